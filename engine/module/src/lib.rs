@@ -1,1 +1,14 @@
 //! From bytes to a validated module.
+//!
+//! [`ModuleInfo::decode`] checks a module against the [`Gates`] and keeps its bytes. Every type
+//! that it exposes is canonical in a [`TypeRegistry`], so equal types have equal [`TypeId`]s.
+
+mod error;
+pub mod gates;
+mod info;
+mod types;
+
+pub use error::{Error, ErrorKind, Result};
+pub use gates::{Gate, Gates, Proposal, Proposals};
+pub use info::*;
+pub use types::*;

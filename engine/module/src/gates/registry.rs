@@ -1,0 +1,63 @@
+//! Every gate, one to a line. The lab's `flip` and `decline` rewrite these lines as text.
+
+super::declare::gates! {
+    /// 128-bit vector instructions.
+    Simd = "simd" proposal ["off", "on"] default "off" experimental record "";
+    /// Vector instructions whose results may differ between engines.
+    RelaxedSimd = "relaxed-simd" proposal ["off", "on"] default "off" experimental record "";
+    /// Calls that replace the caller's frame.
+    TailCall = "tail-call" proposal ["off", "on"] default "off" experimental record "";
+    /// Addition, subtraction and multiplication in constant expressions.
+    ExtendedConst = "extended-const" proposal ["off", "on"] default "off" experimental record "";
+    /// More than one memory in a module.
+    MultiMemory = "multi-memory" proposal ["off", "on"] default "off" experimental record "";
+    /// Memories and tables with 64-bit addresses.
+    Memory64 = "memory64" proposal ["off", "on"] default "off" experimental record "";
+    /// Typed and non-null references, and calls through them.
+    FunctionReferences = "function-references" proposal ["off", "on"] default "off" experimental record "";
+    /// Tags, throw and try_table.
+    Exceptions = "exceptions" proposal ["off", "on"] default "off" experimental record "";
+    /// Garbage-collected structs and arrays, subtyping and casts.
+    Gc = "gc" proposal ["off", "on"] default "off" experimental record "";
+    /// Shared memories and atomic instructions.
+    Threads = "threads" proposal ["off", "on"] default "off" experimental record "";
+    /// 128-bit addition and subtraction, and widening multiplication.
+    WideArithmetic = "wide-arithmetic" proposal ["off", "on"] default "off" experimental record "";
+    /// Memories whose pages are one byte long.
+    CustomPageSizes = "custom-page-sizes" proposal ["off", "on"] default "off" experimental record "";
+
+    /// How the interpreter finds a branch's target: by searching, or in a table built at load or at the first call.
+    Endtable = "endtable" strategy ["scan", "eager", "lazy"] default "scan" experimental record "";
+    /// Validate a large module's function bodies on several threads.
+    ParallelValidate = "parallel-validate" strategy ["off", "on"] default "off" experimental record "";
+    /// Validate a function's body at its first call, which lets some invalid modules load.
+    LazyValidate = "lazy-validate" strategy ["off", "on"] default "off" experimental record "";
+    /// Write the interpreter's position and fuel back only before the opcodes that observe them.
+    DeferState = "defer-state" strategy ["off", "on"] default "off" experimental record "";
+    /// When the single-pass compiler compiles a function: never, at load, at its first call, or once it is hot.
+    Baseline = "baseline" strategy ["off", "eager", "lazy", "hot"] default "off" experimental record "";
+    /// When the optimizing compiler compiles a function: never, at load, or once it is hot.
+    Optimize = "optimize" strategy ["off", "eager", "hot"] default "off" experimental record "";
+    /// Catch compiled code's out-of-bounds accesses with guard pages instead of explicit checks.
+    GuardPages = "guard-pages" strategy ["off", "on"] default "off" experimental record "";
+    /// Keep the locals most used in loops in fixed registers in baseline code.
+    PinLocals = "pin-locals" strategy ["off", "on"] default "off" experimental record "";
+    /// Move a running loop up to a faster tier.
+    Osr = "osr" strategy ["off", "on"] default "off" experimental record "";
+    /// Inline small functions in optimized code.
+    Inline = "inline" strategy ["off", "on"] default "off" experimental record "";
+    /// Ask the kernel for huge pages behind linear memory.
+    HugePages = "huge-pages" strategy ["off", "on"] default "off" experimental record "";
+    /// Map a memory's initial contents copy-on-write instead of copying them.
+    CowMemory = "cow-memory" strategy ["off", "on"] default "off" experimental record "";
+
+    /// The work after which baseline=hot compiles a function.
+    BaselineThreshold = "baseline-threshold" setting default "10" experimental record "";
+    /// The work after which optimize=hot compiles a function.
+    OptimizeThreshold = "optimize-threshold" setting default "10000" experimental record "";
+
+    /// Collect garbage at every allocation.
+    GcStress = "gc-stress" test ["off", "on"] default "off" experimental record "";
+    /// Assign tiers to functions at random from this seed; 0 turns it off.
+    TierSeed = "tier-seed" test default "0" experimental record "";
+}

@@ -1,0 +1,197 @@
+//! A decoded and validated module.
+
+mod body;
+mod bytes;
+mod items;
+
+use std::sync::Arc;
+
+pub use body::*;
+pub use bytes::*;
+pub use items::*;
+
+use crate::{
+    Error, ErrorKind, ExternKind, ExternType, FuncType, Gates, MemoryType, Proposals, Result,
+    TypeId, TypeRegistry,
+};
+
+/// A decoded and validated module, with its bytes.
+///
+/// Each list is a whole index space, imports first. Every offset counts from the module's first byte.
+#[derive(Debug)]
+pub struct ModuleInfo {
+    /// The binary.
+    pub bytes: ModuleBytes,
+    /// Where its types are canonical.
+    pub registry: Arc<TypeRegistry>,
+    /// The gates that it was decoded under.
+    pub gates: Gates,
+    /// Its sections, in order.
+    pub sections: Vec<Section>,
+    /// Its types, by type index.
+    pub types: Vec<TypeId>,
+    /// Its imports, in order.
+    pub imports: Vec<Import>,
+    /// How many items of each kind it imports.
+    pub imported: ImportCounts,
+    /// Its exports, in order.
+    pub exports: Vec<Export>,
+    /// Its functions.
+    pub funcs: Vec<Func>,
+    /// The functions that exports, elements, tables and globals name, which are the only ones that
+    /// `ref.func` may name.
+    pub escaping_funcs: Vec<u32>,
+    /// The bodies of its defined functions. [`body`](Self::body) finds one by function index.
+    pub bodies: Vec<Body>,
+    /// Its tables.
+    pub tables: Vec<Table>,
+    /// Its memories.
+    pub memories: Vec<MemoryType>,
+    /// Its globals.
+    pub globals: Vec<Global>,
+    /// Its tags, by the function types whose parameters are their payloads.
+    pub tags: Vec<TypeId>,
+    /// Its element segments.
+    pub elements: Vec<Element>,
+    /// How many data segments it has.
+    pub num_data_segments: u32,
+    /// Its start function.
+    pub start: Option<u32>,
+    /// The proposals that it uses. Under `lazy-validate`, those used outside function bodies.
+    pub needs: Proposals,
+    /// Indices into `exports`, sorted by name.
+    pub(crate) exports_by_name: Vec<u32>,
+}
+
+impl ModuleInfo {
+    /// Decodes and validates a binary module.
+    pub fn decode(
+        bytes: impl Into<ModuleBytes>,
+        registry: &Arc<TypeRegistry>,
+        gates: &Gates,
+    ) -> Result<Self> {
+        let _ = (bytes.into(), registry, gates);
+        Err(Error::new(
+            ErrorKind::Unsupported,
+            0,
+            "there is no decoder yet",
+        ))
+    }
+
+    /// The bytes of `span`.
+    #[inline]
+    pub fn slice(&self, span: Span) -> &[u8] {
+        &self.bytes[span.range()]
+    }
+
+    /// The text of an import's, an export's or a custom section's name.
+    ///
+    /// # Panics
+    ///
+    /// If `name` is not the span of such a name.
+    pub fn str(&self, name: Span) -> &str {
+        std::str::from_utf8(self.slice(name)).expect("names are checked while decoding")
+    }
+
+    /// The position in [`exports`](Self::exports) of the export called `name`.
+    pub fn export_position(&self, name: &str) -> Option<usize> {
+        let name_of = |&index: &u32| self.slice(self.exports[index as usize].name);
+        let found = self
+            .exports_by_name
+            .binary_search_by_key(&name.as_bytes(), name_of)
+            .ok()?;
+        Some(self.exports_by_name[found] as usize)
+    }
+
+    /// The export called `name`.
+    pub fn export(&self, name: &str) -> Option<&Export> {
+        self.export_position(name)
+            .map(|position| &self.exports[position])
+    }
+
+    /// The declared type of the item at `index` in the index space `kind`.
+    pub fn extern_type(&self, kind: ExternKind, index: u32) -> ExternType {
+        let index = index as usize;
+        match kind {
+            ExternKind::Func => ExternType::Func(self.funcs[index].ty),
+            ExternKind::Table => ExternType::Table(self.tables[index].ty),
+            ExternKind::Memory => ExternType::Memory(self.memories[index]),
+            ExternKind::Global => ExternType::Global(self.globals[index].ty),
+            ExternKind::Tag => ExternType::Tag(self.tags[index]),
+        }
+    }
+
+    /// The signature of the function with index `func`.
+    #[inline]
+    pub fn func_type(&self, func: u32) -> &FuncType {
+        self.registry.func_type(self.funcs[func as usize].ty)
+    }
+
+    /// The body of the defined function with index `func`.
+    #[inline]
+    pub fn body(&self, func: u32) -> &Body {
+        &self.bodies[(func - self.imported.funcs) as usize]
+    }
+
+    /// The facts about the defined function `func`, validating it first if `lazy-validate` has put
+    /// that off.
+    #[inline]
+    pub fn ensure_valid(&self, func: u32) -> Result<&BodyFacts> {
+        Ok(self.facts(func))
+    }
+
+    /// The facts about the defined function `func`.
+    ///
+    /// # Panics
+    ///
+    /// Under `lazy-validate`, unless [`ensure_valid`](Self::ensure_valid) has accepted `func`.
+    #[inline]
+    pub fn facts(&self, func: u32) -> &BodyFacts {
+        self.body(func)
+            .facts
+            .get()
+            .expect("the body has been validated")
+    }
+
+    /// The index of the function whose body holds the byte at `offset`.
+    pub fn func_at(&self, offset: u32) -> Option<u32> {
+        let index = self.bodies.partition_point(|body| body.span.end <= offset);
+        let body = self.bodies.get(index)?;
+        (body.span.start <= offset).then_some(self.imported.funcs + index as u32)
+    }
+
+    /// The contents of each custom section called `name`.
+    pub fn custom_sections<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a [u8]> {
+        let is_named = move |section: &&Section| {
+            section
+                .custom_name
+                .is_some_and(|span| self.slice(span) == name.as_bytes())
+        };
+        self.sections
+            .iter()
+            .filter(is_named)
+            .map(|section| self.slice(section.contents))
+    }
+
+    /// The data segments, in order.
+    pub fn data_segments(&self) -> impl Iterator<Item = DataSegment<'_>> {
+        std::iter::empty()
+    }
+
+    /// The data segment at `index`.
+    pub fn data_segment(&self, index: u32) -> DataSegment<'_> {
+        self.data_segments()
+            .nth(index as usize)
+            .expect("a valid index")
+    }
+
+    /// The name that the name section gives to the module.
+    pub fn module_name(&self) -> Option<&str> {
+        None
+    }
+
+    /// The name that the name section gives to the function `func`.
+    pub fn func_name(&self, _func: u32) -> Option<&str> {
+        None
+    }
+}

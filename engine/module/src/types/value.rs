@@ -1,0 +1,179 @@
+//! The types of values.
+
+use std::fmt;
+
+/// A defined type, canonical in one [`TypeRegistry`](crate::TypeRegistry).
+///
+/// Two types of one registry are equivalent exactly when their ids are equal. Ids are dense and
+/// start at 1, so that 0 can stand for "no type" in a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(transparent)]
+pub struct TypeId(pub u32);
+
+/// The type of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ValType {
+    /// A 32-bit integer.
+    I32,
+    /// A 64-bit integer.
+    I64,
+    /// A 32-bit float.
+    F32,
+    /// A 64-bit float.
+    F64,
+    /// A 128-bit vector.
+    V128,
+    /// A reference.
+    Ref(RefType),
+}
+
+impl ValType {
+    /// `funcref`.
+    pub const FUNCREF: Self = Self::Ref(RefType::FUNCREF);
+    /// `externref`.
+    pub const EXTERNREF: Self = Self::Ref(RefType::EXTERNREF);
+
+    /// The reference type, if this is one.
+    pub fn as_ref(self) -> Option<RefType> {
+        match self {
+            Self::Ref(ty) => Some(ty),
+            _ => None,
+        }
+    }
+
+    /// Whether this is a reference type.
+    pub fn is_ref(self) -> bool {
+        matches!(self, Self::Ref(_))
+    }
+
+    /// Whether the type has a default value: zero or null.
+    pub fn is_defaultable(self) -> bool {
+        self.as_ref().is_none_or(|ty| ty.nullable)
+    }
+}
+
+impl From<RefType> for ValType {
+    fn from(ty: RefType) -> Self {
+        Self::Ref(ty)
+    }
+}
+
+/// The type of a reference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RefType {
+    /// Whether null is a value of the type.
+    pub nullable: bool,
+    /// What the reference points to.
+    pub heap: HeapType,
+}
+
+impl RefType {
+    /// `funcref`.
+    pub const FUNCREF: Self = Self::null(HeapType::Func);
+    /// `externref`.
+    pub const EXTERNREF: Self = Self::null(HeapType::Extern);
+    /// `anyref`.
+    pub const ANYREF: Self = Self::null(HeapType::Any);
+    /// `exnref`.
+    pub const EXNREF: Self = Self::null(HeapType::Exn);
+
+    /// `(ref null heap)`.
+    pub const fn null(heap: HeapType) -> Self {
+        Self {
+            nullable: true,
+            heap,
+        }
+    }
+
+    /// `(ref heap)`.
+    pub const fn non_null(heap: HeapType) -> Self {
+        Self {
+            nullable: false,
+            heap,
+        }
+    }
+}
+
+/// What a reference points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum HeapType {
+    /// Any function.
+    Func,
+    /// The bottom of the function hierarchy.
+    NoFunc,
+    /// Any host value.
+    Extern,
+    /// The bottom of the host hierarchy.
+    NoExtern,
+    /// Any internal value.
+    Any,
+    /// Any value that `ref.eq` can compare.
+    Eq,
+    /// An unboxed 31-bit integer.
+    I31,
+    /// Any struct.
+    Struct,
+    /// Any array.
+    Array,
+    /// The bottom of the internal hierarchy.
+    None,
+    /// Any exception.
+    Exn,
+    /// The bottom of the exception hierarchy.
+    NoExn,
+    /// A defined function, struct or array type.
+    Concrete(TypeId),
+}
+
+impl fmt::Display for TypeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "$t{}", self.0)
+    }
+}
+
+impl fmt::Display for ValType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+            Self::V128 => "v128",
+            Self::Ref(ty) => return ty.fmt(f),
+        })
+    }
+}
+
+impl fmt::Display for RefType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.nullable, self.heap) {
+            (false, heap) => write!(f, "(ref {heap})"),
+            (true, HeapType::Concrete(id)) => write!(f, "(ref null {id})"),
+            (true, HeapType::None) => f.write_str("nullref"),
+            (true, HeapType::NoFunc) => f.write_str("nullfuncref"),
+            (true, HeapType::NoExtern) => f.write_str("nullexternref"),
+            (true, HeapType::NoExn) => f.write_str("nullexnref"),
+            (true, heap) => write!(f, "{heap}ref"),
+        }
+    }
+}
+
+impl fmt::Display for HeapType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Func => "func",
+            Self::NoFunc => "nofunc",
+            Self::Extern => "extern",
+            Self::NoExtern => "noextern",
+            Self::Any => "any",
+            Self::Eq => "eq",
+            Self::I31 => "i31",
+            Self::Struct => "struct",
+            Self::Array => "array",
+            Self::None => "none",
+            Self::Exn => "exn",
+            Self::NoExn => "noexn",
+            Self::Concrete(id) => return id.fmt(f),
+        })
+    }
+}
