@@ -6,9 +6,13 @@
 mod error;
 pub mod gates;
 mod info;
+pub mod ops;
+mod reader;
 mod types;
 
 pub use error::{Error, ErrorKind, Result};
 pub use gates::{Gate, Gates, Proposal, Proposals};
 pub use info::*;
+pub use ops::{Immediates, OPS, Observer, Op, OpInfo, Operand};
+pub use reader::*;
 pub use types::*;

@@ -33,6 +33,20 @@ impl ValType {
     /// `externref`.
     pub const EXTERNREF: Self = Self::Ref(RefType::EXTERNREF);
 
+    /// The type that `byte` encodes all by itself.
+    #[inline]
+    pub const fn from_byte(byte: u8) -> Option<Self> {
+        Some(match (byte, HeapType::from_byte(byte)) {
+            (0x7f, _) => Self::I32,
+            (0x7e, _) => Self::I64,
+            (0x7d, _) => Self::F32,
+            (0x7c, _) => Self::F64,
+            (0x7b, _) => Self::V128,
+            (_, Some(heap)) => Self::Ref(RefType::null(heap)),
+            _ => return None,
+        })
+    }
+
     /// The reference type, if this is one.
     pub fn as_ref(self) -> Option<RefType> {
         match self {
@@ -76,6 +90,11 @@ impl RefType {
     pub const ANYREF: Self = Self::null(HeapType::Any);
     /// `exnref`.
     pub const EXNREF: Self = Self::null(HeapType::Exn);
+
+    /// The byte before the heap type in the encoding of `(ref null heap)`.
+    pub const NULLABLE_BYTE: u8 = 0x63;
+    /// The byte before the heap type in the encoding of `(ref heap)`.
+    pub const NON_NULL_BYTE: u8 = 0x64;
 
     /// `(ref null heap)`.
     pub const fn null(heap: HeapType) -> Self {
@@ -123,6 +142,28 @@ pub enum HeapType {
     NoExn,
     /// A defined function, struct or array type.
     Concrete(TypeId),
+}
+
+impl HeapType {
+    /// The abstract heap type that `byte` encodes.
+    #[inline]
+    pub const fn from_byte(byte: u8) -> Option<Self> {
+        Some(match byte {
+            0x74 => Self::NoExn,
+            0x73 => Self::NoFunc,
+            0x72 => Self::NoExtern,
+            0x71 => Self::None,
+            0x70 => Self::Func,
+            0x6f => Self::Extern,
+            0x6e => Self::Any,
+            0x6d => Self::Eq,
+            0x6c => Self::I31,
+            0x6b => Self::Struct,
+            0x6a => Self::Array,
+            0x69 => Self::Exn,
+            _ => return None,
+        })
+    }
 }
 
 impl fmt::Display for TypeId {
