@@ -59,6 +59,32 @@ impl Error {
         }))
     }
 
+    #[cold]
+    pub(crate) fn malformed(offset: usize, message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Malformed, offset, &message as &dyn fmt::Display)
+    }
+
+    #[cold]
+    pub(crate) fn invalid(offset: usize, message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Invalid, offset, &message as &dyn fmt::Display)
+    }
+
+    /// An index that is past the end of the index space of `what`.
+    #[cold]
+    pub(crate) fn unknown(offset: usize, what: impl fmt::Display, index: u32) -> Self {
+        Self::invalid(offset, format_args!("unknown {what} {index}"))
+    }
+
+    pub(crate) fn in_func(mut self, func: u32) -> Self {
+        self.0.func = Some(func);
+        self
+    }
+
+    pub(crate) fn also_missing(mut self, proposals: Proposals) -> Self {
+        self.0.missing = self.0.missing.union(proposals);
+        self
+    }
+
     /// The way in which the module was refused.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

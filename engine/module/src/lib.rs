@@ -3,12 +3,15 @@
 //! [`ModuleInfo::decode`] checks a module against the [`Gates`] and keeps its bytes. Every type
 //! that it exposes is canonical in a [`TypeRegistry`], so equal types have equal [`TypeId`]s.
 
+mod decode;
 mod error;
 pub mod gates;
 mod info;
+pub mod limits;
 pub mod ops;
 mod reader;
 mod types;
+mod validate;
 
 pub use error::{Error, ErrorKind, Result};
 pub use gates::{Gate, Gates, Proposal, Proposals};
@@ -16,3 +19,4 @@ pub use info::*;
 pub use ops::{Immediates, OPS, Observer, Op, OpInfo, Operand};
 pub use reader::*;
 pub use types::*;
+pub use validate::{Branch, FrameTypes, Handler, SideTable, WideBranch};

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use super::Span;
+use crate::validate::TableLocation;
 
 /// The body of a defined function.
 #[derive(Debug)]
@@ -11,6 +12,26 @@ pub struct Body {
     pub span: Span,
     /// Empty until the body is validated.
     pub(crate) facts: OnceLock<BodyFacts>,
+    /// Empty until its side table is built.
+    pub(crate) table: OnceLock<TableLocation>,
+}
+
+impl Body {
+    pub(crate) fn new(span: Span) -> Self {
+        Self {
+            span,
+            facts: OnceLock::new(),
+            table: OnceLock::new(),
+        }
+    }
+
+    /// Keeps what validation found. If two threads race, they found the same.
+    pub(crate) fn publish(&self, facts: BodyFacts, table: Option<TableLocation>) {
+        let _ = self.facts.set(facts);
+        if let Some(table) = table {
+            let _ = self.table.set(table);
+        }
+    }
 }
 
 /// What validation learns about a body.

@@ -4,16 +4,15 @@ mod body;
 mod bytes;
 mod items;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub use body::*;
 pub use bytes::*;
 pub use items::*;
 
-use crate::{
-    Error, ErrorKind, ExternKind, ExternType, FuncType, Gates, MemoryType, Proposals, Result,
-    TypeId, TypeRegistry,
-};
+use crate::decode::Names;
+use crate::validate::{Context, Scratch, Tables};
+use crate::{ExternKind, ExternType, FuncType, Gates, MemoryType, Proposals, TypeId, TypeRegistry};
 
 /// A decoded and validated module, with its bytes.
 ///
@@ -61,21 +60,46 @@ pub struct ModuleInfo {
     pub needs: Proposals,
     /// Indices into `exports`, sorted by name.
     pub(crate) exports_by_name: Vec<u32>,
+    pub(crate) first_data_segment: u32,
+    /// The offset of each data segment.
+    pub(crate) data_starts: OnceLock<Box<[u32]>>,
+    pub(crate) names: OnceLock<Names>,
+    pub(crate) context: Context,
+    /// The side tables: one store for each thread that built them at load, or for each function later.
+    pub(crate) side_tables: boxcar::Vec<OnceLock<Tables>>,
+    pub(crate) scratch: Mutex<Scratch>,
 }
 
 impl ModuleInfo {
-    /// Decodes and validates a binary module.
-    pub fn decode(
-        bytes: impl Into<ModuleBytes>,
-        registry: &Arc<TypeRegistry>,
-        gates: &Gates,
-    ) -> Result<Self> {
-        let _ = (bytes.into(), registry, gates);
-        Err(Error::new(
-            ErrorKind::Unsupported,
-            0,
-            "there is no decoder yet",
-        ))
+    pub(crate) fn empty(bytes: ModuleBytes, registry: Arc<TypeRegistry>, gates: Gates) -> Self {
+        Self {
+            bytes,
+            registry,
+            gates,
+            sections: Default::default(),
+            types: Default::default(),
+            imports: Default::default(),
+            imported: Default::default(),
+            exports: Default::default(),
+            funcs: Default::default(),
+            escaping_funcs: Default::default(),
+            bodies: Default::default(),
+            tables: Default::default(),
+            memories: Default::default(),
+            globals: Default::default(),
+            tags: Default::default(),
+            elements: Default::default(),
+            num_data_segments: Default::default(),
+            start: Default::default(),
+            needs: Default::default(),
+            exports_by_name: Default::default(),
+            first_data_segment: Default::default(),
+            data_starts: Default::default(),
+            names: Default::default(),
+            context: Default::default(),
+            side_tables: Default::default(),
+            scratch: Default::default(),
+        }
     }
 
     /// The bytes of `span`.
@@ -133,13 +157,6 @@ impl ModuleInfo {
         &self.bodies[(func - self.imported.funcs) as usize]
     }
 
-    /// The facts about the defined function `func`, validating it first if `lazy-validate` has put
-    /// that off.
-    #[inline]
-    pub fn ensure_valid(&self, func: u32) -> Result<&BodyFacts> {
-        Ok(self.facts(func))
-    }
-
     /// The facts about the defined function `func`.
     ///
     /// # Panics
@@ -162,6 +179,10 @@ impl ModuleInfo {
 
     /// The contents of each custom section called `name`.
     pub fn custom_sections<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a [u8]> {
+        self.custom_spans(name).map(|span| self.slice(span))
+    }
+
+    pub(crate) fn custom_spans(&self, name: &str) -> impl Iterator<Item = Span> {
         let is_named = move |section: &&Section| {
             section
                 .custom_name
@@ -170,28 +191,6 @@ impl ModuleInfo {
         self.sections
             .iter()
             .filter(is_named)
-            .map(|section| self.slice(section.contents))
-    }
-
-    /// The data segments, in order.
-    pub fn data_segments(&self) -> impl Iterator<Item = DataSegment<'_>> {
-        std::iter::empty()
-    }
-
-    /// The data segment at `index`.
-    pub fn data_segment(&self, index: u32) -> DataSegment<'_> {
-        self.data_segments()
-            .nth(index as usize)
-            .expect("a valid index")
-    }
-
-    /// The name that the name section gives to the module.
-    pub fn module_name(&self) -> Option<&str> {
-        None
-    }
-
-    /// The name that the name section gives to the function `func`.
-    pub fn func_name(&self, _func: u32) -> Option<&str> {
-        None
+            .map(|section| section.contents)
     }
 }

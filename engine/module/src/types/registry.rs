@@ -37,6 +37,13 @@ impl TypeId {
     }
 }
 
+impl HeapType {
+    /// Whether this is a stand-in made by [`TypeId::in_group`].
+    pub(crate) fn is_in_group(self) -> bool {
+        matches!(self, Self::Concrete(id) if id.0 & TypeId::IN_GROUP != 0)
+    }
+}
+
 /// The defined types of one engine.
 ///
 /// Types are only ever added, and reading one takes no lock.

@@ -1,0 +1,224 @@
+//! Decoding a module's sections, and checking everything outside function bodies.
+
+mod bodies;
+mod cursor;
+mod entities;
+pub(crate) mod grammar;
+mod names;
+mod raw_types;
+mod segments;
+mod type_section;
+
+use std::sync::Arc;
+
+pub(crate) use cursor::Cursor;
+pub(crate) use names::Names;
+pub(crate) use raw_types::{Features, Raw};
+
+use crate::limits::{self, Limit};
+use crate::validate::Scratch;
+use crate::{
+    Error, ErrorKind, Gates, ModuleBytes, ModuleInfo, Proposals, Result, Section, Span,
+    TypeRegistry,
+};
+
+/// The ids of the sections that are not custom, in the order in which they must come.
+const SECTION_ORDER: [u8; 13] = [1, 2, 3, 4, 5, 13, 6, 7, 8, 9, 12, 10, 11];
+
+impl ModuleInfo {
+    /// Decodes and validates a binary module.
+    pub fn decode(
+        bytes: impl Into<ModuleBytes>,
+        registry: &Arc<TypeRegistry>,
+        gates: &Gates,
+    ) -> Result<Self> {
+        decode_naming_gates(bytes.into(), registry, gates)
+    }
+}
+
+/// Decodes, and if a gate is in the way, finds all the others that are, so that one error names them.
+fn decode_naming_gates(
+    bytes: ModuleBytes,
+    registry: &Arc<TypeRegistry>,
+    gates: &Gates,
+) -> Result<ModuleInfo> {
+    decode(&bytes, registry, gates).map_err(|error| {
+        if error.missing_proposals().is_empty() {
+            return error;
+        }
+        match decode(
+            &bytes,
+            &Arc::default(),
+            &gates.with_proposals(Proposals::ALL),
+        ) {
+            Ok(module) => error.also_missing(module.needs.without(gates.proposals())),
+            Err(_) => error,
+        }
+    })
+}
+
+fn decode(bytes: &ModuleBytes, registry: &Arc<TypeRegistry>, gates: &Gates) -> Result<ModuleInfo> {
+    limits::MODULE_BYTES.check(bytes.len(), 0)?;
+    let mut decoder = Decoder {
+        cursor: Cursor::new(bytes, 0),
+        module: ModuleInfo::empty(bytes.clone(), registry.clone(), *gates),
+        features: Features {
+            allowed: gates.proposals(),
+            needs: Proposals::NONE,
+        },
+        scratch: Scratch::default(),
+        refusal: None,
+        declared_funcs: 0,
+        data_segments: 0,
+    };
+    decoder.header()?;
+    let sections = decoder.sections();
+    let Decoder {
+        mut module,
+        features,
+        refusal,
+        ..
+    } = decoder;
+    module.needs = features.needs;
+    match sections.err().or(refusal) {
+        Some(error) if error.kind() == ErrorKind::Limit => Err(error),
+        Some(refusal) => Err(module
+            .grammar_error(module.imported.funcs)
+            .unwrap_or(refusal)),
+        None if gates.lazy_validate() => Ok(module),
+        None => bodies::validate_all(module),
+    }
+}
+
+struct Decoder<'a> {
+    /// It can read past a section's end, which [`grammar::check_size`] then reports.
+    cursor: Cursor<'a>,
+    module: ModuleInfo,
+    features: Features,
+    scratch: Scratch,
+    /// The first error that is not about the grammar. Decoding goes on, in case one is.
+    /// From then on `module` may hold placeholders, so nothing more is checked against it.
+    refusal: Option<Error>,
+    declared_funcs: usize,
+    data_segments: usize,
+}
+
+impl Decoder<'_> {
+    /// Runs a check unless the module is refused already, and keeps its error for later.
+    #[inline]
+    fn check<T>(&mut self, check: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
+        if self.refusal.is_some() {
+            return None;
+        }
+        check(self).map_err(|error| self.refusal = Some(error)).ok()
+    }
+
+    /// Reads the length of a vector that is to join `present` items.
+    fn count(&mut self, limit: Limit, present: usize) -> Result<usize> {
+        let start = self.cursor.position;
+        let count = self.cursor.len()?;
+        limit.check(present + count, start)?;
+        Ok(count)
+    }
+
+    fn header(&mut self) -> Result<()> {
+        if self.cursor.take(4)? != b"\0asm" {
+            return Err(Error::malformed(
+                0,
+                "magic header not detected: this is not a WebAssembly binary",
+            ));
+        }
+        match self.cursor.array()? {
+            [1, 0, 0, 0] => Ok(()),
+            [0x0d, 0, 1, 0] => Err(Error::new(
+                ErrorKind::Unsupported,
+                4,
+                "unknown binary version: this is a component, and only core modules can be run; \
+                 build for wasm32-wasip1 instead of wasm32-wasip2",
+            )),
+            version => Err(Error::malformed(
+                4,
+                format_args!("unknown binary version {:#x}", u32::from_le_bytes(version)),
+            )),
+        }
+    }
+
+    fn sections(&mut self) -> Result<()> {
+        let mut still_allowed = SECTION_ORDER.iter();
+        while self.cursor.remaining() > 0 {
+            let id = self.cursor.byte()?;
+            if id != 0 && !SECTION_ORDER.contains(&id) {
+                return Err(self
+                    .cursor
+                    .malformed(format_args!("malformed section id {id}")));
+            }
+            if id != 0 && !still_allowed.any(|&allowed| allowed == id) {
+                let message =
+                    "unexpected content after last section: a section is repeated or out of order";
+                return Err(self.cursor.malformed(message));
+            }
+            let len = self.cursor.len()?;
+            let start = self.cursor.position;
+            limits::SECTIONS.check(self.module.sections.len() + 1, start)?;
+            let contents = Span {
+                start: start as u32,
+                end: (start + len) as u32,
+            };
+            let mut section = Section {
+                id,
+                custom_name: None,
+                contents,
+            };
+            self.section(&mut section)?;
+            grammar::check_size(&self.cursor, contents, section.kind())?;
+            self.module.sections.push(section);
+        }
+        if self.module.bodies.len() != self.declared_funcs {
+            return Err(self
+                .cursor
+                .malformed("function and code section have inconsistent lengths"));
+        }
+        if self.module.num_data_segments as usize != self.data_segments {
+            return Err(self
+                .cursor
+                .malformed("data count and data section have inconsistent lengths"));
+        }
+        Ok(())
+    }
+
+    fn section(&mut self, section: &mut Section) -> Result<()> {
+        match section.id {
+            1 => self.type_section(),
+            2 => self.import_section(),
+            3 => self.function_section(),
+            4 => self.table_section(),
+            5 => self.memory_section(),
+            6 => self.global_section(),
+            7 => self.export_section(),
+            8 => self.start_section(),
+            9 => self.element_section(),
+            10 => self.code_section(),
+            11 => self.data_section(),
+            12 => self.data_count_section(),
+            13 => self.tag_section(),
+            _ => self.custom_section(section),
+        }
+    }
+
+    fn custom_section(&mut self, section: &mut Section) -> Result<()> {
+        let name = self.cursor.name()?;
+        let len = section.contents.end.checked_sub(name.end);
+        self.cursor.take(len.ok_or_else(|| {
+            self.cursor
+                .malformed("unexpected end of section or function")
+        })? as usize)?;
+        section.custom_name = Some(name);
+        section.contents.start = name.end;
+        Ok(())
+    }
+}
+
+/// Makes room for `count` items, but not for so many that a false count could cost much.
+fn reserve<T>(items: &mut Vec<T>, count: usize) {
+    items.reserve(count.min(1 << 14));
+}

@@ -1,0 +1,254 @@
+//! Validating instructions, in one pass that can also build the interpreter's side table.
+//!
+//! [`Validator::step`] has the typing rule of every instruction, and is the only source of errors.
+
+mod control;
+mod gc;
+mod locals;
+mod queries;
+mod rules;
+mod side_table;
+mod stack;
+mod ty;
+
+pub use queries::{FrameTypes, Handler};
+pub use side_table::{Branch, SideTable, WideBranch};
+pub(crate) use side_table::{TableLocation, Tables};
+pub(crate) use ty::{Context, Ty};
+
+use crate::decode::{Cursor, Features, Raw};
+use crate::{
+    BodyFacts, BodyFlags, Error, ModuleInfo, Op, Proposal, RefType, Result, Span, ValType,
+};
+use control::{BlockKind, Frame};
+use locals::Locals;
+use ty::{Signature, Types};
+
+/// The buffers of a [`Validator`], kept so that the next one allocates nothing.
+#[derive(Debug, Default)]
+pub(crate) struct Scratch {
+    stack: Vec<Ty>,
+    frames: Vec<Frame>,
+    locals: Locals,
+    tables: Tables,
+}
+
+pub(crate) struct Validator<'a> {
+    module: &'a ModuleInfo,
+    pub features: Features,
+    /// It ends where the code being validated does.
+    cursor: Cursor<'a>,
+    /// The offset of the instruction being validated.
+    at: usize,
+    /// The operands' types, with a [`Ty::FLOOR`] under those of each frame.
+    stack: Vec<Ty>,
+    frames: Vec<Frame>,
+    locals: Locals,
+    tables: Tables,
+    builds_tables: bool,
+    facts: BodyFacts,
+}
+
+impl<'a> Validator<'a> {
+    pub fn new(module: &'a ModuleInfo, features: Features, scratch: Scratch) -> Self {
+        let Scratch {
+            stack,
+            frames,
+            locals,
+            tables,
+        } = scratch;
+        let cursor = Cursor::new(&[], 0);
+        Self {
+            module,
+            features,
+            cursor,
+            at: 0,
+            stack,
+            frames,
+            locals,
+            tables,
+            builds_tables: false,
+            facts: BodyFacts::default(),
+        }
+    }
+
+    pub fn into_scratch(mut self) -> Scratch {
+        self.tables.clear();
+        let Self {
+            stack,
+            frames,
+            locals,
+            tables,
+            ..
+        } = self;
+        Scratch {
+            stack,
+            frames,
+            locals,
+            tables,
+        }
+    }
+
+    /// Starts on the code at `span`, which must leave `results`.
+    fn begin(&mut self, span: Span, results: Types) {
+        self.cursor = Cursor::new(&self.module.bytes[..span.end as usize], span.start);
+        self.at = self.cursor.position;
+        self.stack.clear();
+        self.frames.clear();
+        self.locals.clear();
+        self.facts = BodyFacts::default();
+        self.tables.begin();
+        self.open(
+            BlockKind::Body,
+            Signature {
+                params: Types::NONE,
+                results,
+            },
+        );
+    }
+
+    /// Starts on the body of `func`, and stops before its first instruction.
+    fn begin_body(&mut self, func: u32) -> Result<()> {
+        let span = self.module.body(func).span;
+        let type_index = self.module.funcs[func as usize].type_index;
+        let (signature, flags) = self
+            .module
+            .context
+            .signature(type_index, span.start as usize)?;
+        self.begin(span, signature.results);
+        self.facts.flags = BodyFlags(flags);
+        self.facts.num_params = signature.params.len;
+        self.facts.num_results = signature.results.len;
+        self.declare_locals(signature.params)?;
+        self.facts.code_start = self.cursor.position as u32;
+        Ok(())
+    }
+
+    fn body(&mut self, func: u32) -> Result<BodyFacts> {
+        self.begin_body(func)?;
+        while !self.frames.is_empty() {
+            self.step()?;
+        }
+        if self.cursor.remaining() > 0 {
+            return Err(self
+                .cursor
+                .malformed("section size mismatch: instructions follow the body's end"));
+        }
+        Ok(self.facts)
+    }
+
+    /// Validates the body of `func`, and publishes its facts and its side table's place in `store`.
+    pub fn body_into(&mut self, func: u32, store: Option<u32>) -> Result<()> {
+        let facts = self.body(func).map_err(|error| error.in_func(func))?;
+        self.module
+            .body(func)
+            .publish(facts, store.map(|store| self.tables.location(store)));
+        Ok(())
+    }
+
+    /// Validates the well-formed constant expression at `span`.
+    pub fn constant(&mut self, span: Span, expected: ValType) -> Result<()> {
+        self.begin(span, Types::one(self.pack(expected)));
+        while !self.frames.is_empty() {
+            self.at = self.cursor.position;
+            let op = self.cursor.op()?;
+            self.check_constant(op)?;
+            match op {
+                // Here `ref.func` declares its function, so it need not be declared elsewhere.
+                Op::RefFunc => _ = self.ref_func()?,
+                _ => self.instruction(op)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn check_constant(&mut self, op: Op) -> Result<()> {
+        use Op::*;
+        match op {
+            End | I32Const | I64Const | F32Const | F64Const | V128Const | RefNull | RefFunc => {
+                Ok(())
+            }
+            StructNew | StructNewDefault | ArrayNew | ArrayNewDefault | ArrayNewFixed => Ok(()),
+            RefI31 | AnyConvertExtern | ExternConvertAny => Ok(()),
+            I32Add | I32Sub | I32Mul | I64Add | I64Sub | I64Mul => self.require(
+                Proposal::ExtendedConst,
+                "arithmetic in a constant expression",
+            ),
+            GlobalGet => {
+                let index = self.cursor.clone().u32()?;
+                if self.item("global", &self.module.context.globals, index)?.1 {
+                    Err(self.invalid(format_args!(
+                        "constant expression required: global {index} is mutable"
+                    )))
+                } else if index >= self.module.imported.globals {
+                    self.require(Proposal::Gc, "a defined global in a constant expression")
+                } else {
+                    Ok(())
+                }
+            }
+            _ => Err(self.invalid(format_args!(
+                "constant expression required: `{op}` is not constant"
+            ))),
+        }
+    }
+
+    /// Validates the next instruction.
+    fn step(&mut self) -> Result<()> {
+        self.at = self.cursor.position;
+        let op = self.cursor.op()?;
+        self.instruction(op)
+    }
+
+    #[cold]
+    fn invalid(&self, message: impl std::fmt::Display) -> Error {
+        Error::invalid(self.at, message)
+    }
+
+    #[inline]
+    fn ensure(&self, holds: bool, message: impl std::fmt::Display) -> Result<()> {
+        if holds {
+            Ok(())
+        } else {
+            Err(self.invalid(message))
+        }
+    }
+
+    fn require(&mut self, proposal: Proposal, what: &str) -> Result<()> {
+        self.features.require(proposal, what, self.at)
+    }
+
+    /// The item at `index` of the index space `items`.
+    #[inline]
+    fn item<T>(&self, what: &str, items: &'a [T], index: u32) -> Result<&'a T> {
+        items
+            .get(index as usize)
+            .ok_or_else(|| Error::unknown(self.at, what, index))
+    }
+
+    /// Reads an index into `items`.
+    #[inline]
+    fn read_item<T>(&mut self, what: &str, items: &'a [T]) -> Result<&'a T> {
+        let index = self.cursor.u32()?;
+        self.item(what, items, index)
+    }
+
+    fn pack(&self, ty: impl Into<ValType>) -> Ty {
+        Ty::new(ty.into(), &self.module.registry)
+    }
+
+    #[inline]
+    fn resolve(&mut self, raw: Raw<ValType>) -> Result<Ty> {
+        let ty =
+            self.features
+                .resolve(raw, |index| self.module.types.get(index).copied(), self.at)?;
+        Ok(self.pack(ty))
+    }
+
+    fn resolve_ref(&mut self, raw: RefType) -> Result<RefType> {
+        self.features.resolve_ref(
+            Raw(raw),
+            &|index| self.module.types.get(index).copied(),
+            self.at,
+        )
+    }
+}

@@ -1,0 +1,209 @@
+//! What is learnt about a function only when it is asked for, by validating it again.
+
+use std::sync::OnceLock;
+
+use super::control::BlockKind;
+use super::{Scratch, SideTable, Tables, Ty, Validator};
+use crate::decode::Features;
+use crate::{BodyFacts, ModuleInfo, Op, Proposals, Result, Span, ValType};
+
+/// The types in a function's frame at one point of its code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FrameTypes {
+    /// Its locals, parameters first.
+    pub locals: Vec<ValType>,
+    /// Its operands, the deepest first.
+    pub operands: Vec<ValType>,
+}
+
+/// A catch clause, and where it goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Handler {
+    /// The instructions that it guards: from the first inside its `try_table` to just past the `end`.
+    pub range: Span,
+    /// The index of the tag that it catches, or `None` if it catches all.
+    pub tag: Option<u32>,
+    /// Whether it passes an `exnref` after the payload.
+    pub with_ref: bool,
+    /// The offset at which execution goes on, as for a branch to its label.
+    pub target: u32,
+    /// How many operands stay on the stack, under the payload.
+    pub height: u32,
+    /// The index of the first side-table entry at or after `target`.
+    pub entry: u32,
+    /// How many blocks are open at `target`, counting neither the function's nor a loop that starts there.
+    pub open_blocks: u32,
+}
+
+impl ModuleInfo {
+    pub(crate) fn features(&self) -> Features {
+        Features {
+            allowed: self.gates.proposals(),
+            needs: Proposals::NONE,
+        }
+    }
+
+    /// Sets aside a place for side tables, so that locations can name it before it is filled.
+    pub(crate) fn tables_store(&self) -> u32 {
+        self.side_tables.push(OnceLock::new()) as u32
+    }
+
+    pub(crate) fn fill_tables_store(&self, store: u32, tables: Tables) {
+        self.side_tables[store as usize]
+            .set(tables)
+            .expect("a store is filled once");
+    }
+
+    /// Runs `job` on a validator that reuses the module's buffers, unless another thread has them.
+    fn with_validator<T>(&self, job: impl FnOnce(&mut Validator<'_>) -> T) -> T {
+        let mut spare = Scratch::default();
+        let mut kept = self.scratch.try_lock();
+        let scratch = kept.as_deref_mut().unwrap_or(&mut spare);
+        let mut validator = Validator::new(self, self.features(), std::mem::take(scratch));
+        let result = job(&mut validator);
+        *scratch = validator.into_scratch();
+        result
+    }
+
+    /// Validates the body of `func`, and publishes its facts and, if asked, its side table.
+    #[inline(never)]
+    fn validate_now(&self, func: u32, with_table: bool) -> Result<()> {
+        self.with_validator(|validator| {
+            validator.builds_tables = with_table;
+            let facts = validator.body(func);
+            let facts = facts
+                .map_err(|error| self.grammar_error_in(func).unwrap_or(error.in_func(func)))?;
+            let location = with_table.then(|| {
+                let store = self.tables_store();
+                self.fill_tables_store(store, validator.tables.clone());
+                validator.tables.location(store)
+            });
+            self.body(func).publish(facts, location);
+            Ok(())
+        })
+    }
+
+    /// The facts about the defined function `func`, validating it first if `lazy-validate` has put
+    /// that off.
+    #[inline]
+    pub fn ensure_valid(&self, func: u32) -> Result<&BodyFacts> {
+        if self.body(func).facts.get().is_none() {
+            self.validate_now(func, self.gates.endtable() != crate::gates::Endtable::Scan)?;
+        }
+        Ok(self.facts(func))
+    }
+
+    /// The side table of the defined function `func`, which is built now unless it has been already.
+    ///
+    /// It stays at the same address for as long as the module lives. Only under `lazy-validate` can
+    /// this fail.
+    pub fn side_table(&self, func: u32) -> Result<SideTable<'_>> {
+        let location = &self.body(func).table;
+        if location.get().is_none() {
+            self.validate_now(func, true)?;
+        }
+        let location = location.get().expect("the table has just been built");
+        let store = self.side_tables[location.store as usize].get();
+        Ok(store
+            .expect("a store is filled before the module is shared")
+            .get(location))
+    }
+
+    /// The types in the frame of the valid function `func` just before the instruction at `offset`.
+    ///
+    /// This takes time in proportion to the code before `offset`.
+    pub fn frame_types(&self, func: u32, offset: u32) -> FrameTypes {
+        let locals = self
+            .locals(func)
+            .flat_map(|(count, ty)| std::iter::repeat_n(ty, count as usize))
+            .collect();
+        let operands = self.with_validator(|validator| {
+            validator.begin_body(func).expect("the function is valid");
+            while validator.cursor.position < offset as usize {
+                validator.step().expect("the function is valid");
+            }
+            assert_eq!(
+                validator.cursor.position, offset as usize,
+                "no instruction starts at the offset"
+            );
+            // Only unreachable code has operands of no known type.
+            let operands = validator.stack.iter().filter(|&&ty| ty != Ty::FLOOR);
+            operands
+                .map(|ty| ty.unpack().unwrap_or(ValType::I32))
+                .collect()
+        });
+        FrameTypes { locals, operands }
+    }
+
+    /// The catch clauses of the valid function `func`.
+    ///
+    /// Those of an inner `try_table` come before those of an outer one, so the first that guards an
+    /// offset and matches an exception is the one that catches it.
+    pub fn handlers(&self, func: u32) -> Vec<Handler> {
+        self.with_validator(|validator| validator.handlers(func))
+            .expect("the function is valid")
+    }
+}
+
+/// The handlers that one open block has a part in, by their indices.
+#[derive(Default)]
+struct Roles {
+    guards: std::ops::Range<usize>,
+    is_target_of: Vec<usize>,
+}
+
+impl Validator<'_> {
+    fn handlers(&mut self, func: u32) -> Result<Vec<Handler>> {
+        self.builds_tables = true;
+        self.begin_body(func)?;
+        let mut handlers: Vec<Handler> = Vec::new();
+        let mut blocks = vec![Roles::default()];
+        while let Some(&innermost) = self.frames.last() {
+            let mut reader = self.module.reader(self.cursor.position as u32);
+            self.step()?;
+            let after = self.cursor.position;
+            let first = handlers.len();
+            match reader.op() {
+                Op::TryTable => {
+                    reader.block_type();
+                    for _ in 0..reader.u32() {
+                        let catch = reader.catch();
+                        let index = blocks.len() - 1 - catch.label as usize;
+                        blocks[index].is_target_of.push(handlers.len());
+                        handlers.push(Handler {
+                            range: self.cursor.span_from(after),
+                            tag: catch.tag,
+                            with_ref: catch.with_ref,
+                            target: 0,
+                            height: self.frames[index].base - (index as u32 + 1),
+                            entry: 0,
+                            open_blocks: index.saturating_sub(1) as u32,
+                        });
+                    }
+                }
+                Op::End => {
+                    let roles = blocks.pop().expect("each frame has its roles");
+                    let target = match innermost.kind {
+                        BlockKind::Loop => innermost.start,
+                        BlockKind::Body => self.tables.here(self.at),
+                        _ => self.tables.here(after),
+                    };
+                    handlers[roles.guards]
+                        .iter_mut()
+                        .for_each(|handler| handler.range.end = after as u32);
+                    for index in roles.is_target_of {
+                        (handlers[index].target, handlers[index].entry) =
+                            (target.offset, target.entry);
+                    }
+                }
+                _ => {}
+            }
+            blocks.resize_with(self.frames.len(), || Roles {
+                guards: first..handlers.len(),
+                ..Roles::default()
+            });
+        }
+        handlers.sort_by_key(|handler| handler.range.end);
+        Ok(handlers)
+    }
+}
