@@ -1,0 +1,87 @@
+//! What all of an engine's modules and stores share.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
+
+use breakeven_module::{Gate, Gates, MemoryType, TypeId, TypeRegistry};
+
+use crate::gc::Shape;
+use crate::interpreter::Interpreter;
+use crate::memory::Pool;
+use crate::{lock, os, stack};
+
+/// What is fixed for an engine's life, so that shared code has one form.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The gates.
+    pub gates: Gates,
+    /// Whether code is charged fuel.
+    pub fuel: bool,
+    /// Whether code polls the epoch.
+    pub epochs: bool,
+    /// Whether the work done is counted, in [`Store::counts`](crate::Store). Only the interpreter counts.
+    pub count_work: bool,
+    /// Whether preparation that was put off is timed, by [`Store::deferring`](crate::Store::deferring).
+    pub time_deferred: bool,
+    /// The guest's native stack, of at most [`stack::MAX_GUEST_STACK`] bytes.
+    pub stack_bytes: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            gates: Gates::default(),
+            fuel: false,
+            epochs: false,
+            count_work: false,
+            time_deferred: false,
+            stack_bytes: stack::MAX_GUEST_STACK,
+        }
+    }
+}
+
+/// Types, settings and the epoch.
+pub struct Engine {
+    /// Its settings.
+    pub settings: Settings,
+    /// Its canonical types.
+    pub types: Arc<TypeRegistry>,
+    /// The clock that stores' deadlines are measured by.
+    pub epoch: AtomicU64,
+    pub(crate) interpreter: Interpreter,
+    pub(crate) pool: Arc<Pool>,
+    guard_pages: bool,
+    shapes: Mutex<BTreeMap<u32, Arc<Shape>>>,
+}
+
+impl Engine {
+    /// An engine whose tier 0 is `interpreter`.
+    pub fn new(settings: Settings, interpreter: Interpreter) -> Arc<Self> {
+        Arc::new(Self {
+            guard_pages: settings.gates.is_on(Gate::GuardPages) && !os::address_space_is_capped(),
+            settings,
+            types: Arc::default(),
+            epoch: AtomicU64::new(0),
+            interpreter,
+            pool: Arc::default(),
+            shapes: Mutex::default(),
+        })
+    }
+
+    /// Whether memories of this type never move, and are followed by inaccessible pages up to
+    /// 4 GiB + [`GUARD_BYTES`](crate::memory::GUARD_BYTES). Types that match agree on it.
+    #[inline]
+    pub fn is_guarded(&self, ty: &MemoryType) -> bool {
+        self.guard_pages && !ty.is_64 && ty.page_size_log2 == MemoryType::DEFAULT_PAGE_SIZE_LOG2
+    }
+
+    /// The layout of a struct or array type's objects, or of the exceptions of tags with a function
+    /// type. It lives as long as the engine.
+    pub fn shape(&self, id: TypeId) -> Arc<Shape> {
+        lock(&self.shapes)
+            .entry(id.0)
+            .or_insert_with(|| Arc::new(Shape::new(id, &self.types)))
+            .clone()
+    }
+}

@@ -1,0 +1,80 @@
+//! Operations on ranges of an array's elements.
+
+use super::{Heap, Shape};
+use crate::view::within;
+use crate::{Trap, Value};
+
+impl Heap {
+    /// The array's shape, and the address of `len` elements from `start`.
+    ///
+    /// # Safety
+    /// The reference is null or a live array of this heap.
+    pub(crate) unsafe fn elements<'a>(
+        &self,
+        array: u32,
+        start: u32,
+        len: u32,
+    ) -> Result<(&'a Shape, *mut u8), Trap> {
+        if array == 0 {
+            return Err(Trap::NullArrayReference);
+        }
+        // SAFETY: as required of the caller.
+        let (shape, size) = unsafe { (self.shape(array), self.first_field(array)) };
+        within(start.into(), len.into(), size as usize).ok_or(Trap::ArrayOutOfBounds)?;
+        Ok((shape, self.address(array + shape.element(start).offset)))
+    }
+
+    /// The meaning of `array.fill`.
+    ///
+    /// # Safety
+    /// The reference is null or a live array of this heap, and the value has its elements' type.
+    pub unsafe fn fill_array(
+        &mut self,
+        array: u32,
+        start: u32,
+        value: Value,
+        len: u32,
+    ) -> Result<(), Trap> {
+        unsafe fn fill<T: Copy>(first: *mut u8, value: T, len: u32) {
+            // SAFETY: the caller has checked the range.
+            (0..len as usize)
+                .for_each(|index| unsafe { first.cast::<T>().add(index).write_unaligned(value) });
+        }
+        // SAFETY: as required of the caller, and `elements` checks the range.
+        unsafe {
+            let (shape, first) = self.elements(array, start, len)?;
+            match shape.element_size {
+                1 => fill(first, value.low as u8, len),
+                2 => fill(first, value.low as u16, len),
+                4 => fill(first, value.low as u32, len),
+                8 => fill(first, value.low, len),
+                _ => fill(first, value, len),
+            }
+        }
+        Ok(())
+    }
+
+    /// The meaning of `array.copy`, between (array, index) pairs.
+    ///
+    /// # Safety
+    /// Each reference is null or a live array of this heap, and their elements' types match.
+    pub unsafe fn copy_array(
+        &mut self,
+        to: (u32, u32),
+        from: (u32, u32),
+        len: u32,
+    ) -> Result<(), Trap> {
+        if from.0 == 0 {
+            return Err(Trap::NullArrayReference);
+        }
+        // SAFETY: as required of the caller, and `elements` checks both ranges.
+        unsafe {
+            let ((shape, target), (_, source)) = (
+                self.elements(to.0, to.1, len)?,
+                self.elements(from.0, from.1, len)?,
+            );
+            target.copy_from(source, len as usize * shape.element_size as usize);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,237 @@
+//! The heap's address space, and allocation in it.
+
+use std::any::Any;
+
+use breakeven_module::Gate;
+
+use super::{FIRST_FIELD, Kind, Shape, is_object};
+use crate::os::Mapping;
+use crate::{Cause, Store, Trap};
+
+/// Both halves must be within reach of a 32-bit offset.
+const LARGEST_HALF: usize = 1 << 31;
+const SMALLEST_HALF: usize = 1 << 22;
+/// The least that is allocated between two collections.
+const LEAST_ROOM: usize = 1 << 20;
+/// What a host's object is taken to weigh, so that dead ones are dropped before there are very many.
+const HOST_DATA_WEIGHT: usize = 240;
+
+/// A store's GC heap. It takes no address space until something needs it.
+#[derive(Default)]
+#[repr(C)]
+pub struct Heap {
+    /// The offset of the next object.
+    pub next: usize,
+    /// The offset past which allocation must ask the runtime.
+    pub limit: usize,
+    pub(super) mapping: Option<Mapping>,
+    /// The start of the half in use.
+    pub(super) start: usize,
+    /// How many bytes of each half may have been touched.
+    pub(super) extent: usize,
+    /// The host's data, each with its object.
+    pub(super) host_data: Vec<(u32, Box<dyn Any + Send + Sync>)>,
+    pub(super) collections: u64,
+}
+
+impl Heap {
+    /// What references are offsets from.
+    #[inline]
+    pub fn base(&self) -> *mut u8 {
+        self.mapping
+            .as_ref()
+            .map_or(std::ptr::null_mut(), Mapping::base)
+    }
+
+    /// An object's address, until the next allocation.
+    #[inline]
+    pub fn address(&self, object: u32) -> *mut u8 {
+        self.base().wrapping_add(object as usize)
+    }
+
+    /// An object's shape.
+    ///
+    /// # Safety
+    /// The reference is to a live object of this heap.
+    #[inline]
+    pub unsafe fn shape<'a>(&self, object: u32) -> &'a Shape {
+        // SAFETY: an object starts with its shape, which lives as long as the engine.
+        unsafe { &**self.address(object).cast::<*const Shape>() }
+    }
+
+    /// An array's length, or an exception's tag.
+    ///
+    /// # Safety
+    /// The reference is to a live array, exception or host object of this heap.
+    #[inline]
+    pub unsafe fn first_field(&self, object: u32) -> u32 {
+        // SAFETY: as required of the caller.
+        unsafe { *self.address(object + FIRST_FIELD).cast() }
+    }
+
+    /// How many collections there have been.
+    pub fn collections(&self) -> u64 {
+        self.collections
+    }
+
+    pub(super) fn half(&self) -> usize {
+        self.mapping
+            .as_ref()
+            .map_or(0, |mapping| mapping.size() / 2)
+    }
+
+    unsafe fn host_index(&self, reference: u32) -> Option<usize> {
+        // SAFETY: the callers require a live reference.
+        unsafe {
+            (is_object(reference) && self.shape(reference).kind == Kind::Host)
+                .then(|| self.first_field(reference) as usize)
+        }
+    }
+
+    /// The host's data behind a reference, if it has any.
+    ///
+    /// # Safety
+    /// The reference is a live one of this heap.
+    pub unsafe fn host_data(&self, reference: u32) -> Option<&(dyn Any + Send + Sync)> {
+        // SAFETY: as required of the caller.
+        Some(&*self.host_data[unsafe { self.host_index(reference) }?].1)
+    }
+
+    /// The host's data behind a reference, if it has any.
+    ///
+    /// # Safety
+    /// The reference is a live one of this heap.
+    pub unsafe fn host_data_mut(&mut self, reference: u32) -> Option<&mut (dyn Any + Send + Sync)> {
+        // SAFETY: as required of the caller.
+        let index = unsafe { self.host_index(reference) }?;
+        Some(&mut *self.host_data[index].1)
+    }
+}
+
+impl Store {
+    /// Reserves the heap's address space, or as much of it as the system grants.
+    pub(crate) fn map_heap(&mut self) -> Result<(), Cause> {
+        if self.heap.mapping.is_some() {
+            return Ok(());
+        }
+        let mut half = LARGEST_HALF;
+        let mapping = loop {
+            match Mapping::zeroed(2 * half) {
+                Ok(mapping) => break mapping,
+                Err(_) if half > SMALLEST_HALF => half /= 2,
+                Err(error) => {
+                    return Err(Cause::Resources(format!("cannot map the GC heap: {error}")));
+                }
+            }
+        };
+        if self.engine.settings.gates.is_on(Gate::HugePages) {
+            for start in [0, half] {
+                mapping.prefer_huge_pages(start + 2 * LEAST_ROOM..start + half);
+            }
+        }
+        for &instance in &self.instances {
+            // SAFETY: the store owns its instances.
+            unsafe { (*instance).heap_base = mapping.base() };
+        }
+        // Offset 0 is null, and `limit` stays 0 so that the first allocation asks the limiter.
+        (self.heap.mapping, self.heap.next) = (Some(mapping), 8);
+        Ok(())
+    }
+
+    /// Allocates a zeroed object, with a length if it is an array. This may collect, and so move every
+    /// other object. The shape is this engine's.
+    #[inline]
+    pub fn allocate(&mut self, shape: &Shape, len: u32) -> Result<u32, Cause> {
+        let bytes = shape.bytes(len);
+        if self.heap.next + bytes > self.heap.limit {
+            self.make_room(bytes)?;
+        }
+        let object = self.heap.next as u32;
+        self.heap.next += bytes;
+        let address = self.heap.address(object);
+        // SAFETY: those bytes are free, mapped and 8-aligned, and an array has room for its length.
+        unsafe {
+            address.write_bytes(0, bytes);
+            *address.cast::<*const Shape>() = shape;
+            if shape.kind == Kind::Array {
+                *address.add(FIRST_FIELD as usize).cast() = len;
+            }
+        }
+        Ok(object)
+    }
+
+    /// Makes an object for the host's data, which is dropped by the first collection that finds it dead.
+    pub fn allocate_host_data(&mut self, data: Box<dyn Any + Send + Sync>) -> Result<u32, Cause> {
+        let object = self.allocate(Shape::host(), 0)?;
+        // SAFETY: the object was just made with that field.
+        unsafe {
+            *self.heap.address(object + FIRST_FIELD).cast() = self.heap.host_data.len() as u32
+        };
+        self.heap.host_data.push((object, data));
+        self.heap.limit = self
+            .heap
+            .limit
+            .saturating_sub(HOST_DATA_WEIGHT)
+            .max(self.heap.next);
+        Ok(object)
+    }
+
+    /// Collects, and leaves room for `bytes` and for enough more to repay the next collection.
+    #[cold]
+    fn make_room(&mut self, bytes: usize) -> Result<(), Cause> {
+        self.map_heap()?;
+        let half = self.heap.half();
+        if bytes > half {
+            return Err(Trap::AllocationTooLarge.into());
+        }
+        let work = if self.heap.extent == 0 {
+            0
+        } else {
+            self.collect()
+        };
+        let needed = self.heap.next - self.heap.start + bytes;
+        let mut room = 2 * work + LEAST_ROOM;
+        let extent = loop {
+            // The last 8 bytes stay free, so that no offset within or just after an object overflows.
+            let extent = (needed + room).min(half - 8);
+            if extent >= needed && self.permits_extent(extent)? {
+                break extent;
+            }
+            // With less room than this, collections would take nearly all the time.
+            if room <= (work / 16).max(4096) {
+                return Err(Trap::AllocationTooLarge.into());
+            }
+            room /= 2;
+        };
+        self.heap.resize(extent);
+        let is_stressed = self.engine.settings.gates.is_on(Gate::GcStress);
+        self.heap.limit = self.heap.start + if is_stressed { needed } else { extent };
+        Ok(())
+    }
+
+    fn permits_extent(&mut self, extent: usize) -> Result<bool, Cause> {
+        match &mut self.limiter {
+            Some(limiter) if extent > self.heap.extent => {
+                limiter.memory_growing(2 * self.heap.extent, 2 * extent, None)
+            }
+            _ => Ok(true),
+        }
+    }
+}
+
+impl Heap {
+    /// Notes how much of each half will be used, and gives memory back once that has halved.
+    fn resize(&mut self, extent: usize) {
+        let (half, kept) = (self.half(), extent.next_multiple_of(crate::os::PAGE));
+        if let Some(mapping) = &mut self.mapping
+            && 2 * kept < self.extent
+        {
+            for start in [0, half] {
+                // Pages that stay cost only memory.
+                let _ = mapping.discard(start + kept..start + self.extent);
+            }
+            self.extent = 0;
+        }
+        self.extent = self.extent.max(extent);
+    }
+}

@@ -1,0 +1,62 @@
+//! What running code touches, in every tier: instances, memories, tables, the GC heap, stacks, traps,
+//! and the meaning of each operation.
+//!
+//! Start with [`abi`], then [`interpreter`] or [`code`] and [`helpers`], then [`tiering`].
+//!
+//! This crate is for the tiers and the `breakeven` crate, not for embedders. Values here are untagged,
+//! and fields that machine code reads are public. Whoever writes a value into a store (an argument, a
+//! global, an element or a field) answers for its having the right type and belonging to that store;
+//! the embedding API checks both for its users.
+
+#![allow(unsafe_code, reason = "this crate is the boundary with machine code")]
+
+pub mod abi;
+mod arch;
+mod call;
+pub mod code;
+mod constant;
+mod engine;
+mod func;
+pub mod gc;
+pub mod helpers;
+mod host;
+mod instance;
+mod instantiate;
+pub mod interpreter;
+mod layout;
+pub mod memory;
+mod module;
+pub mod ops;
+mod os;
+mod perform;
+mod signal;
+pub mod stack;
+mod store;
+mod table;
+pub mod tiering;
+mod trap;
+mod view;
+mod walk;
+
+pub use abi::Value;
+pub use engine::{Engine, Settings};
+pub use func::{FuncRecord, FuncRef};
+pub use gc::Root;
+pub use host::HostFunc;
+pub use instance::Instance;
+pub use layout::Layout;
+pub use memory::Memory;
+pub use module::Module;
+pub use perform::{MAX_OPERANDS, perform};
+pub use store::{Counts, Extern, Global, Limiter, OwnedStore, Store};
+pub use table::{MAX_TABLE_ELEMENTS, Table};
+pub use tiering::{Slot, Tier};
+pub use trap::{BACKTRACE_FRAMES, Cause, Fault, Position, Raised, Trap};
+pub use view::View;
+
+/// Locks a mutex whose data is whole between any two steps, so that a panic elsewhere does not matter.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,142 @@
+//! A module that is ready to instantiate: its code slots, layouts and compiled code.
+
+use std::any::Any;
+use std::io;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use breakeven_module::{ModuleInfo, Proposal};
+
+use crate::abi::Entry;
+use crate::code::{Code, CodeInfo, Site};
+use crate::gc::Shape;
+use crate::tiering::Policy;
+use crate::{Engine, Layout, Slot, Tier, arch, lock};
+
+/// A validated module and its code, shared by all its instances on any threads.
+pub struct Module {
+    /// What was decoded.
+    pub info: ModuleInfo,
+    /// Its engine.
+    pub engine: Arc<Engine>,
+    /// Where its instances keep what.
+    pub layout: Layout,
+    /// Whatever the interpreter keeps for the module.
+    pub interpreter_state: OnceLock<Box<dyn Any + Send + Sync>>,
+    slots: Box<[Slot]>,
+    shapes: Box<[Option<Arc<Shape>>]>,
+    tag_shapes: Box<[Arc<Shape>]>,
+    policy: Option<Arc<dyn Policy>>,
+    code: Mutex<Code>,
+    this: Weak<Self>,
+}
+
+impl Module {
+    /// Prepares a module that was decoded with the engine's types. Every function starts in the
+    /// interpreter, and stays there without a policy. The caller sets the slots' first budgets.
+    pub fn new(
+        engine: Arc<Engine>,
+        info: ModuleInfo,
+        policy: Option<Arc<dyn Policy>>,
+    ) -> Arc<Self> {
+        assert!(
+            Arc::ptr_eq(&engine.types, &info.registry),
+            "the module was decoded for another engine"
+        );
+        let defined = info.imported.funcs..info.funcs.len() as u32;
+        let shape_of = |id| {
+            engine
+                .types
+                .get(id)
+                .as_func()
+                .is_none()
+                .then(|| engine.shape(id))
+        };
+        Arc::new_cyclic(|this| Self {
+            layout: Layout::new(&info),
+            interpreter_state: OnceLock::new(),
+            slots: defined
+                .map(|index| Slot::new(arch::interpreter_stub as Entry, index))
+                .collect(),
+            shapes: info.types.iter().copied().map(shape_of).collect(),
+            tag_shapes: info.tags.iter().map(|&id| engine.shape(id)).collect(),
+            policy,
+            code: Mutex::default(),
+            this: this.clone(),
+            engine: engine.clone(),
+            info,
+        })
+    }
+
+    /// Another owner of this module.
+    pub fn shared(&self) -> Arc<Self> {
+        self.this.upgrade().expect("a module in use has an owner")
+    }
+
+    /// The slots of the defined functions, in order.
+    #[inline]
+    pub fn slots(&self) -> &[Slot] {
+        &self.slots
+    }
+
+    /// The slot of the defined function with index `func`.
+    #[inline]
+    pub fn slot(&self, func: u32) -> &Slot {
+        &self.slots[(func - self.info.imported.funcs) as usize]
+    }
+
+    /// The shape of the struct or array type at a type index.
+    #[inline]
+    pub fn shape(&self, type_index: u32) -> &Shape {
+        self.shapes[type_index as usize]
+            .as_ref()
+            .expect("a struct or array type")
+    }
+
+    /// The shape of a tag's exceptions.
+    #[inline]
+    pub fn tag_shape(&self, tag: u32) -> &Shape {
+        &self.tag_shapes[tag as usize]
+    }
+
+    /// Whether its code may touch the GC heap.
+    pub(crate) fn uses_heap(&self) -> bool {
+        self.info.needs.contains(Proposal::Gc) || self.info.needs.contains(Proposal::Exceptions)
+    }
+
+    /// Whether the interpreter must charge the slots' budgets.
+    #[inline]
+    pub fn counts_heat(&self) -> bool {
+        self.policy.is_some()
+    }
+
+    /// Reports a spent budget: see [`crate::tiering`].
+    #[cold]
+    pub fn hot(&self, slot: &Slot, from: Tier, at_loop: Option<u32>) -> Option<Entry> {
+        self.policy.as_ref()?.hot(self, slot, from, at_loop)
+    }
+
+    /// Makes a function's code executable for the rest of the module's life, and returns its start.
+    ///
+    /// # Safety
+    /// `info` is true of the code.
+    pub unsafe fn publish(&self, code: &[u8], info: CodeInfo) -> io::Result<Entry> {
+        if code.len() >= Site::MAX_CODE_BYTES {
+            return Err(io::Error::other("the function's code is too large"));
+        }
+        lock(&self.code).add(self, code, info)
+    }
+
+    /// Sends later calls of a function to `entry`, unless it is in a higher tier already.
+    ///
+    /// # Safety
+    /// `entry` is in code that this module published, and runs that function by [`crate::abi`].
+    pub unsafe fn install(&self, slot: &Slot, entry: Entry, tier: Tier) {
+        let _serialised = lock(&self.code);
+        slot.raise(entry, tier);
+    }
+
+    /// How much machine code has been published.
+    pub fn code_bytes(&self) -> usize {
+        lock(&self.code).bytes
+    }
+}

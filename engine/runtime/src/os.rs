@@ -1,0 +1,224 @@
+//! Every call for virtual memory that the runtime makes to the operating system.
+
+use std::io;
+use std::ops::Range;
+use std::ptr;
+
+/// A multiple of every supported system's page size.
+pub const PAGE: usize = 1 << 16;
+
+/// A range of the address space, released on drop.
+#[derive(Debug)]
+pub struct Mapping {
+    base: *mut u8,
+    len: usize,
+}
+
+// SAFETY: a mapping is owned address space, tied to no thread.
+unsafe impl Send for Mapping {}
+// SAFETY: as above; access to the bytes is through raw pointers, whose users synchronise it.
+unsafe impl Sync for Mapping {}
+
+const ANONYMOUS: i32 = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
+const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
+
+impl Mapping {
+    /// Reserves `len` inaccessible bytes.
+    pub fn reserve(len: usize) -> io::Result<Self> {
+        Self::map(len, libc::PROT_NONE, ANONYMOUS, -1)
+    }
+
+    /// Maps `len` zero bytes, which take memory only once touched.
+    pub fn zeroed(len: usize) -> io::Result<Self> {
+        Self::map(len, READ_WRITE, ANONYMOUS, -1)
+    }
+
+    fn map(len: usize, protection: i32, flags: i32, fd: i32) -> io::Result<Self> {
+        // SAFETY: without `MAP_FIXED` the kernel picks addresses that nothing uses.
+        let base = unsafe { libc::mmap(ptr::null_mut(), len, protection, flags, fd, 0) };
+        if base == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self {
+            base: base.cast(),
+            len,
+        })
+    }
+
+    /// Maps the same `len` fresh bytes twice: writable, and executable.
+    #[cfg(target_os = "linux")]
+    pub fn writable_and_executable(len: usize) -> io::Result<(Self, Self)> {
+        use std::os::fd::{AsRawFd, FromRawFd};
+        // SAFETY: the name is a C string.
+        let fd = unsafe { libc::memfd_create(c"breakeven-code".as_ptr(), libc::MFD_CLOEXEC) };
+        if fd < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor was just opened, and nothing else owns it.
+        let file = unsafe { std::fs::File::from_raw_fd(fd) };
+        // Sizing a file past this limit would kill the process with SIGXFSZ.
+        if soft_limit(libc::RLIMIT_FSIZE as _).is_some_and(|limit| limit < len as u64) {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        file.set_len(len as u64)?;
+        let view = |protection| Self::map(len, protection, libc::MAP_SHARED, file.as_raw_fd());
+        Ok((view(READ_WRITE)?, view(libc::PROT_READ | libc::PROT_EXEC)?))
+    }
+
+    /// Maps the same `len` fresh bytes twice: writable, and executable.
+    #[cfg(not(target_os = "linux"))]
+    pub fn writable_and_executable(_len: usize) -> io::Result<(Self, Self)> {
+        Err(io::Error::new(
+            io::ErrorKind::Unsupported,
+            "compiled code needs Linux",
+        ))
+    }
+
+    /// The first byte.
+    #[inline]
+    pub fn base(&self) -> *mut u8 {
+        self.base
+    }
+
+    /// The size in bytes.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.len
+    }
+
+    fn part(&self, range: &Range<usize>) -> *mut libc::c_void {
+        assert!(range.start <= range.end && range.end <= self.len);
+        self.base.wrapping_add(range.start).cast()
+    }
+
+    /// Makes a page-aligned range readable and writable.
+    pub fn commit(&self, range: Range<usize>) -> io::Result<()> {
+        if range.is_empty()
+        // SAFETY: `part` checks that the range is ours, and no access is taken away.
+            || unsafe { libc::mprotect(self.part(&range), range.len(), READ_WRITE) } == 0
+        {
+            return Ok(());
+        }
+        Err(io::Error::last_os_error())
+    }
+
+    /// Gives back the memory behind a page-aligned, committed range, which then reads as zero.
+    pub fn discard(&mut self, range: Range<usize>) -> io::Result<()> {
+        let start = self.part(&range);
+        // SAFETY: the range is ours, and `&mut self` says that nobody relies on its contents.
+        let done = unsafe {
+            if cfg!(target_os = "linux") {
+                libc::madvise(start, range.len(), libc::MADV_DONTNEED) == 0
+            } else {
+                libc::mmap(
+                    start,
+                    range.len(),
+                    READ_WRITE,
+                    ANONYMOUS | libc::MAP_FIXED,
+                    -1,
+                    0,
+                ) == start
+            }
+        };
+        if done {
+            Ok(())
+        } else {
+            Err(io::Error::last_os_error())
+        }
+    }
+
+    /// Enlarges a mapping made by [`Self::zeroed`], keeping its contents. It may move.
+    pub fn extend(&mut self, len: usize) -> io::Result<()> {
+        #[cfg(target_os = "linux")]
+        {
+            // SAFETY: the whole mapping is ours, and `&mut self` says that it may move.
+            let base =
+                unsafe { libc::mremap(self.base.cast(), self.len, len, libc::MREMAP_MAYMOVE) };
+            if base == libc::MAP_FAILED {
+                return Err(io::Error::last_os_error());
+            }
+            (self.base, self.len) = (base.cast(), len);
+        }
+        #[cfg(not(target_os = "linux"))]
+        {
+            let larger = Self::zeroed(len)?;
+            // SAFETY: both mappings are accessible throughout, and distinct.
+            unsafe { ptr::copy_nonoverlapping(self.base, larger.base, self.len.min(len)) };
+            *self = larger;
+        }
+        Ok(())
+    }
+
+    /// Asks for a range to be backed now, in one call instead of a fault for each page.
+    pub fn prefault(&self, range: Range<usize>) {
+        #[cfg(target_os = "linux")]
+        self.advise(range.start & !4095..range.end, libc::MADV_POPULATE_WRITE);
+        #[cfg(not(target_os = "linux"))]
+        let _ = range;
+    }
+
+    /// Asks for huge pages behind a page-aligned range.
+    pub fn prefer_huge_pages(&self, range: Range<usize>) {
+        #[cfg(target_os = "linux")]
+        self.advise(range, libc::MADV_HUGEPAGE);
+        #[cfg(not(target_os = "linux"))]
+        let _ = range;
+    }
+
+    /// Gives advice that changes no contents, so that a refusal costs only speed.
+    #[cfg(target_os = "linux")]
+    fn advise(&self, range: Range<usize>, advice: i32) {
+        // SAFETY: `part` checks that the range is ours, and its contents stay as they are.
+        unsafe { libc::madvise(self.part(&range), range.len(), advice) };
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the range is ours, and its owner is done with it.
+        unsafe { libc::munmap(self.base.cast(), self.len) };
+    }
+}
+
+/// Whether the process has a cap on its address space, which guard regions would soon exhaust.
+pub fn address_space_is_capped() -> bool {
+    soft_limit(libc::RLIMIT_AS as _).is_some()
+}
+
+fn soft_limit(resource: i32) -> Option<u64> {
+    let mut limit = libc::rlimit {
+        rlim_cur: libc::RLIM_INFINITY,
+        rlim_max: libc::RLIM_INFINITY,
+    };
+    // SAFETY: the pointer is to a live `rlimit`.
+    unsafe { libc::getrlimit(resource as _, &mut limit) };
+    (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur)
+}
+
+/// Makes code that was just written visible to every thread's instruction fetch.
+pub fn synchronise_instructions(code: Range<*const u8>) {
+    #[cfg(all(target_arch = "aarch64", target_os = "linux"))]
+    {
+        unsafe extern "C" {
+            fn __clear_cache(start: *const u8, end: *const u8);
+        }
+        // SAFETY: neither call changes memory. The barrier flushes the other cores' pipelines.
+        unsafe {
+            __clear_cache(code.start, code.end);
+            libc::syscall(
+                libc::SYS_membarrier,
+                libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE,
+                0,
+                0,
+            );
+            libc::syscall(
+                libc::SYS_membarrier,
+                libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE,
+                0,
+                0,
+            );
+        }
+    }
+    #[cfg(not(all(target_arch = "aarch64", target_os = "linux")))]
+    let _ = code;
+}

@@ -1,0 +1,111 @@
+//! A function's code slot, and how running code tells the policy that the function is hot.
+//!
+//! Each slot has a budget. When [`Module::counts_heat`] says so, the interpreter and baseline code
+//! subtract [`heat`] from it: of the body's size on entry, and of the distance jumped on a branch back
+//! to a `loop`. Once it is negative they call [`Module::hot`], which gives it a new budget.
+//!
+//! - After asking at a function's entry, the interpreter reads [`Slot::entry`] again, and calls that
+//!   if the function has been compiled. Baseline code just carries on.
+//! - Asking at a loop may yield an entry into that loop (on-stack replacement). The asker then writes
+//!   every local, and then every operand from the bottom up, the loop's parameters included, to
+//!   [`Store::osr_values`], removes its frame and jumps to the entry, with the instance, the slot and
+//!   that pointer as its three arguments. The entry returns the function's results. It starts by
+//!   testing fuel and the deadline, as the `loop` opcode does.
+
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8, Ordering::*};
+
+#[cfg(doc)]
+use crate::Store;
+use crate::abi::Entry;
+use crate::{Module, arch};
+
+/// Who runs a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u8)]
+pub enum Tier {
+    /// The interpreter.
+    Interpreter,
+    /// The single-pass compiler's code.
+    Baseline,
+    /// Cranelift's code.
+    Optimized,
+}
+
+/// What running `span` bytes of code takes from a budget.
+///
+/// A long span is mostly skipped, as when a `br_table` picks one of a loop's many cases, hence the cap.
+#[inline]
+pub const fn heat(span: u32) -> i32 {
+    8 + if span < 256 { span as i32 } else { 256 }
+}
+
+/// The policy that moves a module's functions between tiers.
+pub trait Policy: Send + Sync {
+    /// The slot's budget ran out in code of tier `from`: at its entry, or at the `loop` opcode with the
+    /// given module offset. Sets a new budget, and may return an entry into that loop.
+    fn hot(&self, module: &Module, slot: &Slot, from: Tier, at_loop: Option<u32>) -> Option<Entry>;
+}
+
+/// Where one function's code is. It belongs to the module, so all instances move up together.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Slot {
+    entry: AtomicPtr<u8>,
+    /// The heat left before the policy is asked. Threads may lose each other's updates.
+    pub budget: AtomicI32,
+    /// The function's index in its module, counting imports.
+    pub index: u32,
+    /// The interpreter's data for this function, owned by [`Module::interpreter_state`].
+    pub prepared: AtomicPtr<()>,
+    /// The policy's notes on this function.
+    pub notes: AtomicU8,
+    tier: AtomicU8,
+}
+
+impl Slot {
+    /// The offset of the entry's address.
+    pub const ENTRY: usize = std::mem::offset_of!(Self, entry);
+
+    pub(crate) fn new(entry: Entry, index: u32) -> Self {
+        Self {
+            entry: AtomicPtr::new(entry.cast_mut()),
+            budget: AtomicI32::new(i32::MAX),
+            index,
+            prepared: AtomicPtr::default(),
+            notes: AtomicU8::new(0),
+            tier: AtomicU8::new(Tier::Interpreter as u8),
+        }
+    }
+
+    /// The code that a call goes to now.
+    #[inline]
+    pub fn entry(&self) -> Entry {
+        self.entry.load(Acquire)
+    }
+
+    /// Whether a call goes to the interpreter.
+    #[inline]
+    pub fn is_interpreted(&self) -> bool {
+        self.entry() == arch::interpreter_stub as Entry
+    }
+
+    /// Whether this slot is the start of a [`HostFunc`](crate::HostFunc).
+    #[inline]
+    pub fn is_host(&self) -> bool {
+        self.entry() == arch::host_stub as Entry
+    }
+
+    /// The tier that a call goes to.
+    pub fn tier(&self) -> Tier {
+        [Tier::Interpreter, Tier::Baseline, Tier::Optimized][usize::from(self.tier.load(Acquire))]
+    }
+
+    /// Sends later calls to `entry`, unless the function is in a higher tier already.
+    /// The caller holds the module's code lock.
+    pub(crate) fn raise(&self, entry: Entry, tier: Tier) {
+        if tier > self.tier() {
+            self.entry.store(entry.cast_mut(), Release);
+            self.tier.store(tier as u8, Release);
+        }
+    }
+}

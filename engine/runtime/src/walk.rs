@@ -1,0 +1,180 @@
+//! The one stack walker, which serves backtraces, exceptions and GC roots.
+//!
+//! It follows frame pointers from the store's exit frame. A frame whose address is in compiled code is
+//! a compiled function's, one that an [`Entrance`] names is the host's way in, and any other is the
+//! interpreter's stub. At an entrance the walk skips the host's frames, to the exit before them.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::ptr;
+
+use crate::code::{self, Function, NO_LINK, Site};
+use crate::interpreter::Activation;
+use crate::trap::{BACKTRACE_FRAMES, Position};
+use crate::{Module, Store, arch};
+
+/// A native frame: the address that it resumes at, and its frame pointer.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Frame {
+    pub(crate) pc: usize,
+    pub(crate) fp: usize,
+}
+
+/// The registers to continue with.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Resume {
+    pub(crate) pc: usize,
+    pub(crate) fp: usize,
+    pub(crate) sp: usize,
+}
+
+/// One call from the host that is under way.
+pub(crate) struct Entrance {
+    pub(crate) way_out: Resume,
+    /// The store's entrance and exit frame before this call.
+    pub(crate) outer: *const Entrance,
+    pub(crate) outer_exit: Frame,
+}
+
+enum Owner<'a> {
+    Compiled(&'a Function),
+    Interpreter(*mut Activation),
+    Host,
+}
+
+impl Store {
+    fn walk(&self, mut visit: impl FnMut(Frame, Owner<'_>) -> ControlFlow<()>) {
+        let (mut frame, mut entrance) = (self.exit, self.entrance);
+        // SAFETY: `call` links an entrance for as long as its frame lives. While one is linked, Rust runs
+        // only below a stub that has set the exit frame, every frame from there to the entrance keeps the
+        // chain of frame pointers, and the store keeps the modules of their code alive.
+        unsafe {
+            while let Some(way_in) = entrance.as_ref() {
+                if frame.fp == way_in.way_out.fp {
+                    if visit(frame, Owner::Host).is_break() {
+                        return;
+                    }
+                    (frame, entrance) = (way_in.outer_exit, way_in.outer);
+                    continue;
+                }
+                let activation =
+                    ptr::with_exposed_provenance_mut(frame.fp - arch::INTERPRETER_FRAME);
+                let owner = code::find(frame.pc - 1)
+                    .map_or(Owner::Interpreter(activation), Owner::Compiled);
+                if visit(frame, owner).is_break() {
+                    return;
+                }
+                let [fp, pc] = ptr::with_exposed_provenance::<[usize; 2]>(frame.fp).read();
+                frame = Frame { pc, fp };
+            }
+        }
+    }
+
+    /// The guest's frames, innermost first.
+    pub fn backtrace(&self) -> Vec<Position> {
+        let mut positions = Vec::new();
+        self.walk(|frame, owner| {
+            let mut push = |module: &Module, offset| {
+                positions.push(Position {
+                    module: module.shared(),
+                    offset,
+                });
+                positions.len() < BACKTRACE_FRAMES
+            };
+            match owner {
+                Owner::Compiled(function) => {
+                    // SAFETY: a function's module outlives its frames.
+                    let module = unsafe { &*function.module };
+                    if let Some(Site { mut position, .. }) = function.site(frame.pc - 1) {
+                        while position & Site::INLINED != 0 {
+                            let inlined =
+                                function.info.inlined[(position - Site::INLINED) as usize];
+                            push(module, inlined.offset);
+                            position = inlined.caller;
+                        }
+                        push(module, position);
+                    }
+                }
+                // SAFETY: the walk found a live activation.
+                Owner::Interpreter(activation) => unsafe {
+                    (self.interpreter.positions)(activation, &mut push)
+                },
+                Owner::Host => {}
+            }
+            if positions.len() < BACKTRACE_FRAMES {
+                Continue(())
+            } else {
+                Break(())
+            }
+        });
+        positions.truncate(BACKTRACE_FRAMES);
+        positions
+    }
+
+    /// Visits each traced reference in the guest's frames, and returns how many frames it walked.
+    pub(crate) fn stack_roots(&self, visit: &mut dyn FnMut(&mut u32)) -> usize {
+        let mut frames = 0;
+        self.walk(|frame, owner| {
+            frames += 1;
+            match owner {
+                Owner::Compiled(function) => {
+                    let mut next = function.safepoint(frame.pc).map_or(NO_LINK, |at| at.roots);
+                    while next != NO_LINK {
+                        let link = function.info.roots[next as usize];
+                        let address = frame.fp.wrapping_add_signed(link.fp_offset as isize);
+                        // SAFETY: the compiler says that a reference lies there during this call.
+                        visit(unsafe { &mut *ptr::with_exposed_provenance_mut(address) });
+                        next = link.next;
+                    }
+                }
+                // SAFETY: the walk found a live activation.
+                Owner::Interpreter(activation) => unsafe {
+                    (self.interpreter.roots)(activation, visit)
+                },
+                Owner::Host => {}
+            }
+            Continue(())
+        });
+        frames
+    }
+}
+
+/// Sets where the store resumes: for a fault the innermost entrance, and for an exception the first
+/// frame before that which may catch it.
+///
+/// # Safety
+/// `unwind_stub` calls this, with the running store.
+pub(crate) unsafe extern "C" fn unwind(store: *mut Store) {
+    // SAFETY: the code that failed has returned to its stub, and holds no borrow.
+    let store = unsafe { &mut *store };
+    // SAFETY: a running store has an entrance.
+    let mut resume = unsafe { (*store.entrance).way_out };
+    if store.fault.is_none() {
+        store.walk(|Frame { pc, fp }, owner| {
+            match owner {
+                Owner::Compiled(function) => {
+                    let Some(at) = function.safepoint(pc).filter(|at| at.landing_pad != 0) else {
+                        return Continue(());
+                    };
+                    let pc = function.start + at.landing_pad as usize;
+                    resume = Resume {
+                        pc,
+                        fp,
+                        sp: fp - function.info.frame_bytes as usize,
+                    };
+                }
+                Owner::Interpreter(_) => {
+                    resume = Resume {
+                        pc,
+                        fp,
+                        sp: fp - arch::INTERPRETER_FRAME,
+                    }
+                }
+                Owner::Host => {}
+            }
+            Break(())
+        });
+    }
+    store.resume = resume;
+}
