@@ -27,12 +27,10 @@ pub(super) struct Frame {
     pub signature: Signature,
     /// How many locals had been assigned when it opened.
     pub assigned: u32,
-    /// Its opcode, which is where branches go if it is a loop.
+    /// Its opcode: where branches go if it is a loop, and whose entry is the false edge if it is an `if`.
     pub start: Target,
-    /// The branches to its end.
+    /// The branches to its end. The first is the false edge of an `if` that has had no `else`.
     pub to_end: Waiting,
-    /// The false edge of an `if`.
-    pub to_else: Waiting,
 }
 
 impl Frame {
@@ -79,20 +77,46 @@ impl Validator<'_> {
     #[inline]
     pub(super) fn open(&mut self, kind: BlockKind, signature: Signature) {
         self.stack.push(Ty::FLOOR);
-        let mut frame = Frame {
+        self.push_frame(
+            kind,
+            signature,
+            self.at,
+            self.stack.len() as u32,
+            self.builds_tables,
+        );
+    }
+
+    /// Adds the frame of the opcode at `at`, whose floor has made the stack `base` long.
+    #[inline(always)]
+    pub(super) fn push_frame(
+        &mut self,
+        kind: BlockKind,
+        signature: Signature,
+        at: usize,
+        base: u32,
+        tables: bool,
+    ) {
+        let start = if tables {
+            self.tables.here(at)
+        } else {
+            Target::default()
+        };
+        let mut to_end = Waiting::default();
+        match kind {
+            BlockKind::If if tables => self.tables.add_forward(at, &mut to_end, 0, 0),
+            BlockKind::Loop => self.facts.flags.0 |= BodyFlags::LOOPS,
+            _ => {}
+        }
+        let assigned = self.locals.assigned.len() as u32;
+        self.frames.push(Frame {
             kind,
             unreachable: false,
-            base: self.stack.len() as u32,
+            base,
             signature,
-            assigned: self.locals.assigned.len() as u32,
-            start: self.tables.here(self.at),
-            to_end: Waiting::default(),
-            to_else: Waiting::default(),
-        };
-        if kind == BlockKind::If && self.builds_tables {
-            self.tables.add_forward(self.at, &mut frame.to_else, 0, 0);
-        }
-        self.frames.push(frame);
+            assigned,
+            start,
+            to_end,
+        });
         self.facts.max_depth = self.facts.max_depth.max(self.frames.len() as u32);
     }
 
@@ -108,7 +132,7 @@ impl Validator<'_> {
                 params: Types::NONE,
                 results: Types::one(self.resolve(Raw(ty))?),
             },
-            BlockType::Func(index) => self.module.context.signature(index.0, self.at)?.0,
+            BlockType::Func(index) => self.module.context.signature(index.0, self.at)?.signature,
         })
     }
 
@@ -120,10 +144,8 @@ impl Validator<'_> {
 
     pub(super) fn block(&mut self, kind: BlockKind) -> Result<()> {
         let signature = self.block_type()?;
-        match kind {
-            BlockKind::If => self.pop(&[Ty::I32])?,
-            BlockKind::Loop => self.facts.flags.0 |= BodyFlags::LOOPS,
-            _ => {}
+        if kind == BlockKind::If {
+            self.pop(&[Ty::I32])?;
         }
         self.enter(kind, signature)
     }
@@ -183,11 +205,8 @@ impl Validator<'_> {
     fn begin_else(&mut self) -> Result<()> {
         let frame = self.frame_mut();
         (frame.kind, frame.unreachable) = (BlockKind::Block, false);
-        let Frame {
-            to_else, signature, ..
-        } = *frame;
-        self.tables.resolve(to_else, self.cursor.position);
-        self.push_all(signature.params)
+        let params = frame.signature.params;
+        self.push_all(params)
     }
 
     pub(super) fn r#else(&mut self) -> Result<()> {
@@ -196,6 +215,11 @@ impl Validator<'_> {
         }
         self.finish_arm()?;
         self.add_branch(0);
+        if self.builds_tables {
+            let Frame { to_end, start, .. } = *self.frame();
+            self.tables
+                .resolve_first(to_end, start.entry, self.cursor.position);
+        }
         self.begin_else()
     }
 
@@ -331,7 +355,7 @@ impl Validator<'_> {
         let context = &self.module.context;
         Ok(context
             .signature(*self.item("tag", &context.tag_types, tag)?, self.at)?
-            .0
+            .signature
             .params)
     }
 
@@ -366,9 +390,9 @@ impl Validator<'_> {
 
     fn callee_signature(&mut self, callee: fn(&mut Self) -> Result<u32>) -> Result<Signature> {
         let type_index = callee(self)?;
-        let (signature, flags) = self.module.context.signature(type_index, self.at)?;
-        self.facts.flags.0 |= flags | BodyFlags::CALLS;
-        Ok(signature)
+        let callee = self.module.context.signature(type_index, self.at)?;
+        self.facts.flags.0 |= callee.flags | BodyFlags::CALLS;
+        Ok(callee.signature)
     }
 
     pub(super) fn call(&mut self, callee: fn(&mut Self) -> Result<u32>) -> Result<()> {

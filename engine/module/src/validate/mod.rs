@@ -1,12 +1,16 @@
 //! Validating instructions, in one pass that can also build the interpreter's side table.
 //!
 //! [`Validator::step`] has the typing rule of every instruction, and is the only source of errors.
+//! The loop in [`fast`] passes over the instructions that are plainly valid.
 
 mod control;
+mod fast;
 mod gc;
 mod locals;
 mod queries;
+mod raw_stack;
 mod rules;
+mod shapes;
 mod side_table;
 mod stack;
 mod ty;
@@ -18,7 +22,7 @@ pub(crate) use ty::{Context, Ty};
 
 use crate::decode::{Cursor, Features, Raw};
 use crate::{
-    BodyFacts, BodyFlags, Error, ModuleInfo, Op, Proposal, RefType, Result, Span, ValType,
+    BodyFacts, BodyFlags, Error, ModuleInfo, Op, Proposal, RefType, Result, Span, ValType, limits,
 };
 use control::{BlockKind, Frame};
 use locals::Locals;
@@ -94,6 +98,7 @@ impl<'a> Validator<'a> {
         self.cursor = Cursor::new(&self.module.bytes[..span.end as usize], span.start);
         self.at = self.cursor.position;
         self.stack.clear();
+        self.stack.extend([Ty::FLOOR; raw_stack::WINDOW]);
         self.frames.clear();
         self.locals.clear();
         self.facts = BodyFacts::default();
@@ -111,7 +116,9 @@ impl<'a> Validator<'a> {
     fn begin_body(&mut self, func: u32) -> Result<()> {
         let span = self.module.body(func).span;
         let type_index = self.module.funcs[func as usize].type_index;
-        let (signature, flags) = self
+        let &ty::Callee {
+            signature, flags, ..
+        } = self
             .module
             .context
             .signature(type_index, span.start as usize)?;
@@ -127,8 +134,14 @@ impl<'a> Validator<'a> {
     fn body(&mut self, func: u32) -> Result<BodyFacts> {
         self.begin_body(func)?;
         while !self.frames.is_empty() {
+            if self.builds_tables {
+                self.run_fast::<true>()
+            } else {
+                self.run_fast::<false>()
+            }
             self.step()?;
         }
+        limits::OPERANDS.check(self.facts.max_height as usize, self.at)?;
         if self.cursor.remaining() > 0 {
             return Err(self
                 .cursor

@@ -175,7 +175,8 @@ impl Validator<'_> {
                             tag: catch.tag,
                             with_ref: catch.with_ref,
                             target: 0,
-                            height: self.frames[index].base - (index as u32 + 1),
+                            height: self.frames[index].base
+                                - (index + 1 + super::raw_stack::WINDOW) as u32,
                             entry: 0,
                             open_blocks: index.saturating_sub(1) as u32,
                         });

@@ -176,6 +176,20 @@ impl Tables {
         self.add(from as i32, previous.0 as i32, keep, drop);
     }
 
+    /// Takes the entry `first`, which has waited longest, out of `waiting` and points it at `offset`.
+    ///
+    /// Another must be waiting behind it.
+    pub(super) fn resolve_first(&mut self, Waiting(mut link): Waiting, first: u32, offset: usize) {
+        while link != first + 1 {
+            let branch = &mut self.branches[self.first_branch + link as usize - 1];
+            link = branch.entry_delta() as u32;
+            if link == first + 1 {
+                branch.packed = branch.adjust().into();
+            }
+        }
+        self.resolve(Waiting(link), offset);
+    }
+
     /// Points the entries in `waiting` at `offset`.
     #[inline(always)]
     pub(super) fn resolve(&mut self, Waiting(mut link): Waiting, offset: usize) {

@@ -1,5 +1,6 @@
 //! Types packed into one word, and the module's declarations in that form.
 
+use super::raw_stack::WINDOW;
 use crate::{
     BodyFlags, Error, HeapType, Operand, RefType, Result, TypeDef, TypeId, TypeRegistry, ValType,
 };
@@ -173,12 +174,22 @@ pub(crate) struct Signature {
     pub results: Types,
 }
 
+/// A function type.
+#[derive(Debug)]
+pub(crate) struct Callee {
+    /// Its last parameters, with bottoms before them if it has too few, to compare with the stack at once.
+    pub last_params: [Ty; WINDOW],
+    pub signature: Signature,
+    /// The [`BodyFlags`] that its types set.
+    pub flags: u8,
+}
+
 /// What validation needs to know of a module, beyond its public fields.
 #[derive(Debug, Default)]
 pub(crate) struct Context {
     pool: Vec<Ty>,
-    /// By type index, the signature of each function type and the flags that its types set.
-    signatures: Vec<Option<(Signature, u8)>>,
+    /// The function types, by type index.
+    signatures: Vec<Option<Callee>>,
     /// Each global's type, and whether it is mutable.
     pub globals: Vec<(Ty, bool)>,
     /// Each tag's type index.
@@ -207,22 +218,33 @@ impl Context {
                     },
                 }
             });
-            (Signature { params, results }, flags)
+            let mut last_params = [Ty::BOTTOM; WINDOW];
+            for (slot, &param) in last_params
+                .iter_mut()
+                .rev()
+                .zip(self.list(&params).iter().rev())
+            {
+                *slot = param;
+            }
+            Callee {
+                last_params,
+                signature: Signature { params, results },
+                flags,
+            }
         });
         self.signatures.push(signature);
     }
 
-    /// The function type at `index`, and the flags that its types set.
+    /// The function type at `index`.
     #[inline]
-    pub fn get_signature(&self, index: u32) -> Option<&(Signature, u8)> {
+    pub fn get_signature(&self, index: u32) -> Option<&Callee> {
         self.signatures.get(index as usize)?.as_ref()
     }
 
     /// As [`get_signature`](Self::get_signature), for an index that was read at `offset`.
     #[inline]
-    pub fn signature(&self, index: u32, offset: usize) -> Result<(Signature, u8)> {
+    pub fn signature(&self, index: u32, offset: usize) -> Result<&Callee> {
         self.get_signature(index)
-            .copied()
             .ok_or_else(|| self.no_signature(index, offset))
     }
 
