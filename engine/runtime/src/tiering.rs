@@ -12,7 +12,7 @@
 //!   that pointer as its three arguments. The entry returns the function's results. It starts by
 //!   testing fuel and the deadline, as the `loop` opcode does.
 
-use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU8, Ordering::*};
 
 #[cfg(doc)]
 use crate::Store;
@@ -60,11 +60,16 @@ pub struct Slot {
     /// The policy's notes on this function.
     pub notes: AtomicU8,
     tier: AtomicU8,
+    called_again: AtomicBool,
 }
 
 impl Slot {
     /// The offset of the entry's address.
     pub const ENTRY: usize = std::mem::offset_of!(Self, entry);
+
+    /// The offset of a byte that baseline code sets to 1 on entry to a function with loops, when it may
+    /// leave them by on-stack replacement. See [`Self::is_called_again`].
+    pub const CALLED_AGAIN: usize = std::mem::offset_of!(Self, called_again);
 
     pub(crate) fn new(entry: Entry, index: u32) -> Self {
         Self {
@@ -74,6 +79,7 @@ impl Slot {
             prepared: AtomicPtr::default(),
             notes: AtomicU8::new(0),
             tier: AtomicU8::new(Tier::Interpreter as u8),
+            called_again: AtomicBool::new(true),
         }
     }
 
@@ -98,6 +104,16 @@ impl Slot {
     /// The tier that a call goes to.
     pub fn tier(&self) -> Tier {
         [Tier::Interpreter, Tier::Baseline, Tier::Optimized][usize::from(self.tier.load(Acquire))]
+    }
+
+    /// Whether the function has been called since [`Self::watch_calls`].
+    pub fn is_called_again(&self) -> bool {
+        self.called_again.load(Relaxed)
+    }
+
+    /// Starts to watch whether the function is called again, or stays in the call that it is in.
+    pub fn watch_calls(&self) {
+        self.called_again.store(false, Relaxed);
     }
 
     /// Sends later calls to `entry`, unless the function is in a higher tier already.
