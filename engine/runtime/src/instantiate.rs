@@ -8,6 +8,7 @@ use std::sync::Arc;
 use breakeven_module::{DataMode, ElementItems, ElementMode};
 
 use crate::abi::Callee;
+use crate::memory::Image;
 use crate::store::Global;
 use crate::view::within;
 use crate::{
@@ -32,15 +33,19 @@ impl Store {
         let first_func = self
             .reserve_records(module.info.escaping_funcs.len())
             .ok_or_else(too_many)?;
+        let image = module.image.get(module);
         let instance = Instance::allocate(self, module, first_func);
         self.instances.push(instance);
         // SAFETY: the store now owns the instance, and each step fills cells that only later ones read.
         unsafe {
             self.link(&*instance, imports);
             self.define_funcs(instance);
-            self.define_items(instance)?;
+            self.define_items(instance, image)?;
             self.initialise_tables(instance)?;
-            self.initialise_memories(instance)?;
+            match image {
+                Some(_) => (*instance).data_applied = module.info.num_data_segments,
+                None => self.initialise_memories(instance)?,
+            }
             Ok((*instance).index)
         }
     }
@@ -131,7 +136,7 @@ impl Store {
             }));
     }
 
-    unsafe fn define_items(&mut self, instance: *mut Instance) -> Result<(), Cause> {
+    unsafe fn define_items(&mut self, instance: *mut Instance, image: Option<&Image>) -> Result<(), Cause> {
         // SAFETY: the instance is alive, and its layout has a cell for each item.
         unsafe {
             (*instance).first_global = self.globals.len() as u32;
@@ -160,7 +165,7 @@ impl Store {
                 .zip(&info.memories)
                 .skip(info.imported.memories as usize)
             {
-                let added = self.add_memory(ty)?;
+                let added = self.add_memory_with(ty, image.filter(|_| index == 0))?;
                 self.attach_memory(this, index, added);
             }
         }

@@ -9,6 +9,7 @@ use breakeven_module::{ModuleInfo, Proposal};
 use crate::abi::Entry;
 use crate::code::{Code, CodeInfo, Site};
 use crate::gc::Shape;
+use crate::memory::LazyImage;
 use crate::tiering::Policy;
 use crate::{Engine, Layout, Slot, Tier, arch, lock};
 
@@ -22,6 +23,7 @@ pub struct Module {
     pub layout: Layout,
     /// Whatever the interpreter keeps for the module.
     pub interpreter_state: OnceLock<Box<dyn Any + Send + Sync>>,
+    pub(crate) image: LazyImage,
     slots: Box<[Slot]>,
     shapes: Box<[Option<Arc<Shape>>]>,
     tag_shapes: Box<[Arc<Shape>]>,
@@ -54,6 +56,7 @@ impl Module {
         Arc::new_cyclic(|this| Self {
             layout: Layout::new(&info),
             interpreter_state: OnceLock::new(),
+            image: LazyImage::default(),
             slots: defined
                 .map(|index| Slot::new(arch::interpreter_stub as Entry, index))
                 .collect(),

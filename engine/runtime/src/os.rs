@@ -1,11 +1,17 @@
 //! Every call for virtual memory that the runtime makes to the operating system.
 
+use std::ffi::CStr;
+use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::ptr;
 
 /// A multiple of every supported system's page size.
 pub const PAGE: usize = 1 << 16;
+
+/// The least that is worth a system call to back ahead of time.
+pub const FEW_PAGES: usize = 16 << 10;
 
 /// A range of the address space, released on drop.
 #[derive(Debug)]
@@ -45,33 +51,24 @@ impl Mapping {
         })
     }
 
-    /// Maps the same `len` fresh bytes twice: writable, and executable.
-    #[cfg(target_os = "linux")]
-    pub fn writable_and_executable(len: usize) -> io::Result<(Self, Self)> {
-        use std::os::fd::{AsRawFd, FromRawFd};
-        // SAFETY: the name is a C string.
-        let fd = unsafe { libc::memfd_create(c"breakeven-code".as_ptr(), libc::MFD_CLOEXEC) };
-        if fd < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: the descriptor was just opened, and nothing else owns it.
-        let file = unsafe { std::fs::File::from_raw_fd(fd) };
-        // Sizing a file past this limit would kill the process with SIGXFSZ.
-        if soft_limit(libc::RLIMIT_FSIZE as _).is_some_and(|limit| limit < len as u64) {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        file.set_len(len as u64)?;
-        let view = |protection| Self::map(len, protection, libc::MAP_SHARED, file.as_raw_fd());
-        Ok((view(READ_WRITE)?, view(libc::PROT_READ | libc::PROT_EXEC)?))
+    /// Maps a file so that writes reach it.
+    pub fn writable(file: &File, len: usize) -> io::Result<Self> {
+        Self::map(len, READ_WRITE, libc::MAP_SHARED, file.as_raw_fd())
     }
 
     /// Maps the same `len` fresh bytes twice: writable, and executable.
-    #[cfg(not(target_os = "linux"))]
-    pub fn writable_and_executable(_len: usize) -> io::Result<(Self, Self)> {
-        Err(io::Error::new(
-            io::ErrorKind::Unsupported,
-            "compiled code needs Linux",
-        ))
+    pub fn writable_and_executable(len: usize) -> io::Result<(Self, Self)> {
+        let file = memory_file(c"breakeven-code", len)?;
+        let executable = Self::map(len, libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED, file.as_raw_fd())?;
+        Ok((Self::writable(&file, len)?, executable))
+    }
+
+    /// Puts a private copy of a file in place of a page-aligned range. [`Self::discard`] restores it.
+    pub fn overlay(&mut self, range: Range<usize>, file: &File) -> io::Result<()> {
+        let (start, flags) = (self.part(&range), libc::MAP_PRIVATE | libc::MAP_FIXED);
+        // SAFETY: the range is ours, and `&mut self` says that nobody relies on its contents.
+        let mapped = unsafe { libc::mmap(start, range.len(), READ_WRITE, flags, file.as_raw_fd(), 0) };
+        if mapped == start { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 
     /// The first byte.
@@ -149,12 +146,14 @@ impl Mapping {
         Ok(())
     }
 
-    /// Asks for a range to be backed now, in one call instead of a fault for each page.
-    pub fn prefault(&self, range: Range<usize>) {
-        #[cfg(target_os = "linux")]
-        self.advise(range.start & !4095..range.end, libc::MADV_POPULATE_WRITE);
-        #[cfg(not(target_os = "linux"))]
-        let _ = range;
+    /// Says that a range is about to be filled. Backing several pages in one call costs less than a
+    /// fault for each.
+    #[inline]
+    pub fn expect_writes(&self, range: Range<usize>) {
+        if range.len() >= FEW_PAGES {
+            #[cfg(target_os = "linux")]
+            self.advise(range.start & !4095..range.end, libc::MADV_POPULATE_WRITE);
+        }
     }
 
     /// Asks for huge pages behind a page-aligned range.
@@ -178,6 +177,30 @@ impl Drop for Mapping {
         // SAFETY: the range is ours, and its owner is done with it.
         unsafe { libc::munmap(self.base.cast(), self.len) };
     }
+}
+
+/// Makes a file of `len` zeros that lives in memory alone.
+#[cfg(target_os = "linux")]
+pub fn memory_file(name: &CStr, len: usize) -> io::Result<File> {
+    // Sizing a file past this limit would kill the process with SIGXFSZ.
+    if soft_limit(libc::RLIMIT_FSIZE as _).is_some_and(|limit| limit < len as u64) {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    // SAFETY: the name is a C string.
+    let fd = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
+    if fd < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the descriptor was just opened, and nothing else owns it.
+    let file: File = unsafe { std::os::fd::FromRawFd::from_raw_fd(fd) };
+    file.set_len(len as u64)?;
+    Ok(file)
+}
+
+/// Only Linux has files that live in memory alone.
+#[cfg(not(target_os = "linux"))]
+pub fn memory_file(_name: &CStr, _len: usize) -> io::Result<File> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// Whether the process has a cap on its address space, which guard regions would soon exhaust.

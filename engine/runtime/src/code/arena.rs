@@ -7,7 +7,7 @@ use crate::os::{self, Mapping, PAGE};
 /// Functions start on a fetch block, so that a compiler can align loops relative to their start.
 const ALIGNMENT: usize = 32;
 const FIRST_CHUNK: usize = 1 << 20;
-/// Backing several pages in one call costs less than a fault in each view for each.
+/// How much is backed at a time. One fault in the executable view then maps all of it.
 const PREFAULT: usize = 32 << 10;
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Arena {
         let (start, end) = (self.used, self.used + code.len());
         if end > self.backed {
             let backed = end.next_multiple_of(PREFAULT);
-            writable.prefault(self.backed..backed);
+            writable.expect_writes(self.backed..backed);
             self.backed = backed;
         }
         // SAFETY: `start..end` lies in the writable view, and no published code is in that range.

@@ -4,6 +4,7 @@
 //! checks nothing. Any other maps only what it has and moves when it grows, unless it is shared: that
 //! reserves its maximum.
 
+mod image;
 mod pool;
 mod wait;
 
@@ -12,10 +13,12 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use breakeven_module::{Gate, MemoryType};
+pub(crate) use image::{Image, LazyImage};
+use pool::Form;
 pub(crate) use pool::Pool;
 pub use wait::Woken;
 
-use crate::os::{Mapping, PAGE};
+use crate::os::{FEW_PAGES, Mapping, PAGE};
 use crate::view::Viewers;
 use crate::{Cause, Engine, Store, View, lock};
 
@@ -35,6 +38,8 @@ pub struct Memory {
     own: View,
     can_move: bool,
     huge_pages: bool,
+    /// The id of the image that it started as, or 0.
+    image: u64,
     state: Mutex<State>,
     waiters: wait::Waiters,
     pool: Arc<Pool>,
@@ -55,6 +60,10 @@ fn committed(len: usize) -> usize {
 impl Memory {
     /// A memory of its type's minimum size.
     pub fn new(engine: &Engine, ty: MemoryType) -> Result<Arc<Self>, Cause> {
+        Self::with_image(engine, ty, None)
+    }
+
+    fn with_image(engine: &Engine, ty: MemoryType, image: Option<&Image>) -> Result<Arc<Self>, Cause> {
         let refused = |reason: &dyn std::fmt::Display| {
             Cause::Resources(format!(
                 "cannot make a memory of {} pages: {reason}",
@@ -75,13 +84,15 @@ impl Memory {
             if can_move {
                 return Mapping::zeroed(reserved);
             }
-            let mapping = Mapping::reserve(reserved)?;
+            let mut mapping = Mapping::reserve(reserved)?;
             mapping.commit(0..committed(len))?;
+            if let Some(image) = image {
+                mapping.overlay(image.range.clone(), &image.file)?;
+            }
             Ok(mapping)
         };
-        let mapping = engine
-            .pool
-            .take(reserved, committed(len))
+        let image = image.map_or(0, |image| image.id);
+ let mapping = engine.pool.take(reserved, Form { accessible: committed(len), image })
             .map_or_else(map, Ok)
             .map_err(|error| {
                 let advice = if is_guarded {
@@ -107,6 +118,7 @@ impl Memory {
             own,
             can_move,
             huge_pages,
+ image,
             state,
             waiters,
             pool: engine.pool.clone(),
@@ -180,10 +192,10 @@ impl Memory {
     /// Says that a range is about to be filled.
     #[inline]
     pub(crate) fn expect_writes(&self, range: Range<usize>) {
-        if range.len() >= 16 << 10
+        if range.len() >= FEW_PAGES
             && let Some(mapping) = &lock(&self.state).mapping
         {
-            mapping.prefault(range);
+            mapping.expect_writes(range);
         }
     }
 
@@ -205,7 +217,7 @@ impl Drop for Memory {
         let (len, mapping) = (committed(self.own.size()), lock(&self.state).mapping.take());
         // A mapping that can move is accessible throughout, and the pool must not take it for a reservation.
         if let Some(mapping) = mapping.filter(|mapping| !self.can_move || mapping.size() == len) {
-            self.pool.give(mapping, len);
+            self.pool.give(mapping, Form { accessible: len, image: self.image });
         }
     }
 }
@@ -219,13 +231,17 @@ impl Store {
 
     /// Makes a memory, and returns its index.
     pub fn add_memory(&mut self, ty: MemoryType) -> Result<u32, Cause> {
+        self.add_memory_with(ty, None)
+    }
+
+    pub(crate) fn add_memory_with(&mut self, ty: MemoryType, image: Option<&Image>) -> Result<u32, Cause> {
         if !self.permits_memory(&ty, 0, ty.min)? {
             let bytes = ty.min.saturating_mul(ty.page_size());
             return Err(Cause::Resources(format!(
                 "a memory of {bytes} bytes exceeds the store's memory limit"
             )));
         }
-        let memory = Memory::new(&self.engine, ty)?;
+        let memory = Memory::with_image(&self.engine, ty, image)?;
         Ok(self.adopt_memory(memory))
     }
 

@@ -11,28 +11,35 @@ const CLEARED_IN_PLACE: usize = 128 << 10;
 /// A larger memory has probably grown, so no new one will want its size.
 const LARGEST: usize = 64 << 20;
 
-/// Mappings, each with the number of bytes that are accessible in it, all zero.
+/// What a mapping holds before it is written to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Form {
+    /// How many bytes are accessible.
+    pub(super) accessible: usize,
+    /// The id of the image in them, or 0 if they are all zero.
+    pub(super) image: u64,
+}
+
+/// Mappings that are as they were before they were written to.
 #[derive(Debug, Default)]
-pub(crate) struct Pool(Mutex<Vec<(Mapping, usize)>>);
+pub(crate) struct Pool(Mutex<Vec<(Mapping, Form)>>);
 
 impl Pool {
-    pub(super) fn take(&self, reserved: usize, accessible: usize) -> Option<Mapping> {
+    pub(super) fn take(&self, reserved: usize, form: Form) -> Option<Mapping> {
         let mut spare = lock(&self.0);
-        let position = spare
-            .iter()
-            .rposition(|(mapping, len)| (mapping.size(), *len) == (reserved, accessible))?;
+        let position = spare.iter().rposition(|(mapping, held)| (mapping.size(), *held) == (reserved, form))?;
         Some(spare.remove(position).0)
     }
 
-    pub(super) fn give(&self, mut mapping: Mapping, accessible: usize) {
-        if accessible <= CLEARED_IN_PLACE {
+    pub(super) fn give(&self, mut mapping: Mapping, form: Form) {
+        if form.accessible <= CLEARED_IN_PLACE && form.image == 0 {
             // SAFETY: that many bytes of the mapping are accessible, and it is ours.
-            unsafe { mapping.base().write_bytes(0, accessible) };
-        } else if accessible > LARGEST || mapping.discard(0..accessible).is_err() {
+            unsafe { mapping.base().write_bytes(0, form.accessible) };
+        } else if form.accessible > LARGEST || mapping.discard(0..form.accessible).is_err() {
             return;
         }
         let mut spare = lock(&self.0);
         let _oldest = (spare.len() == CAPACITY).then(|| spare.remove(0));
-        spare.push((mapping, accessible));
+        spare.push((mapping, form));
     }
 }
