@@ -136,7 +136,11 @@ impl Store {
             }));
     }
 
-    unsafe fn define_items(&mut self, instance: *mut Instance, image: Option<&Image>) -> Result<(), Cause> {
+    unsafe fn define_items(
+        &mut self,
+        instance: *mut Instance,
+        image: Option<&Image>,
+    ) -> Result<(), Cause> {
         // SAFETY: the instance is alive, and its layout has a cell for each item.
         unsafe {
             (*instance).first_global = self.globals.len() as u32;

@@ -59,7 +59,12 @@ impl Mapping {
     /// Maps the same `len` fresh bytes twice: writable, and executable.
     pub fn writable_and_executable(len: usize) -> io::Result<(Self, Self)> {
         let file = memory_file(c"breakeven-code", len)?;
-        let executable = Self::map(len, libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED, file.as_raw_fd())?;
+        let executable = Self::map(
+            len,
+            libc::PROT_READ | libc::PROT_EXEC,
+            libc::MAP_SHARED,
+            file.as_raw_fd(),
+        )?;
         Ok((Self::writable(&file, len)?, executable))
     }
 
@@ -67,8 +72,13 @@ impl Mapping {
     pub fn overlay(&mut self, range: Range<usize>, file: &File) -> io::Result<()> {
         let (start, flags) = (self.part(&range), libc::MAP_PRIVATE | libc::MAP_FIXED);
         // SAFETY: the range is ours, and `&mut self` says that nobody relies on its contents.
-        let mapped = unsafe { libc::mmap(start, range.len(), READ_WRITE, flags, file.as_raw_fd(), 0) };
-        if mapped == start { Ok(()) } else { Err(io::Error::last_os_error()) }
+        let mapped =
+            unsafe { libc::mmap(start, range.len(), READ_WRITE, flags, file.as_raw_fd(), 0) };
+        if mapped == start {
+            Ok(())
+        } else {
+            Err(io::Error::last_os_error())
+        }
     }
 
     /// The first byte.

@@ -49,22 +49,40 @@ impl LazyImage {
         // A memory that moves has to be one mapping. And if an element segment fails, the functions
         // already put in an imported table must find that no data was written.
         let imported = module.info.imported;
-        let suits = imported.memories == 0 && imported.tables == 0 && module.info.memories.first().is_some_and(|ty| engine.is_guarded(ty));
-        self.image.get_or_init(|| if suits { Image::new(&module.info) } else { None }).as_ref()
+        let suits = imported.memories == 0
+            && imported.tables == 0
+            && module
+                .info
+                .memories
+                .first()
+                .is_some_and(|ty| engine.is_guarded(ty));
+        self.image
+            .get_or_init(|| {
+                if suits {
+                    Image::new(&module.info)
+                } else {
+                    None
+                }
+            })
+            .as_ref()
     }
 }
 
 /// Each active segment's place and bytes, or `None` for one that instantiation itself must deal with.
 fn placed(info: &ModuleInfo) -> impl Iterator<Item = Option<(Range<usize>, &[u8])>> {
     let size = (info.memories[0].min * info.memories[0].page_size()) as usize;
-    info.data_segments().filter_map(move |segment| match segment.mode {
-        DataMode::Passive => None,
-        DataMode::Active { memory: 0, offset: ConstExpr::I32(start) } => {
-            let range = within((start as u32).into(), segment.bytes.len() as u64, size);
-            Some(range.map(|range| (range, segment.bytes)))
-        }
-        DataMode::Active { .. } => Some(None),
-    })
+    info.data_segments()
+        .filter_map(move |segment| match segment.mode {
+            DataMode::Passive => None,
+            DataMode::Active {
+                memory: 0,
+                offset: ConstExpr::I32(start),
+            } => {
+                let range = within((start as u32).into(), segment.bytes.len() as u64, size);
+                Some(range.map(|range| (range, segment.bytes)))
+            }
+            DataMode::Active { .. } => Some(None),
+        })
 }
 
 impl Image {
@@ -73,7 +91,11 @@ impl Image {
         let (mut start, mut end, mut bytes) = (usize::MAX, 0, 0);
         for segment in placed(info) {
             let (range, _) = segment?;
-            (start, end, bytes) = (start.min(range.start), end.max(range.end), bytes + range.len());
+            (start, end, bytes) = (
+                start.min(range.start),
+                end.max(range.end),
+                bytes + range.len(),
+            );
         }
         if bytes < LEAST_BYTES || end - start > bytes + MOST_GAP_BYTES {
             return None;
@@ -85,8 +107,17 @@ impl Image {
             let place = place.start - range.start..place.end - range.start;
             contents.expect_writes(place.clone());
             // SAFETY: the range covers every segment, and the mapping covers the range.
-            unsafe { contents.base().add(place.start).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+            unsafe {
+                contents
+                    .base()
+                    .add(place.start)
+                    .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+            };
         }
-        Some(Self { id: IDS.fetch_add(1, Relaxed), file, range })
+        Some(Self {
+            id: IDS.fetch_add(1, Relaxed),
+            file,
+            range,
+        })
     }
 }

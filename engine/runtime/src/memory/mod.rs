@@ -63,7 +63,11 @@ impl Memory {
         Self::with_image(engine, ty, None)
     }
 
-    fn with_image(engine: &Engine, ty: MemoryType, image: Option<&Image>) -> Result<Arc<Self>, Cause> {
+    fn with_image(
+        engine: &Engine,
+        ty: MemoryType,
+        image: Option<&Image>,
+    ) -> Result<Arc<Self>, Cause> {
         let refused = |reason: &dyn std::fmt::Display| {
             Cause::Resources(format!(
                 "cannot make a memory of {} pages: {reason}",
@@ -92,7 +96,15 @@ impl Memory {
             Ok(mapping)
         };
         let image = image.map_or(0, |image| image.id);
- let mapping = engine.pool.take(reserved, Form { accessible: committed(len), image })
+        let mapping = engine
+            .pool
+            .take(
+                reserved,
+                Form {
+                    accessible: committed(len),
+                    image,
+                },
+            )
             .map_or_else(map, Ok)
             .map_err(|error| {
                 let advice = if is_guarded {
@@ -118,7 +130,7 @@ impl Memory {
             own,
             can_move,
             huge_pages,
- image,
+            image,
             state,
             waiters,
             pool: engine.pool.clone(),
@@ -217,7 +229,13 @@ impl Drop for Memory {
         let (len, mapping) = (committed(self.own.size()), lock(&self.state).mapping.take());
         // A mapping that can move is accessible throughout, and the pool must not take it for a reservation.
         if let Some(mapping) = mapping.filter(|mapping| !self.can_move || mapping.size() == len) {
-            self.pool.give(mapping, Form { accessible: len, image: self.image });
+            self.pool.give(
+                mapping,
+                Form {
+                    accessible: len,
+                    image: self.image,
+                },
+            );
         }
     }
 }
@@ -234,7 +252,11 @@ impl Store {
         self.add_memory_with(ty, None)
     }
 
-    pub(crate) fn add_memory_with(&mut self, ty: MemoryType, image: Option<&Image>) -> Result<u32, Cause> {
+    pub(crate) fn add_memory_with(
+        &mut self,
+        ty: MemoryType,
+        image: Option<&Image>,
+    ) -> Result<u32, Cause> {
         if !self.permits_memory(&ty, 0, ty.min)? {
             let bytes = ty.min.saturating_mul(ty.page_size());
             return Err(Cause::Resources(format!(

@@ -27,7 +27,9 @@ pub(crate) struct Pool(Mutex<Vec<(Mapping, Form)>>);
 impl Pool {
     pub(super) fn take(&self, reserved: usize, form: Form) -> Option<Mapping> {
         let mut spare = lock(&self.0);
-        let position = spare.iter().rposition(|(mapping, held)| (mapping.size(), *held) == (reserved, form))?;
+        let position = spare
+            .iter()
+            .rposition(|(mapping, held)| (mapping.size(), *held) == (reserved, form))?;
         Some(spare.remove(position).0)
     }
 
