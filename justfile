@@ -11,3 +11,13 @@ test:
 # Decide a gate: `just bench endtable`.
 bench *args:
     cargo lab bench "$@"
+
+# Rebuild the corpus's modules and record their expected outputs: all, or `rust`, `c`, `go` or `wat`.
+corpus *languages:
+    benches/corpus/build.sh "$@"
+    benches/tools/workloads.py hash benches/corpus/manifest.toml
+
+# Build the other engines, and install a current Node for V8.
+peers:
+    cargo build --release --locked --manifest-path benches/peers/Cargo.toml
+    bash -c '. benches/tools/toolchains.sh && install_node'
