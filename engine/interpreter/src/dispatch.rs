@@ -1,0 +1,201 @@
+//! Dispatch tables. The gates and settings choose a function's table, so no handler tests them.
+
+use breakeven_module::gates::Endtable;
+use breakeven_module::{Gate, Op, for_each_op};
+use breakeven_runtime::{Module, ops};
+
+use crate::handlers::scan::Scan;
+use crate::handlers::side_table::SideTable;
+use crate::handlers::{
+    access, atomic, call, control, exception, gc, meter, numeric, reference, state, variable,
+    vector,
+};
+use crate::machine::Handler;
+
+/// Everything that decides which handlers a function runs with.
+#[derive(Clone, Copy)]
+pub struct Mode {
+    /// Branches search for their targets.
+    scans: bool,
+    /// Backward branches charge the function's budget.
+    counts_heat: bool,
+    /// Untyped opcodes move high halves too.
+    is_wide: bool,
+    /// Every opcode writes the position back, whatever its class.
+    writes_back: bool,
+    /// Every opcode goes through the meter first.
+    is_metered: bool,
+    /// Loops and function entries test fuel or the deadline.
+    pub polls: bool,
+}
+
+impl Mode {
+    pub fn new(module: &Module, is_wide: bool) -> Self {
+        let (gates, settings) = (&module.info.gates, &module.engine.settings);
+        Self {
+            scans: gates.endtable() == Endtable::Scan,
+            counts_heat: module.counts_heat(),
+            is_wide,
+            writes_back: !gates.is_on(Gate::DeferState),
+            is_metered: settings.fuel || settings.count_work,
+            polls: settings.fuel || settings.epochs,
+        }
+    }
+}
+
+struct Builder {
+    handlers: Vec<Handler>,
+    mode: Mode,
+}
+
+/// Enters handlers in a table: by a one-byte opcode, or by a prefix and a name.
+macro_rules! set {
+    ($table:ident; $($op:ident => $body:expr),* $(,)?) => {$(
+        set!(@at $table, const { Op::$op.info().code }, $op, |m| {
+            m.begin(class!($op));
+            $body(m)
+        });
+    )*};
+    ($table:ident; $($prefix:literal $name:ident => $body:expr),* $(,)?) => {$(
+        set!(@at $table, $prefix, $name, |m| $body(m));
+    )*};
+    (@at $table:ident, $byte:expr, $name:ident, |$m:ident| $body:expr) => {{
+        declare_handler!($name<const WRITES_BACK>, |$m| {
+            if WRITES_BACK {
+                $m.act.position = $m.ip;
+            }
+            $body
+        });
+        $table.handlers[$byte as usize] = if $table.mode.writes_back { $name::<true> } else { $name::<false> };
+    }};
+}
+
+/// The table for `mode`. A metered one goes on with the 256 handlers that the meter jumps to.
+pub fn table(mode: Mode) -> Box<[Handler]> {
+    let mut table = Builder {
+        handlers: vec![crate::handlers::INVALID; 256],
+        mode,
+    };
+    table.arithmetic();
+    table.accesses();
+    table.untyped();
+    table.control();
+    table.others();
+    if mode.is_metered {
+        return [vec![handler!(meter::meter); 256], table.handlers]
+            .concat()
+            .into();
+    }
+    table.handlers.into()
+}
+
+impl Builder {
+    fn arithmetic(&mut self) {
+        macro_rules! rows {
+            ($($op:ident $name:ident $text:literal $prefix:literal $code:literal None
+               $params:tt -> $results:tt $proposal:ident $class:ident;)*) => {
+                set!(self; $($op => |m| apply!($params)(m, ops::$name)),*)
+            };
+        }
+        for_each_op!(compare, unary, binary, checked => rows);
+        set! { self;
+            I32Const => numeric::i32_const,
+            I64Const => numeric::i64_const,
+            F32Const => numeric::f32_const,
+            F64Const => numeric::f64_const,
+        }
+    }
+
+    fn accesses(&mut self) {
+        macro_rules! rows {
+            ($($op:ident $name:ident $text:literal $prefix:literal $code:literal MemArg($align:literal)
+               $params:tt -> $results:tt $proposal:ident $class:ident;)*) => {
+                set!(self; $($op => access!($op, $params -> $results, ops::$name, |m| m)),*)
+            };
+        }
+        for_each_op!(load, store => rows);
+    }
+
+    fn untyped(&mut self) {
+        macro_rules! of_width {
+            ($wide:literal) => {
+                set! { self;
+                    Select => variable::select::<$wide>,
+                    TypedSelect => variable::typed_select::<$wide>,
+                    LocalGet => variable::local_get::<$wide>,
+                    LocalSet => variable::local_set::<$wide>,
+                    LocalTee => variable::local_tee::<$wide>,
+                    GlobalGet => variable::global_get::<$wide>,
+                    GlobalSet => variable::global_set::<$wide>,
+                }
+            };
+        }
+        if self.mode.is_wide {
+            of_width!(true);
+        } else {
+            of_width!(false);
+        }
+    }
+
+    fn control(&mut self) {
+        macro_rules! by_way_of {
+            ($way:ty) => {
+                set! { self;
+                    Block => control::block::<$way>,
+                    Loop => control::loop_::<$way, false>,
+                    If => control::if_::<$way>,
+                    Else => control::else_::<$way>,
+                    End => control::end::<$way>,
+                    TryTable => control::try_table::<$way>,
+                    Br => control::br::<$way>,
+                    BrIf => control::br_if::<$way>,
+                    BrTable => control::br_table::<$way>,
+                    BrOnNull => control::br_on_null::<$way>,
+                    BrOnNonNull => control::br_on_non_null::<$way>,
+                }
+                set!(self; 0xfb GcPrefix => |m| gc::prefix(m, handler!(BrOnCast => control::br_on_cast::<$way>)));
+                if self.mode.polls {
+                    set!(self; Loop => control::loop_::<$way, true>);
+                }
+            };
+        }
+        if self.mode.scans {
+            by_way_of!(Scan);
+        } else if self.mode.counts_heat {
+            by_way_of!(SideTable<true>);
+        } else {
+            by_way_of!(SideTable<false>);
+        }
+    }
+
+    fn others(&mut self) {
+        set! { self;
+            Unreachable => control::unreachable,
+            Nop => control::nop,
+            Drop => variable::drop,
+            Return => call::return_,
+            Call => call::direct::<false>,
+            CallIndirect => call::indirect::<false>,
+            CallRef => call::by_reference::<false>,
+            ReturnCall => call::direct::<true>,
+            ReturnCallIndirect => call::indirect::<true>,
+            ReturnCallRef => call::by_reference::<true>,
+            Throw => exception::throw,
+            ThrowRef => exception::throw_ref,
+            MemorySize => |m| state::perform(m, Op::MemorySize),
+            MemoryGrow => |m| state::perform(m, Op::MemoryGrow),
+            TableGet => reference::table_get,
+            TableSet => reference::table_set,
+            RefNull => reference::null,
+            RefIsNull => reference::is_null,
+            RefFunc => reference::func,
+            RefAsNonNull => reference::as_non_null,
+            RefEq => reference::eq,
+        }
+        set! { self;
+            0xfc MiscPrefix => state::prefix,
+            0xfd VectorPrefix => vector::prefix,
+            0xfe AtomicPrefix => atomic::prefix,
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! What the interpreter works out about a function at its first call.
+
+use std::collections::BTreeMap;
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use breakeven_module::gates::Endtable;
+use breakeven_module::{BodyFacts, Error, FuncType, Gate, Handler, SideTable, WideBranch};
+use breakeven_runtime::tiering::heat;
+use breakeven_runtime::{Module, Slot, Store};
+
+use crate::activation::Caller;
+use crate::dispatch::{self, Mode};
+use crate::machine::{self, Ip, Table};
+
+/// A function that is ready to run. It lives as long as its module, which it points into.
+pub struct Function {
+    /// Its first opcode.
+    pub code: Ip,
+    /// Its final `end`.
+    pub last: Ip,
+    pub table: Table,
+    /// Its side table, or null under `scan`.
+    pub branches: *mut u64,
+    pub slot: *const Slot,
+    pub params: u32,
+    /// How many locals it has, parameters included.
+    pub locals: u32,
+    pub results: u32,
+    /// The index in its frame of the spare slot below the operands.
+    pub floor: u32,
+    /// What a call takes from its slot's budget, or 0 if heat is not counted.
+    pub heat: i32,
+    /// The slots that its frame can take.
+    pub frame_slots: u32,
+    /// Whether a local or an operand can be a `v128`.
+    pub is_wide: bool,
+    /// Whether entering it takes only a frame: it has no high halves to clear, and nothing to poll.
+    pub enters_plainly: bool,
+    /// Whether its results fit the register of the top operand.
+    pub returns_plainly: bool,
+    pub wide_branches: *const WideBranch,
+    ty: *const FuncType,
+    module: *const Module,
+    rare: OnceLock<Box<Rare>>,
+}
+
+// SAFETY: every pointer is to something of the module's, which is `Sync` and is only read through it.
+unsafe impl Send for Function {}
+// SAFETY: as above.
+unsafe impl Sync for Function {}
+
+/// What only exceptions and collections need, found on demand.
+#[derive(Default)]
+struct Rare {
+    handlers: OnceLock<Vec<Handler>>,
+    /// By an opcode's offset, the ascending indices in the frame of the traced references before it.
+    roots: Mutex<BTreeMap<u32, Box<[u32]>>>,
+}
+
+/// What the interpreter keeps for a module.
+#[derive(Default)]
+struct ModuleState {
+    /// The dispatch tables of narrow and of wide functions.
+    tables: [OnceLock<Box<[machine::Handler]>>; 2],
+    #[allow(clippy::vec_box, reason = "slots point to them")]
+    functions: Mutex<Vec<Box<Function>>>,
+}
+
+impl Function {
+    /// The slot's function, if it has been prepared.
+    #[inline(always)]
+    pub unsafe fn of<'a>(slot: &Slot) -> Option<&'a Self> {
+        slot.prepared.load(Acquire).cast::<Self>().as_ref()
+    }
+
+    /// Prepares the function in one of `module`'s slots. Only `lazy-validate` can make this fail.
+    #[inline(never)]
+    pub unsafe fn prepare<'a>(
+        store: &mut Store,
+        module: &Module,
+        slot: &Slot,
+    ) -> Result<&'a Self, Error> {
+        let (info, func) = (&module.info, slot.index);
+        let side_table = match info.gates.endtable() {
+            Endtable::Scan if info.gates.is_on(Gate::LazyValidate) => {
+                store.deferring(|| info.ensure_valid(func).map(|_| None))?
+            }
+            Endtable::Scan => None,
+            Endtable::Eager if !info.gates.is_on(Gate::LazyValidate) => {
+                Some(info.side_table(func)?)
+            }
+            _ => Some(store.deferring(|| info.side_table(func))?),
+        };
+        let state = module
+            .interpreter_state
+            .get_or_init(|| Box::<ModuleState>::default());
+        let state: &ModuleState = state
+            .downcast_ref()
+            .expect("only the interpreter sets its state");
+        let mut functions = state
+            .functions
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        // Another thread may have got here first.
+        if Self::of(slot).is_none() {
+            let function = functions.push_mut(Box::new(Self::new(module, state, slot, side_table)));
+            slot.prepared
+                .store(ptr::from_ref::<Self>(function).cast_mut().cast(), Release);
+        }
+        Ok(Self::of(slot).expect("it has just been prepared"))
+    }
+
+    fn new(
+        module: &Module,
+        state: &ModuleState,
+        slot: &Slot,
+        side_table: Option<SideTable<'_>>,
+    ) -> Self {
+        let info = &module.info;
+        let facts = info.facts(slot.index);
+        let is_wide = facts.flags.touches_v128();
+        let mode = Mode::new(module, is_wide);
+        let table = state.tables[usize::from(is_wide)].get_or_init(|| dispatch::table(mode));
+        let labels = if side_table.is_some() {
+            0
+        } else {
+            facts.max_depth
+        };
+        let floor = facts.num_locals + Caller::SLOTS as u32 + labels;
+        Self {
+            code: info.bytes.as_ptr().wrapping_add(facts.code_start as usize),
+            last: info
+                .bytes
+                .as_ptr()
+                .wrapping_add(info.body(slot.index).span.end as usize - 1),
+            table: Table(table.as_ptr()),
+            branches: side_table.map_or(ptr::null_mut(), |table| {
+                table.branches.as_ptr().cast_mut().cast()
+            }),
+            slot,
+            params: facts.num_params,
+            locals: facts.num_locals,
+            results: facts.num_results,
+            floor,
+            heat: Self::heat_of(module, slot),
+            frame_slots: (floor + 1).saturating_add(facts.max_height),
+            is_wide,
+            enters_plainly: !is_wide && !mode.polls,
+            returns_plainly: !is_wide && facts.num_results <= 1,
+            wide_branches: side_table.map_or(ptr::null(), |table| table.wide.as_ptr()),
+            ty: info.func_type(slot.index),
+            module,
+            rare: OnceLock::new(),
+        }
+    }
+
+    /// What a call takes from the slot's budget.
+    pub fn heat_of(module: &Module, slot: &Slot) -> i32 {
+        if module.counts_heat() {
+            heat(module.info.body(slot.index).span.len())
+        } else {
+            0
+        }
+    }
+
+    #[inline(always)]
+    pub fn module(&self) -> &Module {
+        // SAFETY: the module owns this.
+        unsafe { &*self.module }
+    }
+
+    #[inline(always)]
+    pub fn slot(&self) -> &Slot {
+        // SAFETY: the module owns the slot and this.
+        unsafe { &*self.slot }
+    }
+
+    #[inline(always)]
+    pub fn ty(&self) -> &FuncType {
+        // SAFETY: the module keeps its types' registry, which never moves or drops a type.
+        unsafe { &*self.ty }
+    }
+
+    pub fn facts(&self) -> &BodyFacts {
+        self.module().info.facts(self.slot().index)
+    }
+
+    /// The module offset of a position.
+    #[inline(always)]
+    pub fn offset(&self, ip: Ip) -> u32 {
+        (ip.addr() - self.module().info.bytes.as_ptr().addr()) as u32
+    }
+
+    /// The module offset of a position that was written back.
+    pub fn observed_offset(&self, position: Ip) -> u32 {
+        let is_inside = (self.code..=self.last).contains(&position);
+        assert!(
+            is_inside,
+            "an opcode observed the position, which its class says that it does not"
+        );
+        self.offset(position)
+    }
+
+    /// The position of a module offset.
+    #[inline(always)]
+    pub fn address(&self, offset: u32) -> Ip {
+        self.module()
+            .info
+            .bytes
+            .as_ptr()
+            .wrapping_add(offset as usize)
+    }
+
+    /// The record of the caller, in a frame of this function.
+    #[inline(always)]
+    pub unsafe fn caller(&self, fp: *mut u64) -> *mut Caller {
+        fp.add(self.locals as usize).cast()
+    }
+
+    /// Where the labels start under `scan`, in a frame of this function.
+    #[inline(always)]
+    pub unsafe fn labels(&self, fp: *mut u64) -> *mut u64 {
+        fp.add(self.locals as usize + Caller::SLOTS)
+    }
+
+    /// Its catch clauses, in the order of their ranges' ends.
+    pub fn handlers(&self) -> &[Handler] {
+        if !self.facts().flags.has_try_table() {
+            return &[];
+        }
+        let rare = self.rare.get_or_init(Box::default);
+        rare.handlers
+            .get_or_init(|| self.module().info.handlers(self.slot().index))
+    }
+
+    /// Visits the index in the frame of each traced reference before the opcode at `offset`.
+    pub fn traced_slots(&self, offset: u32, visit: impl FnMut(&u32)) {
+        if !self.facts().flags.has_traced_refs() {
+            return;
+        }
+        let info = &self.module().info;
+        let rare = self.rare.get_or_init(Box::default);
+        let mut roots = rare.roots.lock().unwrap_or_else(PoisonError::into_inner);
+        let slots = roots.entry(offset).or_insert_with(|| {
+            let types = info.frame_types(self.slot().index, offset);
+            let slots = (0..)
+                .zip(types.locals)
+                .chain((self.floor + 1..).zip(types.operands));
+            slots
+                .filter(|&(_, ty)| info.registry.is_traced(ty))
+                .map(|(index, _)| index)
+                .collect()
+        });
+        slots.iter().for_each(visit);
+    }
+}

@@ -1,0 +1,101 @@
+//! The opcodes that move a value without knowing its type. With `WIDE` they move high halves too.
+
+use std::hint::{cold_path, select_unpredictable};
+
+use breakeven_runtime::Value;
+
+use crate::immediates::after_type;
+use crate::machine::{Exit, Machine};
+use crate::operands::{high, read_value, write_value};
+
+#[inline(always)]
+pub unsafe fn drop(mut m: Machine) -> Exit {
+    m.pop::<u64>();
+    m.next()
+}
+
+#[inline(always)]
+pub unsafe fn select<const WIDE: bool>(mut m: Machine) -> Exit {
+    let condition = m.peek();
+    m.sp = m.sp.sub(2);
+    m.top = select_unpredictable(condition, *m.sp, *m.sp.add(1));
+    if WIDE {
+        *high(m.sp) = select_unpredictable(condition, *high(m.sp), *high(m.sp.add(1)));
+    }
+    m.next()
+}
+
+#[inline(always)]
+pub unsafe fn typed_select<const WIDE: bool>(mut m: Machine) -> Exit {
+    m.skip_leb();
+    m.ip = after_type(m.ip);
+    select::<WIDE>(m)
+}
+
+#[inline(always)]
+pub unsafe fn local_get<const WIDE: bool>(mut m: Machine) -> Exit {
+    let index = m.index();
+    m.spill();
+    m.sp = m.sp.add(1);
+    let value = read_value(m.fp.add(index), WIDE);
+    m.top = value.low;
+    if WIDE {
+        *high(m.sp) = value.high;
+    }
+    m.next()
+}
+
+#[inline(always)]
+pub unsafe fn local_set<const WIDE: bool>(mut m: Machine) -> Exit {
+    copy_to_local::<WIDE>(&mut m);
+    drop(m)
+}
+
+#[inline(always)]
+pub unsafe fn local_tee<const WIDE: bool>(mut m: Machine) -> Exit {
+    copy_to_local::<WIDE>(&mut m);
+    m.next()
+}
+
+#[inline(always)]
+unsafe fn copy_to_local<const WIDE: bool>(m: &mut Machine) {
+    let index = m.index();
+    let value = Value {
+        low: m.top,
+        ..read_value(m.sp, WIDE)
+    };
+    write_value(m.fp.add(index), value, WIDE);
+}
+
+#[inline(always)]
+unsafe fn global(m: &mut Machine) -> *mut Value {
+    let (index, module) = (m.index() as u32, m.act.module());
+    let cell = m
+        .act
+        .instance
+        .byte_add(module.layout.global(index))
+        .cast::<Value>();
+    if index < module.info.imported.globals {
+        cold_path();
+        return *cell.cast();
+    }
+    cell
+}
+
+#[inline(always)]
+pub unsafe fn global_get<const WIDE: bool>(mut m: Machine) -> Exit {
+    let value = *global(&mut m);
+    m.push_value(value, WIDE);
+    m.next()
+}
+
+#[inline(always)]
+pub unsafe fn global_set<const WIDE: bool>(mut m: Machine) -> Exit {
+    let cell = global(&mut m);
+    let value = m.pop_value(WIDE);
+    (*cell).low = value.low;
+    if WIDE {
+        (*cell).high = value.high;
+    }
+    m.next()
+}

@@ -1,0 +1,160 @@
+//! The operand stack, whose top is cached in a register.
+
+use breakeven_runtime::Value;
+use breakeven_runtime::ops::{Slot, V128};
+use breakeven_runtime::stack::VALUE_SLOTS;
+
+use crate::machine::Machine;
+
+/// Where the high half of the `v128` in `slot` lies.
+#[inline(always)]
+pub unsafe fn high(slot: *mut u64) -> *mut u64 {
+    slot.add(VALUE_SLOTS)
+}
+
+/// Reads a slot, with its high half only if `wide`, so that other code leaves those pages untouched.
+#[inline(always)]
+pub unsafe fn read_value(slot: *mut u64, wide: bool) -> Value {
+    Value {
+        low: *slot,
+        high: if wide { *high(slot) } else { 0 },
+    }
+}
+
+/// Writes a slot, with its high half only if `wide`.
+#[inline(always)]
+pub unsafe fn write_value(slot: *mut u64, value: Value, wide: bool) {
+    *slot = value.low;
+    if wide {
+        *high(slot) = value.high;
+    }
+}
+
+/// Moves `count` values down the stack.
+#[inline(always)]
+pub unsafe fn move_down(from: *mut u64, to: *mut u64, count: usize, wide: bool) {
+    for index in 0..count {
+        // Volatile, because for so few values a plain loop beats a vectorised one or `memmove`.
+        to.add(index).write_volatile(*from.add(index));
+        if wide {
+            high(to.add(index)).write_volatile(*high(from.add(index)));
+        }
+    }
+}
+
+/// A Rust type that an operation takes or gives.
+pub trait Operand {
+    /// The value in `slot`, whose low half is `low`.
+    unsafe fn read(low: u64, slot: *mut u64) -> Self;
+    /// Stores any high half for `slot`, and returns the low half.
+    unsafe fn write(self, slot: *mut u64) -> u64;
+}
+
+macro_rules! scalar_operands {
+    ($($ty:ty),*) => {$(
+        impl Operand for $ty {
+            #[inline(always)]
+            unsafe fn read(low: u64, _: *mut u64) -> Self {
+                Self::from_slot(low)
+            }
+
+            #[inline(always)]
+            unsafe fn write(self, _: *mut u64) -> u64 {
+                self.into_slot()
+            }
+        }
+    )*};
+}
+
+scalar_operands!(bool, u32, i32, u64, i64, f32, f64);
+
+impl Operand for V128 {
+    #[inline(always)]
+    unsafe fn read(low: u64, slot: *mut u64) -> Self {
+        Self::from_halves(low, *high(slot))
+    }
+
+    #[inline(always)]
+    unsafe fn write(self, slot: *mut u64) -> u64 {
+        let [low, high_half] = self.halves();
+        *high(slot) = high_half;
+        low
+    }
+}
+
+impl Machine {
+    /// Writes the top operand to its slot.
+    #[inline(always)]
+    pub unsafe fn spill(&mut self) {
+        *self.sp = self.top;
+    }
+
+    /// Reads the top operand from its slot.
+    #[inline(always)]
+    pub unsafe fn fill(&mut self) {
+        self.top = *self.sp;
+    }
+
+    #[inline(always)]
+    pub unsafe fn peek<T: Operand>(&self) -> T {
+        T::read(self.top, self.sp)
+    }
+
+    #[inline(always)]
+    pub unsafe fn replace<T: Operand>(&mut self, value: T) {
+        self.top = value.write(self.sp);
+    }
+
+    #[inline(always)]
+    pub unsafe fn push<T: Operand>(&mut self, value: T) {
+        self.spill();
+        self.sp = self.sp.add(1);
+        self.replace(value);
+    }
+
+    #[inline(always)]
+    pub unsafe fn pop<T: Operand>(&mut self) -> T {
+        let value = self.peek();
+        self.sp = self.sp.sub(1);
+        self.fill();
+        value
+    }
+
+    /// Pushes an untyped value, which can be a `v128` only if `wide`.
+    #[inline(always)]
+    pub unsafe fn push_value(&mut self, value: Value, wide: bool) {
+        self.push(value.low);
+        if wide {
+            *high(self.sp) = value.high;
+        }
+    }
+
+    /// Pops an untyped value, which can be a `v128` only if `wide`.
+    #[inline(always)]
+    pub unsafe fn pop_value(&mut self, wide: bool) -> Value {
+        let high = if wide { *high(self.sp) } else { 0 };
+        Value {
+            low: self.pop(),
+            high,
+        }
+    }
+
+    /// Pops `count` operands, which stay in their slots, and returns the deepest one's.
+    #[inline(always)]
+    pub unsafe fn pop_slots(&mut self, count: usize) -> *mut u64 {
+        self.spill();
+        self.sp = self.sp.sub(count);
+        self.fill();
+        self.sp.add(1)
+    }
+
+    /// Discards `drop` operands from beneath the top `keep`.
+    #[inline(always)]
+    pub unsafe fn slide(&mut self, keep: usize, drop: usize) {
+        self.spill();
+        let kept = self.sp.add(1).sub(keep);
+        move_down(kept, kept.sub(drop), keep, self.act.function().is_wide);
+        self.sp = self.sp.sub(drop);
+        self.fill();
+    }
+}
