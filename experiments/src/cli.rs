@@ -1,0 +1,149 @@
+//! The command line.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::commands::{
+    Exit, adr, audit, bench, calibrate, compare, export, flip, forecast, new, recheck, review,
+    status, threshold, verify,
+};
+use crate::measure::process::Interrupted;
+use crate::project::Project;
+
+/// Measures what a strategy costs against what it saves, finds the break-even, and keeps a record.
+#[derive(Parser)]
+#[command(name = "breakeven-lab", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The folder of records [default: results/]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Places")]
+    results: Option<PathBuf>,
+    /// The spec suite, for the board [default: .cache/spec-testsuite]
+    #[arg(
+        long,
+        global = true,
+        value_name = "DIR",
+        env = "BREAKEVEN_SUITE",
+        help_heading = "Places"
+    )]
+    suite: Option<PathBuf>,
+    /// A manifest of workloads to use instead of the project's
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "BREAKEVEN_CORPUS",
+        help_heading = "Places"
+    )]
+    corpus: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a gate's plan, or `peers`, and write a record
+    Bench(bench::Args),
+    /// Compare any commands, or two revisions of the engine
+    Compare(compare::Args),
+    /// Write a plan for a gate, to edit and commit
+    New {
+        /// A strategy or a setting
+        gate: String,
+    },
+    /// Draft a forecast of how a proposal moves the board, to review and commit
+    Forecast {
+        /// A proposal
+        gate: String,
+    },
+    /// Make an accepted value the default, in a commit of its own with its ADR
+    Flip {
+        /// A gate whose newest record is an accept, or a proposal with a forecast
+        gate: String,
+    },
+    /// Record that a gate keeps its incumbent, in a commit of its own with its ADR
+    Decline {
+        /// A gate whose newest record is a decline
+        gate: String,
+    },
+    /// Show each gate's state, break-even and evidence
+    Status(status::Args),
+    /// Rerun decided plans, and say which verdicts no longer hold
+    Recheck(recheck::Args),
+    /// Measure this machine's noise, and the least margin that it can resolve
+    Calibrate(calibrate::Args),
+    /// Write the Markdown for a pull request
+    Report(review::Args),
+    /// Print the sentence and link that cite a record in an ADR
+    Cite(adr::CiteArgs),
+    /// Write an ADR that cites a record
+    Adr {
+        /// A record's folder, or a gate for its newest record
+        record: PathBuf,
+    },
+    /// Write all samples as one tidy CSV table
+    Export(export::Args),
+    /// Recompute a record from its samples
+    Verify(verify::Args),
+    /// Show the threshold that a sweep starts from, and the figures that give it
+    Threshold {
+        /// A setting whose plan has `start_from`
+        setting: String,
+    },
+    /// Check that plans, records, defaults, citations and the ledger agree
+    Audit,
+}
+
+fn run(cli: Cli) -> Result<Exit> {
+    let project = &Project::find(cli.results, cli.suite, cli.corpus)?;
+    match cli.command {
+        Command::Bench(args) => bench::run(project, &args),
+        Command::Compare(args) => compare::run(project, &args),
+        Command::New { gate } => new::run(project, &gate),
+        Command::Forecast { gate } => forecast::run(project, &gate),
+        Command::Flip { gate } => flip::flip(project, &gate),
+        Command::Decline { gate } => flip::decline(project, &gate),
+        Command::Status(args) => status::run(project, &args),
+        Command::Recheck(args) => recheck::run(project, &args),
+        Command::Calibrate(args) => calibrate::run(project, &args),
+        Command::Report(args) => review::run(project, &args),
+        Command::Cite(args) => adr::cite(project, &args),
+        Command::Adr { record } => adr::run(project, &record),
+        Command::Export(args) => export::run(project, &args),
+        Command::Verify(args) => verify::run(project, &args),
+        Command::Threshold { setting } => threshold::run(project, &setting),
+        Command::Audit => audit::run(project),
+    }
+}
+
+/// Runs the command line that the process was given.
+pub fn main() -> ExitCode {
+    let exit = match Cli::try_parse() {
+        Ok(cli) => run(cli).unwrap_or_else(|error| {
+            if error.is::<Interrupted>() {
+                eprintln!("Interrupted; nothing was recorded.");
+                Exit::INTERRUPTED
+            } else if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+            {
+                Exit::ERROR
+            } else {
+                eprintln!("error: {error:#}");
+                Exit::ERROR
+            }
+        }),
+        Err(usage) => {
+            let _ = usage.print();
+            if usage.use_stderr() {
+                Exit::USAGE
+            } else {
+                Exit::OK
+            }
+        }
+    };
+    exit.0.into()
+}

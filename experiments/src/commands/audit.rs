@@ -1,0 +1,264 @@
+//! `audit`: whether the checkout's plans, records, defaults, citations and ledger agree.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Exit, forecast, say, status, threshold};
+use crate::project::corpus::Corpus;
+use crate::project::plan::{self, Plan, Values};
+use crate::project::registry::{self, Gate, GateKind, State};
+use crate::project::{Project, TomlFile};
+use crate::record::{INCUMBENT, Record, name_of};
+use crate::report;
+use crate::report::figures::plural;
+use crate::report::table::Table;
+use crate::rule::Verdict;
+
+/// How the link of a citation starts.
+const CITATION: &str = "([record ";
+
+pub fn run(project: &Project) -> Result<Exit> {
+    project.require_checkout("`audit`")?;
+    let (gates, corpus) = (registry::declared(project)?, Corpus::load(project)?);
+    let mut problems = Vec::new();
+
+    let mut plans = Vec::new();
+    for path in files(&project.root.join(plan::FOLDER), "toml") {
+        TomlFile::read(&path)
+            .and_then(|file| Plan::read(&file, &gates, Some(&corpus)))
+            .map_or_else(|error| problems.push(error), |plan| plans.push(plan));
+    }
+    let mut records = Vec::new();
+    for folder in project.store.records() {
+        filed(project, &folder)
+            .map_or_else(|error| problems.push(error), |record| records.push(record));
+    }
+    for gate in &gates {
+        problems.extend(
+            decided(project, gate, &plans, &records)
+                .with_context(|| gate.name.clone())
+                .err(),
+        );
+    }
+    let mut pages = files(&project.root.join("docs"), "md");
+    pages.extend(
+        ["README.md", "CHANGELOG.md"]
+            .map(|name| project.root.join(name))
+            .into_iter()
+            .filter(|page| page.is_file()),
+    );
+    for page in &pages {
+        problems.extend(
+            citations(page, &records)
+                .with_context(|| project.relative(page))
+                .err(),
+        );
+    }
+    if fs::read_to_string(status::ledger_path(project)).ok() != Some(status::ledger(project)?) {
+        problems.push(anyhow::anyhow!(
+            "the ledger is out of date; run `cargo lab status --write`"
+        ));
+    }
+
+    for problem in &problems {
+        eprintln!("error: {problem:#}");
+    }
+    ensure!(
+        problems.is_empty(),
+        "the audit found {}",
+        plural(problems.len(), "problem")
+    );
+    say(format!(
+        "{}, {}, {} and {} agree.",
+        plural(gates.len(), "gate"),
+        plural(plans.len(), "plan"),
+        plural(records.len(), "record"),
+        plural(pages.len(), "page")
+    ))
+}
+
+/// The files with this extension, at any depth.
+fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for path in fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+    {
+        if path.is_dir() {
+            found.extend(files(&path, extension));
+        } else if path.extension().is_some_and(|found| found == extension) {
+            found.push(path);
+        }
+    }
+    found.sort();
+    found
+}
+
+/// A record that verifies, can be cited, and is where its topic, date and id put it.
+fn filed(project: &Project, folder: &Path) -> Result<Record> {
+    let record = Record::open(folder)?;
+    let place = format!(
+        "{}/{:.10}-{}",
+        record.experiment.topic(),
+        record.experiment.time,
+        record.short_id()
+    );
+    ensure!(
+        folder.ends_with(&place),
+        "{} belongs at {place}",
+        project.relative(folder)
+    );
+    ensure!(
+        record.context.scratch.is_none(),
+        "{} is a scratch record",
+        project.relative(folder)
+    );
+    Ok(record)
+}
+
+/// Checks a gate's default and state against its evidence.
+fn decided(project: &Project, gate: &Gate, plans: &[Plan], records: &[Record]) -> Result<()> {
+    let Gate {
+        name,
+        default,
+        state,
+        ..
+    } = gate;
+    let Some(path) = &gate.record else {
+        ensure!(
+            *state == State::Experimental,
+            "it is {state}, but names no record"
+        );
+        let plainest = gate
+            .values
+            .first()
+            .is_none_or(|plainest| plainest == default);
+        let planned = |plan: &Plan| {
+            plan.gate == *name
+                && matches!(&plan.values, Values::Listed(values) if values[0] == *default)
+        };
+        ensure!(
+            plainest || plans.iter().any(planned),
+            "its default is {default}, but no record decided that; `flip {name}` changes a default"
+        );
+        return Ok(());
+    };
+    if gate.kind == GateKind::Proposal {
+        ensure!(
+            project.root.join(path).is_file() && forecast::path(project, name).is_file(),
+            "its ADR or its forecast is missing"
+        );
+        ensure!(
+            default == "on" && *state == State::Accepted,
+            "{path} turns it on, but it is {default} and {state}"
+        );
+        return Ok(());
+    }
+
+    let record = records
+        .iter()
+        .find(|record| project.relative(&record.folder) == *path);
+    let record = record
+        .filter(|record| record.experiment.plan.gate.as_ref() == Some(name))
+        .with_context(|| format!("{path} is not one of its records"))?;
+    let expected = gate.state_after(record).with_context(|| {
+        format!(
+            "{path} is {}, which decides nothing",
+            record.results.verdict()
+        )
+    })?;
+    ensure!(
+        default == record.choice(),
+        "its default is {default}, but {path} gives {}",
+        record.choice()
+    );
+    ensure!(
+        *state == expected,
+        "it is {state}, but {path} makes it {expected}"
+    );
+    if let Some(start) = &record.context.start {
+        let (computed, swept) = (
+            threshold::compute(project, start)?.to_string(),
+            &record.experiment.arms[INCUMBENT].name,
+        );
+        ensure!(
+            computed == *swept,
+            "its sweep started from {swept}, but {} gives {computed}",
+            start.record
+        );
+    }
+    Ok(())
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Checks each citation in a page, and a table of figures that follows one, against its record.
+fn citations(page: &Path, records: &[Record]) -> Result<()> {
+    let text = fs::read_to_string(page)?
+        .lines()
+        .collect::<Vec<_>>()
+        .join("\n");
+    // What lies between code fences is an example.
+    let paragraphs: Vec<&str> = text
+        .split("```")
+        .step_by(2)
+        .flat_map(|prose| prose.split("\n\n"))
+        .collect();
+    for (index, paragraph) in paragraphs.iter().enumerate() {
+        let paragraph = one_line(paragraph);
+        for (at, _) in paragraph.match_indices(CITATION) {
+            let Some((id, rest)) = paragraph[at + CITATION.len()..].split_once("](") else {
+                continue;
+            };
+            let link = rest
+                .split(')')
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches("/report.md");
+            let record = records
+                .iter()
+                .find(|record| record.short_id() == id)
+                .with_context(|| {
+                    format!("it cites record {id}, which is not among those that verify")
+                })?;
+            let target = page.with_file_name(link);
+            ensure!(
+                target.is_dir() && name_of(&target) == name_of(&record.folder),
+                "its link {link} does not lead to record {id}"
+            );
+            ensure!(
+                record.results.verdict() != Verdict::Invalid,
+                "it cites record {id}, which is invalid"
+            );
+            let sentence = one_line(&report::citation(record, link)?);
+            let claim = &sentence[..sentence.rfind(CITATION).unwrap_or_default()];
+            ensure!(
+                paragraph[..at].ends_with(claim),
+                "its citation differs from the record, which says: {sentence}"
+            );
+
+            let tables = report::tables(&record.experiment, &record.results);
+            let rows: Vec<String> = tables
+                .iter()
+                .flat_map(Table::markdown_rows)
+                .map(|row| one_line(&row))
+                .collect();
+            let next = paragraphs
+                .get(index + 1)
+                .filter(|next| next.starts_with('|'));
+            for row in next.iter().flat_map(|table| table.lines().skip(2)) {
+                ensure!(
+                    rows.contains(&one_line(row)),
+                    "the table after its citation has a row that record {id} does not: {row}"
+                );
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,208 @@
+//! `forecast`: how a proposal is to move the board, committed before its flip and reconciled by it.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+
+use super::adr::Adr;
+use super::{Exit, say};
+use crate::project::board::{Reading, Suite};
+use crate::project::engine::{self, Engine};
+use crate::project::registry::{self, GateKind};
+use crate::project::{Project, TomlFile};
+use crate::record::{Columns, Settings, write_whole};
+use crate::report::figures::{count, plural};
+use crate::report::table::{Table, row};
+
+const KEYS: [&str; 6] = [
+    "pass",
+    "fail",
+    "unsupported",
+    "gated",
+    "unimplemented",
+    "scripts",
+];
+
+#[derive(Deserialize)]
+struct Forecast {
+    #[serde(flatten)]
+    moves: Columns,
+    /// The proposal's own scripts.
+    #[serde(default)]
+    scripts: Vec<String>,
+}
+
+/// The path of a proposal's forecast.
+pub fn path(project: &Project, gate: &str) -> PathBuf {
+    project
+        .root
+        .join("experiments/forecasts")
+        .join(format!("{gate}.toml"))
+}
+
+/// The board with a proposal off and on, every other gate at its default.
+struct Movement {
+    before: Reading,
+    after: Reading,
+}
+
+impl Movement {
+    fn measure(project: &Project, gate: &str) -> Result<Self> {
+        let suite = Suite::require(project)?.for_proposal(gate)?;
+        let [off, on] =
+            ["off", "on"].map(|value| Settings::from([(gate.to_owned(), value.to_owned())]));
+        let [before, after] = suite
+            .read(&Engine::find(project)?, &[&off, &on])?
+            .try_into()
+            .expect("one for each");
+        Ok(Self { before, after })
+    }
+
+    fn moves(&self) -> Columns {
+        self.after.totals.since(self.before.totals)
+    }
+
+    fn moved_scripts(&self) -> impl Iterator<Item = &String> {
+        self.after
+            .scripts
+            .iter()
+            .filter(|&(name, after)| self.before.scripts.get(name) != Some(after))
+            .map(|script| script.0)
+    }
+
+    /// Those of `scripts` that are missing or not green. What is still gated awaits another proposal.
+    fn red<'a>(&self, scripts: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
+        let is_green = |name: &&String| {
+            self.after
+                .scripts
+                .get(*name)
+                .is_some_and(|each| each.fail + each.unsupported + each.unimplemented == 0)
+        };
+        crate::record::distinct(scripts.filter(|name| !is_green(name)).map(String::as_str))
+    }
+}
+
+pub fn run(project: &Project, name: &str) -> Result<Exit> {
+    project.require_checkout("`forecast`")?;
+    let gates = engine::gates(project)?;
+    let gate = registry::find(&gates, name)?;
+    ensure!(
+        gate.kind == GateKind::Proposal,
+        "{name} is a {} gate, which must not move the board; `new {name}` writes its plan",
+        gate.kind
+    );
+    ensure!(gate.default == "off", "{name} is on already");
+
+    let movement = Movement::measure(project, name)?;
+    let columns: String = movement
+        .moves()
+        .named()
+        .iter()
+        .map(|(column, by)| format!("{column} = {by}\n"))
+        .collect();
+    let scripts: String = movement
+        .moved_scripts()
+        .map(|script| format!("    {},\n", toml::Value::from(script.as_str())))
+        .collect();
+    let path = path(project, name);
+    write_whole(
+        &path,
+        format!(
+            "# How making {name} a default is to move the board. Drafted from a trial with the gate on.\n{columns}\n# Its own scripts, which must be green.\nscripts = [\n{scripts}]\n"
+        ),
+    )?;
+    let red = movement.red(movement.moved_scripts());
+    if !red.is_empty() {
+        eprintln!(
+            "warning: `flip` will refuse while these are not green: {}",
+            red.join(", ")
+        );
+    }
+    say(format!(
+        "{columns}\nWrote {}. Review it, commit it, and run `flip {name}`.",
+        project.relative(&path)
+    ))
+}
+
+/// Holds the board against the committed forecast, and returns the ADR of the flip.
+pub fn reconcile(project: &Project, name: &str, title: &str) -> Result<Adr> {
+    let path = path(project, name);
+    let shown = project.relative(&path);
+    ensure!(
+        path.is_file(),
+        "a proposal needs a forecast; `forecast {name}` drafts {shown}"
+    );
+    ensure!(
+        project.is_committed(&path),
+        "a forecast is committed before its flip; commit {shown}"
+    );
+    let forecast: Forecast = TomlFile::read(&path)?.parse_keys(&KEYS)?;
+    let sum: i128 = forecast
+        .moves
+        .named()
+        .iter()
+        .map(|column| i128::from(column.1))
+        .sum();
+    ensure!(
+        sum == 0,
+        "the changes in {shown} sum to {sum}, but no gate changes how many assertions there are"
+    );
+
+    let movement = Movement::measure(project, name)?;
+    let columns = [
+        movement.before.totals,
+        forecast.moves,
+        movement.moves(),
+        movement.after.totals,
+    ]
+    .map(Columns::named);
+    let rows = (0..columns[0].len()).map(|index| {
+        let [before, foreseen, moved, after] = columns.map(|column| column[index].1);
+        row![
+            columns[0][index].0,
+            count(before),
+            format!("{foreseen:+}"),
+            format!("{moved:+}"),
+            count(after)
+        ]
+    });
+    let table = Table::new(
+        "",
+        &["Column", "Before", "Forecast", "Change", "After"],
+        rows,
+    );
+    ensure!(
+        movement.moves() == forecast.moves,
+        "the board does not move as {shown} says:\n{}",
+        table.aligned()
+    );
+    let red = movement.red(forecast.scripts.iter().chain(movement.moved_scripts()));
+    ensure!(
+        red.is_empty(),
+        "these scripts of {name} are missing or not green: {}",
+        red.join(", ")
+    );
+    ensure!(
+        movement.moves().pass > 0,
+        "{name} makes no more assertions pass; it may need another proposal first"
+    );
+
+    let evidence = format!(
+        "The board moves as [the forecast](../../{shown}) says. In the {} that it moves, nothing fails, is unsupported or is unimplemented.\n\n{}",
+        plural(movement.moved_scripts().count(), "script"),
+        table.markdown()
+    );
+    let decision = format!("{title}. `--gate {name}=off` refuses a module that needs it.");
+    let question = format!("Should a module that uses the {name} proposal run by default?");
+    Adr::new(
+        project,
+        name,
+        title,
+        &[
+            ("Question", question),
+            ("Evidence", evidence),
+            ("Decision", decision),
+        ],
+    )
+}

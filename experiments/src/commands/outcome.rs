@@ -1,0 +1,89 @@
+//! How `bench` and `compare` end: what they print, and their exit status.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Exit, say, status};
+use crate::project::Project;
+use crate::record::Record;
+use crate::report;
+use crate::rule::{Decision, Verdict};
+
+/// A record larger than this weighs on every clone.
+const LARGE_RECORD: u64 = 300_000;
+
+#[derive(clap::Args)]
+pub struct Outcome {
+    /// Exit with status 3 if a valid measurement has another verdict
+    #[arg(long, value_name = "VERDICT")]
+    expect: Option<Verdict>,
+    /// Print the outcome as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Outcome {
+    pub fn finish(&self, project: &Project, record: &Record) -> Result<Exit> {
+        if record.context.scratch.is_none() {
+            status::update_ledger(project)?;
+            let size: u64 = record
+                .folder
+                .read_dir()?
+                .flatten()
+                .filter_map(|file| file.metadata().ok())
+                .map(|file| file.len())
+                .sum();
+            if size > LARGE_RECORD {
+                eprintln!(
+                    "warning: the record takes {} KB; fewer cells or arms would keep it under 300.",
+                    size / 1000
+                );
+            }
+        }
+        say(if self.json {
+            as_json(record).to_string()
+        } else {
+            report::summary(record)
+        })?;
+        Ok(match (record.results.verdict(), self.expect) {
+            (Verdict::Invalid, _) => Exit::ERROR,
+            (verdict, Some(expected)) if verdict != expected => {
+                eprintln!("error: the verdict is {verdict}, and {expected} was expected");
+                Exit::UNEXPECTED
+            }
+            _ => Exit::OK,
+        })
+    }
+}
+
+/// The break-even as the JSON of every command gives it.
+pub fn break_even_json(record: &Record) -> Option<Value> {
+    let headline = record.results.decision()?.headline()?;
+    let [estimate, low, high] = headline.units.map_or([None; 3], |units| {
+        [units.estimate, units.low, units.high].map(|end| end.finite())
+    });
+    Some(
+        json!({ "shape": headline.shape, "estimate": estimate, "low": low, "high": high, "unit": record.experiment.plan.unit }),
+    )
+}
+
+fn as_json(record: &Record) -> Value {
+    let decision = record.results.decision();
+    let featured = decision.and_then(Decision::featured);
+    let results = decision
+        .zip(featured)
+        .and_then(|(decision, featured)| decision.challenger(&featured.arm));
+    let cells = record.experiment.cells.iter().zip(results.iter().flat_map(|each| &each.cells)).map(|(cell, result)| {
+        json!({ "workload": cell.workload, "size": cell.size, "work": cell.work, "verdict": result.verdict, "time_ppm": result.time })
+    });
+    json!({
+        "record": record.folder.to_string_lossy(),
+        "verdict": record.results.verdict(),
+        "winner": record.results.winner(),
+        "citable": record.context.scratch.is_none(),
+        "arm": featured.map(|judgement| &judgement.arm),
+        "time_ppm": featured.map(|judgement| judgement.time),
+        "break_even": break_even_json(record),
+        "cells": cells.collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,18 @@
+//! The lab measures what a strategy costs against what it saves, finds the break-even, and keeps
+//! a record that a stranger can check. It links no engine code: every arm is a command.
+//!
+//! [`rule`] turns samples into conclusions, and [`record`] reads and writes both. The rest is the
+//! command line: `project` finds what to measure, `measure` runs it, `report` and `plot` show it,
+//! and `commands` has a module for each subcommand.
+
+mod cli;
+mod commands;
+mod measure;
+mod plot;
+mod project;
+pub mod record;
+mod report;
+pub mod rule;
+mod words;
+
+pub use cli::main;

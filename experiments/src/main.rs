@@ -1,0 +1,5 @@
+//! The `breakeven-lab` binary.
+
+fn main() -> std::process::ExitCode {
+    breakeven_lab::main()
+}

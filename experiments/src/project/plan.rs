@@ -1,0 +1,421 @@
+//! Plans: one TOML file for each question. `docs/plans.md` is the reference.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use serde::Deserialize;
+use toml::{Spanned, Value};
+
+use super::corpus::Corpus;
+use super::registry::{self, Gate, GateKind};
+use super::{Project, TomlFile};
+use crate::measure::{DEFAULT_LIMIT, Effort};
+use crate::record::{Kind, Settings, Terms};
+use crate::rule::stats::LOOKS;
+use crate::words::unknown;
+
+/// Where plans are kept, from the top of the checkout.
+pub const FOLDER: &str = "experiments/plans";
+
+/// The plans that an installed lab has, by name.
+const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/plans.rs"));
+
+const UNITS: [&str; 4] = ["block_entries", "calls", "instructions", "work"];
+
+/// Declares the keys once, for the parser and for the message about a misspelt one.
+macro_rules! keys {
+    ($($key:ident: $type:ty,)+) => {
+        #[derive(Deserialize)]
+        struct Written {
+            $($key: $type,)+
+        }
+
+        /// Every key that a plan may have.
+        pub const KEYS: &[&str] = &[$(stringify!($key)),+];
+    };
+}
+
+type List<T> = Spanned<Vec<Spanned<T>>>;
+type Optional<T> = Option<Spanned<T>>;
+
+keys! {
+    question: Spanned<String>,
+    gate: Spanned<String>,
+    incumbent: Optional<Value>,
+    challengers: Option<List<Value>>,
+    sweep: Option<List<Value>>,
+    start_from: Optional<WrittenStart>,
+    factors: Option<List<f64>>,
+    hold: Option<BTreeMap<Spanned<String>, Spanned<Value>>>,
+    workloads: List<String>,
+    sizes: List<String>,
+    unit: Optional<String>,
+    margin_percent: Optional<f64>,
+    worst_loss_percent: Optional<f64>,
+    worst_memory_loss_percent: Optional<f64>,
+    worst_p99_loss_percent: Optional<f64>,
+    cores: Optional<usize>,
+    last_look: Optional<usize>,
+    decode_pairs: Optional<usize>,
+    timeout_seconds: Optional<f64>,
+    checks: Option<bool>,
+    witness: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenStart {
+    gate: Spanned<String>,
+    arm: Spanned<String>,
+    scale: Optional<f64>,
+}
+
+/// The values that a plan compares.
+#[derive(Debug)]
+pub enum Values {
+    /// As written, the incumbent first.
+    Listed(Vec<String>),
+    /// A threshold computed from another gate's record, and multiples of it.
+    Around {
+        /// That gate.
+        gate: String,
+        /// The challenger whose cost and saving are used.
+        arm: String,
+        /// The setting's units for each of that record's.
+        scale_ppm: i64,
+        /// The multiples.
+        factors: Vec<f64>,
+    },
+}
+
+/// A plan whose gates and values exist.
+#[derive(Debug)]
+pub struct Plan {
+    /// The gate that it decides.
+    pub gate: String,
+    /// `gate` or `sweep`.
+    pub kind: Kind,
+    /// What the record keeps of it.
+    pub terms: Terms,
+    /// The arms' values.
+    pub values: Values,
+    /// The gates that every arm sets.
+    pub hold: Settings,
+    /// Workloads and sets of them.
+    pub workloads: Vec<String>,
+    /// Their sizes.
+    pub sizes: Vec<String>,
+    /// How many cores the arms get.
+    pub cores: Option<usize>,
+    /// How long a run may take.
+    pub limit: Duration,
+    /// What is measured beside the blocks.
+    pub effort: Effort,
+}
+
+/// The path of the plan with this name.
+pub fn path(project: &Project, name: &str) -> PathBuf {
+    project.root.join(FOLDER).join(format!("{name}.toml"))
+}
+
+/// The plan that a user means by a path or by a gate, and its path unless it is built in.
+pub fn locate(project: &Project, name: &str) -> Result<(TomlFile, Option<PathBuf>)> {
+    let is_path = name.ends_with(".toml") || name.contains('/');
+    let path = if is_path || Path::new(name).is_file() {
+        PathBuf::from(name)
+    } else {
+        path(project, name)
+    };
+    if is_path || path.is_file() {
+        return Ok((TomlFile::read(&path)?, Some(path)));
+    }
+    if let Some((_, text)) = BUILT_IN
+        .iter()
+        .find(|(known, _)| *known == name && !project.is_checkout)
+    {
+        return Ok((
+            TomlFile {
+                name: format!("the built-in plan {name}"),
+                text: (*text).into(),
+            },
+            None,
+        ));
+    }
+    match registry::find(&super::engine::gates(project)?, name)?.kind {
+        GateKind::Proposal => bail!(
+            "{name} is a proposal, which the board decides: run `forecast {name}`, then `flip {name}`"
+        ),
+        _ => bail!("{name} has no plan yet; `new {name}` writes one at {FOLDER}/{name}.toml"),
+    }
+}
+
+impl Plan {
+    /// Reads a plan, and checks each name in it. Without a corpus its workloads are not checked.
+    pub fn read(file: &TomlFile, gates: &[Gate], corpus: Option<&Corpus>) -> Result<Self> {
+        let written: Written = file.parse_keys(KEYS)?;
+        let reader = Reader { file, gates };
+        let gate = reader.gate(&written.gate)?;
+        let kind = reader.at(
+            &written.gate,
+            match gate.kind {
+                GateKind::Strategy => Ok(Kind::Gate),
+                GateKind::Setting => Ok(Kind::Sweep),
+                other => Err(anyhow!(
+                    "{} is a {other} gate, and a plan measures a strategy or a setting",
+                    gate.name
+                )),
+            },
+        )?;
+
+        let mut hold = Settings::new();
+        for (name, value) in written.hold.iter().flatten() {
+            reader.require(
+                name,
+                *name.get_ref() != gate.name,
+                "the gate that is measured cannot also be held",
+            )?;
+            hold.insert(
+                name.get_ref().clone(),
+                reader.value(reader.gate(name)?, value)?,
+            );
+        }
+        reader.cells(&written, corpus)?;
+
+        let count = |key: &Optional<usize>, allowed: fn(usize) -> bool, message| {
+            key.as_ref()
+                .map(|n| {
+                    reader
+                        .require(n, allowed(*n.get_ref()), message)
+                        .map(|()| *n.get_ref())
+                })
+                .transpose()
+        };
+        let decode_pairs = count(
+            &written.decode_pairs,
+            |n| n == 0 || (48..=10_000).contains(&n),
+            "decode_pairs must be 0, or from 48 to 10000",
+        )?;
+        let is_gate = kind == Kind::Gate;
+        let mut terms = reader.terms(&written)?;
+        terms.last_look = count(
+            &written.last_look,
+            |n| LOOKS.contains(&n),
+            "last_look must be 12, 24 or 48",
+        )?
+        .unwrap_or(terms.last_look);
+        Ok(Self {
+            gate: gate.name.clone(),
+            kind,
+            terms,
+            values: reader.values(&written, gate)?,
+            hold,
+            workloads: written
+                .workloads
+                .get_ref()
+                .iter()
+                .map(|name| name.get_ref().clone())
+                .collect(),
+            sizes: written
+                .sizes
+                .get_ref()
+                .iter()
+                .map(|name| name.get_ref().clone())
+                .collect(),
+            cores: count(&written.cores, |n| n > 0, "cores must be at least 1")?,
+            limit: reader
+                .number(&written.timeout_seconds, 0.01..=86_400.0)?
+                .map_or(DEFAULT_LIMIT, Duration::from_secs_f64),
+            effort: Effort {
+                quick: false,
+                decode_pairs: decode_pairs.unwrap_or(if is_gate { 200 } else { 0 }),
+                checks: written.checks.unwrap_or(is_gate),
+                witness: written.witness.unwrap_or(is_gate),
+            },
+        })
+    }
+}
+
+/// Checks the parts of a plan, giving each mistake its line.
+struct Reader<'a> {
+    file: &'a TomlFile,
+    gates: &'a [Gate],
+}
+
+impl Reader<'_> {
+    fn at<T, U>(&self, place: &Spanned<T>, result: Result<U>) -> Result<U> {
+        result.map_err(|error| self.file.mistake(place.span(), error))
+    }
+
+    fn require<T>(&self, place: &Spanned<T>, holds: bool, message: &str) -> Result<()> {
+        if holds {
+            Ok(())
+        } else {
+            Err(self.file.mistake(place.span(), message))
+        }
+    }
+
+    fn gate(&self, name: &Spanned<String>) -> Result<&Gate> {
+        self.at(name, registry::find(self.gates, name.get_ref()))
+    }
+
+    fn value(&self, gate: &Gate, written: &Spanned<Value>) -> Result<String> {
+        let value = written
+            .get_ref()
+            .as_str()
+            .map_or_else(|| written.get_ref().to_string(), str::to_owned);
+        self.at(written, gate.allows(&value))?;
+        Ok(value
+            .parse::<u32>()
+            .map_or(value, |number| number.to_string()))
+    }
+
+    fn number(&self, key: &Optional<f64>, range: RangeInclusive<f64>) -> Result<Option<f64>> {
+        let Some(number) = key else { return Ok(None) };
+        self.require(
+            number,
+            range.contains(number.get_ref()),
+            &format!("this must be from {} to {}", range.start(), range.end()),
+        )?;
+        Ok(Some(*number.get_ref()))
+    }
+
+    fn terms(&self, written: &Written) -> Result<Terms> {
+        let ppm = |key, range| {
+            Ok::<_, anyhow::Error>(
+                self.number(key, range)?
+                    .map(|percent| (percent * 1e4).round() as i64),
+            )
+        };
+        let loss = |key| ppm(key, 0.0..=1e6);
+        let question = written
+            .question
+            .get_ref()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        self.require(
+            &written.question,
+            (1..=500).contains(&question.len()),
+            "the question must have 1 to 500 bytes",
+        )?;
+        if let Some(unit) = written
+            .unit
+            .as_ref()
+            .filter(|unit| !UNITS.contains(&unit.get_ref().as_str()))
+        {
+            return self.at(unit, Err(unknown("unit", unit.get_ref(), UNITS)));
+        }
+        let defaults = Terms::default();
+        Ok(Terms {
+            question,
+            gate: Some(written.gate.get_ref().clone()),
+            unit: written
+                .unit
+                .as_ref()
+                .map_or(defaults.unit.clone(), |unit| unit.get_ref().clone()),
+            margin_ppm: ppm(&written.margin_percent, 0.1..=99.0)?.unwrap_or(defaults.margin_ppm),
+            worst_loss_ppm: loss(&written.worst_loss_percent)?.unwrap_or(defaults.worst_loss_ppm),
+            memory_loss_ppm: loss(&written.worst_memory_loss_percent)?,
+            p99_loss_ppm: loss(&written.worst_p99_loss_percent)?,
+            ..defaults
+        })
+    }
+
+    fn cells(&self, written: &Written, corpus: Option<&Corpus>) -> Result<()> {
+        for list in [&written.workloads, &written.sizes] {
+            self.require(
+                list,
+                !list.get_ref().is_empty(),
+                "this list must not be empty",
+            )?;
+        }
+        let Some(corpus) = corpus else { return Ok(()) };
+        for name in written.workloads.get_ref() {
+            for workload in self.at(name, corpus.named(name.get_ref()))? {
+                for size in written.sizes.get_ref() {
+                    self.at(size, workload.size(size.get_ref()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn values(&self, written: &Written, gate: &Gate) -> Result<Values> {
+        let counted = |length: usize| (1..=30).contains(&length);
+        match (
+            &written.challengers,
+            &written.sweep,
+            &written.start_from,
+            &written.factors,
+        ) {
+            (Some(list), None, None, None) | (None, Some(list), None, None) => {
+                self.require(
+                    list,
+                    counted(list.get_ref().len()),
+                    "this list must have 1 to 30 values",
+                )?;
+                let incumbent = written
+                    .incumbent
+                    .as_ref()
+                    .map(|value| self.value(gate, value))
+                    .transpose()?;
+                let mut values = vec![incumbent.unwrap_or(gate.default.clone())];
+                for challenger in list.get_ref() {
+                    let value = self.value(gate, challenger)?;
+                    // A sweep may pass through its incumbent.
+                    if written.sweep.is_none() || value != values[0] {
+                        self.require(
+                            challenger,
+                            !values.contains(&value),
+                            &format!("`{value}` is an arm already"),
+                        )?;
+                        values.push(value);
+                    }
+                }
+                self.require(
+                    list,
+                    values.len() > 1,
+                    "a sweep needs a value other than the incumbent",
+                )?;
+                Ok(Values::Listed(values))
+            }
+            (None, None, Some(start), Some(factors)) => {
+                self.require(
+                    start,
+                    gate.kind == GateKind::Setting && written.incumbent.is_none(),
+                    "start_from is for a setting, in place of `incumbent`",
+                )?;
+                self.require(
+                    factors,
+                    counted(factors.get_ref().len()),
+                    "this list must have 1 to 30 values",
+                )?;
+                let WrittenStart {
+                    gate: source,
+                    arm,
+                    scale,
+                } = start.get_ref();
+                self.at(arm, self.gate(source)?.allows(arm.get_ref()))?;
+                let factors = factors.get_ref().iter().filter_map(|factor| {
+                    self.number(&Some(factor.clone()), 1e-6..=1e6).transpose()
+                });
+                Ok(Values::Around {
+                    gate: source.get_ref().clone(),
+                    arm: arm.get_ref().clone(),
+                    scale_ppm: (self.number(scale, 1e-6..=1e6)?.unwrap_or(1.0) * 1e6).round()
+                        as i64,
+                    factors: factors.collect::<Result<_>>()?,
+                })
+            }
+            _ => self.at(
+                &written.gate,
+                Err(anyhow!(
+                    "give one of `challengers`, `sweep`, or `start_from` with `factors`"
+                )),
+            ),
+        }
+    }
+}

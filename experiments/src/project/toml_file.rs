@@ -1,0 +1,63 @@
+//! A TOML file that people write, whose mistakes are reported with their line.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Error, Result, anyhow};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use toml::Spanned;
+
+use crate::words::unknown;
+
+/// A file's name, for messages, and its text.
+#[derive(Clone, Debug)]
+pub struct TomlFile {
+    /// What to call it.
+    pub name: String,
+    /// What it holds.
+    pub text: String,
+}
+
+impl TomlFile {
+    /// Reads a file, which must be UTF-8.
+    pub fn read(path: &Path) -> Result<Self> {
+        let text =
+            fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self {
+            name: path.display().to_string(),
+            text,
+        })
+    }
+
+    /// An error at the line on which `span` starts.
+    pub fn mistake(&self, span: Range<usize>, message: impl Display) -> Error {
+        let line = 1 + self
+            .text
+            .bytes()
+            .take(span.start)
+            .filter(|&byte| byte == b'\n')
+            .count();
+        anyhow!("{}:{line}: {message}", self.name)
+    }
+
+    /// Parses the file.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text)
+            .map_err(|error| self.mistake(error.span().unwrap_or_default(), error.message()))
+    }
+
+    /// Parses a file that may have no key at its top but `keys`.
+    pub fn parse_keys<T: DeserializeOwned>(&self, keys: &[&str]) -> Result<T> {
+        let found: BTreeMap<Spanned<String>, IgnoredAny> = self.parse()?;
+        match found
+            .keys()
+            .find(|key| !keys.contains(&key.get_ref().as_str()))
+        {
+            Some(key) => Err(self.mistake(key.span(), unknown("key", key.get_ref(), keys))),
+            None => self.parse(),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Records: what they hold, and how they are read and written. `docs/record-format.md` is the
+//! contract.
+
+mod experiment;
+pub mod json;
+mod read;
+mod samples;
+mod store;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use experiment::*;
+pub use read::Flaw;
+pub use samples::{DecodePair, FIELD_LIMIT, Samples, Slot, Stage, Timing};
+pub use store::{Store, name_of, write_whole};
+
+use crate::rule::Results;
+
+/// The format that this lab writes, and the newest that it reads.
+pub const FORMAT: i64 = 1;
+
+/// A record.
+#[derive(Debug)]
+pub struct Record {
+    /// Where it is.
+    pub folder: PathBuf,
+    /// The hash of its canonical form.
+    pub id: String,
+    /// What was run.
+    pub experiment: Experiment,
+    /// What was measured; nothing, if the record was only skimmed.
+    pub samples: Samples,
+    /// What follows.
+    pub results: Results,
+    /// Where it came from.
+    pub context: Context,
+    /// The names of its other files.
+    pub files: Vec<String>,
+}
+
+impl Record {
+    /// The start of the id, as in the folder's name.
+    pub fn short_id(&self) -> &str {
+        self.id.get(..12).unwrap_or(&self.id)
+    }
+
+    /// The value that the record leaves its gate with: the winner, or else the incumbent.
+    pub fn choice(&self) -> &str {
+        self.results
+            .winner()
+            .unwrap_or(&self.experiment.arms[INCUMBENT].name)
+    }
+}
+
+/// Where a record came from. It holds no host name, user name or absolute path.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Context {
+    /// The git commit.
+    pub commit: Option<String>,
+    /// A hash of the tracked files outside `results/` and `docs/`.
+    pub sources: Option<String>,
+    /// Why the record cannot be cited.
+    pub scratch: Option<String>,
+    /// The plan file as written.
+    pub plan_text: Option<String>,
+    /// The folder names of the topic's earlier records.
+    pub earlier: Vec<String>,
+    /// The hash of each program measured.
+    pub binaries: BTreeMap<String, String>,
+    /// The engine's defaults, for the gates that no arm sets.
+    pub defaults: Settings,
+    /// The lab's version.
+    pub lab: String,
+    /// The Rust compiler's version.
+    pub toolchain: Option<String>,
+    /// The OS, the processor and the number of cores.
+    pub machine: String,
+    /// How many cores the arms were held to.
+    pub cores: Option<usize>,
+    /// How long the experiment took.
+    pub elapsed_ns: i64,
+    /// How much of that went to running the arms.
+    pub arms_ns: i64,
+    /// Callgrind's counts.
+    pub witness: Option<Witness>,
+    /// Where a sweep's incumbent came from.
+    pub start: Option<Start>,
+    /// What was skipped or missing, and why.
+    pub notes: Vec<String>,
+}
+
+/// Instruction counts on one cell. They miss branch prediction and page faults, so never decide.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Witness {
+    /// The index of the cell.
+    pub cell: usize,
+    /// Each arm's name and count, the incumbent first.
+    pub instructions: Vec<(String, i64)>,
+}
+
+/// How a sweep's incumbent was computed from an earlier record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Start {
+    /// That record's folder, from the results folder.
+    pub record: String,
+    /// The challenger whose cost and saving were used.
+    pub arm: String,
+    /// The setting's units for each of the record's, in ppm.
+    pub scale_ppm: i64,
+}

@@ -1,0 +1,252 @@
+//! From how much work on a challenger's saving repays its cost.
+
+use num_bigint::BigInt;
+use serde::{Deserialize, Serialize};
+
+use super::blocks::{Blocks, Metric};
+use super::stats::{Interval, MAX, median};
+use crate::record::{DecodePair, INCUMBENT};
+use crate::words::words;
+
+words! {
+    /// How a challenger's line lies against the incumbent's.
+    pub enum Shape {
+        /// It costs more and runs faster.
+        After = "after",
+        /// It costs less and runs slower.
+        Until = "until",
+        /// It wins on both.
+        Always = "always",
+        /// It loses on both.
+        Never = "never",
+        /// The intervals leave open a sign that matters.
+        Undetermined = "undetermined",
+    }
+}
+
+/// The units of work at which two lines cross. Infinity is stored as null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Crossing {
+    /// They cross here.
+    At(i64),
+    /// They never cross.
+    Infinite,
+}
+
+impl Crossing {
+    fn of(cost: i64, saving: i64, work: i64) -> Self {
+        if cost <= 0 && saving >= 0 {
+            return Self::At(0);
+        }
+        if saving <= 0 {
+            return Self::Infinite;
+        }
+        let (cost, saving) = (i128::from(cost), i128::from(saving));
+        match i64::try_from((2 * cost * i128::from(work) + saving) / (2 * saving)) {
+            Ok(units) if units <= MAX => Self::At(units),
+            _ => Self::Infinite,
+        }
+    }
+
+    /// The number of units, unless it is infinite.
+    pub fn finite(self) -> Option<i64> {
+        match self {
+            Self::At(units) => Some(units),
+            Self::Infinite => None,
+        }
+    }
+}
+
+/// One cell's break-even.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BreakEven {
+    /// Which arm wins where.
+    pub shape: Shape,
+    /// The challenger's extra preparation, in nanoseconds.
+    pub cost: Interval,
+    /// How much shorter the rest of its run is, in nanoseconds.
+    pub saving: Interval,
+    /// Where the lines cross, for `after` and `until`.
+    pub units: Option<Interval<Crossing>>,
+}
+
+impl BreakEven {
+    /// From each block's cost, and its saving over `work` units.
+    fn new(blocks: &[(i64, i64)], work: i64) -> Self {
+        let cost = Interval::of(blocks.iter().map(|block| block.0));
+        let saving = Interval::of(blocks.iter().map(|block| block.1));
+        // A cost whose sign is open does not matter if it is repaid within the run measured.
+        let crossing = |shape, sign: i64, cost_is_clear: bool| {
+            let units = Interval::of(
+                blocks
+                    .iter()
+                    .map(|&(c, s)| Crossing::of(sign * c, sign * s, work)),
+            );
+            if cost_is_clear || units.high <= Crossing::At(work) {
+                (shape, Some(units))
+            } else {
+                (Shape::Undetermined, None)
+            }
+        };
+        let (shape, units) = match (saving.low > 0, saving.high < 0) {
+            (true, _) if cost.high <= 0 => (Shape::Always, None),
+            (true, _) => crossing(Shape::After, 1, cost.low > 0),
+            (_, true) if cost.low >= 0 => (Shape::Never, None),
+            (_, true) => crossing(Shape::Until, -1, cost.high < 0),
+            _ => (Shape::Undetermined, None),
+        };
+        Self {
+            shape,
+            cost,
+            saving,
+            units,
+        }
+    }
+}
+
+/// A challenger's break-even over all its cells.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Headline {
+    /// The commonest shape.
+    pub shape: Shape,
+    /// How many cells have it.
+    pub cells: usize,
+    /// How many cells have a break-even.
+    pub of: usize,
+    /// The median cell of that shape.
+    pub cell: Option<usize>,
+    /// That cell's crossing.
+    pub units: Option<Interval<Crossing>>,
+    /// The lowest estimate among the cells of that shape.
+    pub least: Option<Crossing>,
+    /// The highest.
+    pub most: Option<Crossing>,
+}
+
+impl Headline {
+    pub(super) fn new(cells: &[Option<BreakEven>]) -> Option<Self> {
+        let count = |shape| {
+            cells
+                .iter()
+                .flatten()
+                .filter(|each| each.shape == shape)
+                .count()
+        };
+        let of = cells.iter().flatten().count();
+        let shape = if 2 * count(Shape::Undetermined) > of {
+            Shape::Undetermined
+        } else {
+            // `max_by_key` keeps the last of equals.
+            [Shape::Never, Shape::Always, Shape::Until, Shape::After]
+                .into_iter()
+                .max_by_key(|&shape| count(shape))?
+        };
+        let mut crossings: Vec<_> = (cells.iter().enumerate())
+            .filter_map(|(index, each)| {
+                Some((
+                    index,
+                    each.as_ref().filter(|each| each.shape == shape)?.units?,
+                ))
+            })
+            .collect();
+        crossings.sort_by_key(|(_, units)| units.estimate);
+        let middle = crossings.get(crossings.len().saturating_sub(1) / 2);
+        (of > 0).then(|| Self {
+            shape,
+            cells: count(shape),
+            of,
+            cell: middle.map(|middle| middle.0),
+            units: middle.map(|middle| middle.1),
+            least: crossings.first().map(|first| first.1.estimate),
+            most: crossings.last().map(|last| last.1.estimate),
+        })
+    }
+
+    /// The estimate, if the lines cross somewhere.
+    pub fn crossing(&self) -> Option<i64> {
+        self.units?.estimate.finite()
+    }
+}
+
+impl Blocks<'_> {
+    /// A challenger's break-even in each cell that has one.
+    pub(super) fn break_evens(&self, arm: usize, pairs: &[DecodePair]) -> Vec<Option<BreakEven>> {
+        let count = self.experiment.cells.len();
+        if self.experiment.plan.phases {
+            (0..count)
+                .map(|cell| self.by_phases(arm, cell, pairs))
+                .collect()
+        } else {
+            let mut cells = vec![None; count - 1];
+            cells.push(self.by_line(arm));
+            cells
+        }
+    }
+
+    fn by_phases(&self, arm: usize, cell: usize, pairs: &[DecodePair]) -> Option<BreakEven> {
+        let work = self.experiment.cells[cell].units?;
+        let per_workload = self.experiment.decode_pairs;
+        let pairs = &pairs[self.experiment.workload_of(cell) * per_workload..][..per_workload];
+        let blocks = (0..self.count()).map(|block| {
+            let (new, old) = (
+                self.sample(block, arm, cell),
+                self.sample(block, INCUMBENT, cell),
+            );
+            // Each block takes its own share of the pairs, so that the blocks stay independent.
+            let decode = match pairs {
+                [] => new.decode_ns - old.decode_ns,
+                _ => median(
+                    pairs[block..]
+                        .iter()
+                        .step_by(self.count())
+                        .map(|pair| pair.extra_ns(arm)),
+                ),
+            };
+            let deferred = new.deferred_ns - old.deferred_ns;
+            (
+                decode + new.instantiate_ns - old.instantiate_ns + deferred,
+                deferred - (new.execute_ns - old.execute_ns),
+            )
+        });
+        Some(BreakEven::new(&blocks.collect::<Vec<_>>(), work))
+    }
+
+    /// Cost and saving as the intercept and slope of the least-squares line over the work sizes.
+    fn by_line(&self, arm: usize) -> Option<BreakEven> {
+        let sizes: Vec<i64> = self
+            .experiment
+            .cells
+            .iter()
+            .map(|cell| cell.units)
+            .collect::<Option<_>>()?;
+        let work = *sizes.iter().max()?;
+        let weighted = |values: &[i64]| -> BigInt {
+            sizes
+                .iter()
+                .zip(values)
+                .map(|(&w, &value)| BigInt::from(w) * value)
+                .sum()
+        };
+        let (m, sum_w, sum_ww) = (sizes.len(), sizes.iter().sum::<BigInt>(), weighted(&sizes));
+        let spread = m * &sum_ww - &sum_w * &sum_w;
+        if spread == BigInt::ZERO {
+            return None;
+        }
+        let quotient = |above: BigInt| {
+            i64::try_from((above / &spread).clamp((-MAX).into(), MAX.into())).expect("clamped")
+        };
+        let blocks = (0..self.count()).map(|block| {
+            let total = |arm, cell| self.value(Metric::Time, block, arm, cell);
+            let extra: Vec<i64> = (0..m)
+                .map(|cell| total(arm, cell) - total(INCUMBENT, cell))
+                .collect();
+            let (sum_d, sum_wd) = (extra.iter().sum::<BigInt>(), weighted(&extra));
+            (
+                quotient(&sum_ww * &sum_d - &sum_w * &sum_wd),
+                quotient(work * (&sum_w * &sum_d - m * &sum_wd)),
+            )
+        });
+        Some(BreakEven::new(&blocks.collect::<Vec<_>>(), work))
+    }
+}
