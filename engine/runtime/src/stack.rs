@@ -21,10 +21,12 @@ use crate::{Store, arch};
 /// The most native stack that a guest can be given.
 pub const MAX_GUEST_STACK: usize = STACK_BIT - 64;
 /// How many 8-byte slots the value stack has. A `v128`'s high half lies this many slots above its low.
-pub const VALUE_SLOTS: usize = 1 << 21;
+///
+/// The distance is no multiple of a page, because a processor mistakes such addresses for each other.
+pub const VALUE_SLOTS: usize = (1 << 21) + (1 << 8);
 
 const NATIVE_BYTES: usize = 2 * STACK_BIT;
-const TOTAL_BYTES: usize = NATIVE_BYTES + 2 * 8 * VALUE_SLOTS;
+const TOTAL_BYTES: usize = (NATIVE_BYTES + 2 * 8 * VALUE_SLOTS).next_multiple_of(PAGE);
 const HEADER: usize = NATIVE_BYTES - 64;
 
 /// Whether the guest has used up its native stack. Meaningful only on a guest stack.
