@@ -21,6 +21,7 @@ use crate::handlers::{call, foreign};
 use crate::machine::{Exit, Ip, Machine, Registers, Table};
 
 /// The state that has no register.
+#[repr(C)]
 pub struct Activation {
     /// Memory 0's address.
     pub memory_base: *mut u8,
@@ -57,14 +58,18 @@ pub struct Target {
 }
 
 /// What a frame keeps of its caller. The outermost frame's has null for everything.
+///
+/// No two neighbours here are neighbours in [`Activation`]. LLVM would copy such a pair with one load,
+/// which stalls if they have just been written one by one.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Caller {
     pub function: *const Function,
-    pub instance: *mut Instance,
     pub fp: *mut u64,
     pub branches: *mut u64,
     /// The call's opcode.
     pub position: Ip,
+    pub instance: *mut Instance,
     /// The opcode after the call.
     pub ip: Ip,
 }

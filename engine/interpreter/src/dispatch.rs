@@ -1,30 +1,32 @@
 //! Dispatch tables. The gates and settings choose a function's table, so no handler tests them.
 
+use std::ptr;
+
 use breakeven_module::gates::Endtable;
 use breakeven_module::{Gate, Op, for_each_op};
 use breakeven_runtime::{Module, ops};
 
+use crate::handlers::INVALID;
+use crate::handlers::peek::{self, Peeks};
 use crate::handlers::scan::Scan;
 use crate::handlers::side_table::SideTable;
 use crate::handlers::{
     access, atomic, call, control, exception, gc, meter, numeric, reference, state, variable,
     vector,
 };
-use crate::machine::Handler;
+use crate::machine::{Handler, Table};
 
 /// Everything that decides which handlers a function runs with.
 #[derive(Clone, Copy)]
 pub struct Mode {
     /// Branches search for their targets.
-    scans: bool,
-    /// Backward branches charge the function's budget.
-    counts_heat: bool,
+    pub scans: bool,
     /// Untyped opcodes move high halves too.
-    is_wide: bool,
+    pub is_wide: bool,
     /// Every opcode writes the position back, whatever its class.
     writes_back: bool,
     /// Every opcode goes through the meter first.
-    is_metered: bool,
+    pub is_metered: bool,
     /// Loops and function entries test fuel or the deadline.
     pub polls: bool,
 }
@@ -34,7 +36,6 @@ impl Mode {
         let (gates, settings) = (&module.info.gates, &module.engine.settings);
         Self {
             scans: gates.endtable() == Endtable::Scan,
-            counts_heat: module.counts_heat(),
             is_wide,
             writes_back: !gates.is_on(Gate::DeferState),
             is_metered: settings.fuel || settings.count_work,
@@ -44,7 +45,7 @@ impl Mode {
 }
 
 struct Builder {
-    handlers: Vec<Handler>,
+    handlers: [Handler; 256],
     mode: Mode,
 }
 
@@ -52,41 +53,64 @@ struct Builder {
 macro_rules! set {
     ($table:ident; $($op:ident => $body:expr),* $(,)?) => {$(
         set!(@at $table, const { Op::$op.info().code }, $op, |m| {
+            m.is_common = const { peek::is_common(Op::$op) };
             m.begin(class!($op));
             $body(m)
         });
     )*};
     ($table:ident; $($prefix:literal $name:ident => $body:expr),* $(,)?) => {$(
-        set!(@at $table, $prefix, $name, |m| $body(m));
+        set!(@at $table, $prefix, $name, |m| {
+            if m.writes_back {
+                m.act.position = m.ip;
+            }
+            $body(m)
+        });
     )*};
     (@at $table:ident, $byte:expr, $name:ident, |$m:ident| $body:expr) => {{
         declare_handler!($name<const WRITES_BACK>, |$m| {
-            if WRITES_BACK {
-                $m.act.position = $m.ip;
-            }
+            $m.writes_back = WRITES_BACK;
             $body
         });
         $table.handlers[$byte as usize] = if $table.mode.writes_back { $name::<true> } else { $name::<false> };
     }};
 }
 
-/// The table for `mode`. A metered one goes on with the 256 handlers that the meter jumps to.
-pub fn table(mode: Mode) -> Box<[Handler]> {
-    let mut table = Builder {
-        handlers: vec![crate::handlers::INVALID; 256],
-        mode,
-    };
-    table.arithmetic();
-    table.accesses();
-    table.untyped();
-    table.control();
-    table.others();
-    if mode.is_metered {
-        return [vec![handler!(meter::meter); 256], table.handlers]
-            .concat()
-            .into();
+/// What a [`Table`] points into.
+#[repr(C)]
+pub struct Dispatch<Handlers: ?Sized = [[Handler; 256]]> {
+    peeks: Peeks,
+    /// A metered table goes on with the handlers that the meter jumps to.
+    handlers: Handlers,
+}
+
+impl Dispatch {
+    pub fn new(mode: Mode) -> Box<Self> {
+        let mut table = Builder {
+            handlers: [INVALID; 256],
+            mode,
+        };
+        table.arithmetic();
+        table.accesses();
+        table.untyped();
+        table.control();
+        table.others();
+        let peeks = Peeks::new(mode);
+        if mode.is_metered {
+            Box::new(Dispatch {
+                peeks,
+                handlers: [[handler!(meter::meter); 256], table.handlers],
+            })
+        } else {
+            Box::new(Dispatch {
+                peeks,
+                handlers: [table.handlers],
+            })
+        }
     }
-    table.handlers.into()
+
+    pub fn table(&self) -> Table {
+        Table(ptr::from_ref(self).cast::<Peeks>().wrapping_add(1).cast())
+    }
 }
 
 impl Builder {
@@ -161,10 +185,8 @@ impl Builder {
         }
         if self.mode.scans {
             by_way_of!(Scan);
-        } else if self.mode.counts_heat {
-            by_way_of!(SideTable<true>);
         } else {
-            by_way_of!(SideTable<false>);
+            by_way_of!(SideTable);
         }
     }
 

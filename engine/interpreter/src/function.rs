@@ -11,8 +11,8 @@ use breakeven_runtime::tiering::heat;
 use breakeven_runtime::{Module, Slot, Store};
 
 use crate::activation::Caller;
-use crate::dispatch::{self, Mode};
-use crate::machine::{self, Ip, Table};
+use crate::dispatch::{Dispatch, Mode};
+use crate::machine::{Ip, Table};
 
 /// A function that is ready to run. It lives as long as its module, which it points into.
 pub struct Function {
@@ -63,7 +63,7 @@ struct Rare {
 #[derive(Default)]
 struct ModuleState {
     /// The dispatch tables of narrow and of wide functions.
-    tables: [OnceLock<Box<[machine::Handler]>>; 2],
+    tables: [OnceLock<Box<Dispatch>>; 2],
     #[allow(clippy::vec_box, reason = "slots point to them")]
     functions: Mutex<Vec<Box<Function>>>,
 }
@@ -122,7 +122,7 @@ impl Function {
         let facts = info.facts(slot.index);
         let is_wide = facts.flags.touches_v128();
         let mode = Mode::new(module, is_wide);
-        let table = state.tables[usize::from(is_wide)].get_or_init(|| dispatch::table(mode));
+        let table = state.tables[usize::from(is_wide)].get_or_init(|| Dispatch::new(mode));
         let labels = if side_table.is_some() {
             0
         } else {
@@ -135,7 +135,7 @@ impl Function {
                 .bytes
                 .as_ptr()
                 .wrapping_add(info.body(slot.index).span.end as usize - 1),
-            table: Table(table.as_ptr()),
+            table: table.table(),
             branches: side_table.map_or(ptr::null_mut(), |table| {
                 table.branches.as_ptr().cast_mut().cast()
             }),

@@ -9,29 +9,45 @@ use crate::machine::{Ip, Machine};
 /// The block type with no parameters and no results.
 pub const EMPTY_BLOCK: u8 = 0x40;
 
-/// Decodes a LEB128 of at most `MAX` bytes, and gives what follows it. Unrolled, each length has its
-/// own constant shifts.
+/// Decodes a LEB128 of at most `MAX` bytes, and gives what follows it.
 #[inline(always)]
 unsafe fn leb<const MAX: usize, const SIGNED: bool>(ip: Ip) -> (u64, Ip) {
-    let mut value = 1u64;
-    for index in 0..MAX {
-        let byte = *ip.add(index);
+    let extend = |value: u64, len: usize| {
+        let unused = if SIGNED {
+            64usize.saturating_sub(7 * len)
+        } else {
+            0
+        };
+        ((value << unused) as i64 >> unused) as u64
+    };
+    let mut value = u64::from(*ip);
+    if value < 0x80 {
+        return (extend(value, 1), ip.add(1));
+    }
+    cold_path();
+    // Unrolled, each length has its own constant shifts.
+    for index in 1..MAX {
+        let byte = u64::from(*ip.add(index));
         // Subtracting one cancels the previous byte's continuation bit.
-        value = value.wrapping_add(u64::from(byte).wrapping_sub(1) << (7 * index));
+        value = value.wrapping_add(byte.wrapping_sub(1) << (7 * index));
         if byte < 0x80 || index == MAX - 1 {
-            let unused = if SIGNED {
-                64usize.saturating_sub(7 * (index + 1))
-            } else {
-                0
-            };
-            return (
-                ((value << unused) as i64 >> unused) as u64,
-                ip.add(index + 1),
-            );
+            return (extend(value, index + 1), opaque(ip.add(index + 1)));
         }
-        cold_path();
     }
     unreachable!()
+}
+
+/// Hides how a position was found, or LLVM would make the one-byte case add a variable length too.
+#[inline(always)]
+#[allow(unused_mut)]
+fn opaque(mut ip: Ip) -> Ip {
+    #[cfg(tail_calls)]
+    #[allow(clippy::pointers_in_nomem_asm_block)]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) ip, options(pure, nomem, nostack, preserves_flags));
+    }
+    ip
 }
 
 /// What follows the LEB128 at `ip`.

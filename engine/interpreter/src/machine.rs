@@ -16,6 +16,7 @@ use breakeven_module::Observer;
 use breakeven_runtime::Trap;
 
 use crate::activation::Act;
+use crate::handlers::peek::Peeks;
 
 /// Runs one opcode and whatever follows it. The top operand comes fourth because x86-64 passes that
 /// argument in the register which shifts take their count from.
@@ -28,6 +29,13 @@ pub type Ip = *const u8;
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Table(pub *const Handler);
+
+impl Table {
+    #[inline(always)]
+    pub unsafe fn peeks<'a>(self) -> &'a Peeks {
+        &*self.0.cast::<Peeks>().sub(1)
+    }
+}
 
 /// Why the chain of handlers returned. All but the last are the stub's actions.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,6 +76,10 @@ pub struct Machine {
     pub start: Ip,
     /// The current opcode's class. In most handlers it is a constant.
     class: Observer,
+    /// Whether every opcode writes the position back. It is a constant in every handler.
+    pub writes_back: bool,
+    /// Whether the handler peeks at the next opcode. It is a constant too.
+    pub is_common: bool,
 }
 
 /// The observer class of the opcode with this name, as a constant.
@@ -133,6 +145,8 @@ impl Machine {
             act,
             start: ip,
             class: Observer::NONE,
+            writes_back: false,
+            is_common: false,
         }
     }
 
@@ -140,7 +154,7 @@ impl Machine {
     #[inline(always)]
     pub unsafe fn begin(&mut self, class: Observer) {
         (self.start, self.class) = (self.ip, class);
-        if class == Observer::READS {
+        if class == Observer::READS || self.writes_back {
             self.act.position = self.start;
         } else if cfg!(feature = "poison") {
             self.act.position = ptr::null();

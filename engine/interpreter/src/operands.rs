@@ -4,7 +4,7 @@ use breakeven_runtime::Value;
 use breakeven_runtime::ops::{Slot, V128};
 use breakeven_runtime::stack::VALUE_SLOTS;
 
-use crate::machine::Machine;
+use crate::machine::{Exit, Machine};
 
 /// Where the high half of the `v128` in `slot` lies.
 #[inline(always)]
@@ -43,15 +43,22 @@ pub unsafe fn move_down(from: *mut u64, to: *mut u64, count: usize, wide: bool) 
 }
 
 /// A Rust type that an operation takes or gives.
-pub trait Operand {
+pub trait Operand: Sized {
     /// The value in `slot`, whose low half is `low`.
     unsafe fn read(low: u64, slot: *mut u64) -> Self;
     /// Stores any high half for `slot`, and returns the low half.
     unsafe fn write(self, slot: *mut u64) -> u64;
+
+    /// Replaces the top operand with this, and goes on.
+    #[inline(always)]
+    unsafe fn deliver(self, mut m: Machine) -> Exit {
+        m.replace(self);
+        m.next()
+    }
 }
 
 macro_rules! scalar_operands {
-    ($($ty:ty),*) => {$(
+    ($($ty:ty),*: |$value:ident, $m:ident| $deliver:expr) => {$(
         impl Operand for $ty {
             #[inline(always)]
             unsafe fn read(low: u64, _: *mut u64) -> Self {
@@ -62,11 +69,22 @@ macro_rules! scalar_operands {
             unsafe fn write(self, _: *mut u64) -> u64 {
                 self.into_slot()
             }
+
+            #[inline(always)]
+            #[allow(unused_mut)]
+            unsafe fn deliver(self, mut $m: Machine) -> Exit {
+                let $value = self;
+                $deliver
+            }
         }
     )*};
 }
 
-scalar_operands!(bool, u32, i32, u64, i64, f32, f64);
+scalar_operands!(bool: |holds, m| m.next_after_test(holds));
+scalar_operands!(u32, i32, u64, i64, f32, f64: |value, m| {
+    m.replace(value);
+    m.next_after_result()
+});
 
 impl Operand for V128 {
     #[inline(always)]

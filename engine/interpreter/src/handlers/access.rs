@@ -87,8 +87,7 @@ pub unsafe fn load<const N: usize, T: Operand>(
     let Some(bytes) = m.locate(m.top, general.is_some()) else {
         return give_up(m, general);
     };
-    m.replace(op(*bytes));
-    m.next()
+    op(*bytes).deliver(m)
 }
 
 #[inline(always)]
@@ -102,7 +101,7 @@ pub unsafe fn store<const N: usize, T: Operand>(
     };
     *bytes = op(m.pop());
     m.pop::<u64>();
-    m.next()
+    m.next_statement()
 }
 
 #[inline(always)]

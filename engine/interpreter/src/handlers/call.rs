@@ -249,7 +249,7 @@ pub unsafe fn return_(mut m: Machine) -> Exit {
         m.fill();
     }
     m.return_to(caller);
-    m.next()
+    m.next_after_result()
 }
 
 #[inline(always)]

@@ -1,7 +1,5 @@
 //! Blocks and branches, over either way of finding a branch's target.
 
-use std::hint::cold_path;
-
 use breakeven_module::ops::code;
 use breakeven_runtime::Trap;
 
@@ -40,7 +38,8 @@ pub unsafe fn nop(m: Machine) -> Exit {
 pub unsafe fn block<W: Way>(mut m: Machine) -> Exit {
     W::open(&mut m);
     m.ip = after_type(m.ip);
-    m.next()
+    m.skip_blocks();
+    m.next_statement()
 }
 
 #[inline(always)]
@@ -83,11 +82,10 @@ pub unsafe fn else_<W: Way>(m: Machine) -> Exit {
 #[inline(always)]
 pub unsafe fn end<W: Way>(mut m: Machine) -> Exit {
     if m.start == m.act.function().last {
-        cold_path();
-        return m.rewound().jump(handler!(End => call::return_));
+        return call::return_(m);
     }
     W::close(&mut m);
-    m.next()
+    m.next_statement()
 }
 
 #[inline(always)]
@@ -97,13 +95,13 @@ pub unsafe fn br<W: Way>(m: Machine) -> Exit {
 
 /// Each outcome has a dispatch site of its own, so that the processor predicts them apart.
 #[inline(always)]
-unsafe fn branch_if<W: Way>(mut m: Machine, is_taken: bool) -> Exit {
+pub unsafe fn branch_if<W: Way>(mut m: Machine, is_taken: bool) -> Exit {
     if is_taken {
         return W::branch(m, 0);
     }
     W::pass(&mut m);
     m.skip_leb();
-    m.next()
+    m.next_statement()
 }
 
 #[inline(always)]

@@ -27,16 +27,17 @@ pub fn charge_if_covered(slot: &Slot, heat: i32) -> bool {
 
 /// Ends a branch at `delta` bytes from its opcode. Only a `loop` can lie behind it.
 #[inline(always)]
-pub unsafe fn land(mut m: Machine, delta: isize, counts_heat: bool) -> Exit {
+pub unsafe fn land(mut m: Machine, delta: isize) -> Exit {
     m.ip = m.start.offset(delta);
-    if counts_heat
-        && delta < 0
-        && !charge(m.act.function().slot(), heat(delta.unsigned_abs() as u32))
-    {
-        cold_path();
-        return m.jump(handler!(hot_loop));
+    if delta < 0 {
+        let function = m.act.function();
+        if function.heat != 0 && !charge(function.slot(), heat(delta.unsigned_abs() as u32)) {
+            cold_path();
+            return m.jump(handler!(hot_loop));
+        }
+        m.skip_loop();
     }
-    m.next()
+    m.next_statement()
 }
 
 /// Reports the `loop` at the position. If the policy has an entry into it, the frame moves there.

@@ -26,9 +26,8 @@ pub trait Outcome {
 
 impl<T: Operand> Outcome for T {
     #[inline(always)]
-    unsafe fn finish(self, mut m: Machine) -> Exit {
-        m.replace(self);
-        m.next()
+    unsafe fn finish(self, m: Machine) -> Exit {
+        self.deliver(m)
     }
 }
 
@@ -65,8 +64,7 @@ pub unsafe fn ternary<A: Operand, R: Outcome>(
 #[inline(always)]
 pub unsafe fn i32_const(mut m: Machine) -> Exit {
     let value = m.signed_32();
-    m.push(value);
-    m.next()
+    m.next_after_constant(value)
 }
 
 #[inline(always)]

@@ -9,9 +9,9 @@ use super::heat;
 use crate::machine::{Exit, Machine};
 
 /// The activation's `branches` is the entry of the next branch in the code's order.
-pub struct SideTable<const COUNTS_HEAT: bool>;
+pub struct SideTable;
 
-impl<const COUNTS_HEAT: bool> Way for SideTable<COUNTS_HEAT> {
+impl Way for SideTable {
     #[inline(always)]
     unsafe fn open(_: &mut Machine) {}
 
@@ -33,17 +33,21 @@ impl<const COUNTS_HEAT: bool> Way for SideTable<COUNTS_HEAT> {
             return m.rewound().jump(handler!(adjust_and_branch));
         }
         m.act.branches = entry.offset(branch.entry_delta() as isize);
-        heat::land(m, branch.pc_delta as isize, COUNTS_HEAT)
+        heat::land(m, branch.pc_delta as isize)
     }
 
     #[inline(always)]
     unsafe fn skip_first_arm(m: Machine) -> Exit {
-        SideTable::<false>::branch(m, 0)
+        Self::skip_second_arm(m)
     }
 
+    /// Such an entry leads forward, and moves no operands.
     #[inline(always)]
-    unsafe fn skip_second_arm(m: Machine) -> Exit {
-        SideTable::<false>::branch(m, 0)
+    unsafe fn skip_second_arm(mut m: Machine) -> Exit {
+        let branch = *m.act.branches.cast::<Branch>();
+        m.act.branches = m.act.branches.offset(branch.entry_delta() as isize);
+        m.ip = m.start.offset(branch.pc_delta as isize);
+        m.next()
     }
 }
 
@@ -64,5 +68,5 @@ unsafe fn adjust_and_branch(mut m: Machine) -> Exit {
     };
     m.slide(keep as usize, drop as usize);
     m.act.branches = m.act.branches.offset(branch.entry_delta() as isize);
-    heat::land(m, pc_delta as isize, function.heat != 0)
+    heat::land(m, pc_delta as isize)
 }

@@ -2,6 +2,7 @@
 
 use std::hint::{cold_path, select_unpredictable};
 
+use breakeven_module::ops::code;
 use breakeven_runtime::Value;
 
 use crate::immediates::after_type;
@@ -22,7 +23,7 @@ pub unsafe fn select<const WIDE: bool>(mut m: Machine) -> Exit {
     if WIDE {
         *high(m.sp) = select_unpredictable(condition, *high(m.sp), *high(m.sp.add(1)));
     }
-    m.next()
+    m.next_after_result()
 }
 
 #[inline(always)]
@@ -32,34 +33,67 @@ pub unsafe fn typed_select<const WIDE: bool>(mut m: Machine) -> Exit {
     select::<WIDE>(m)
 }
 
+/// Reads a local's index of one byte, or else leaves the opcode to [`far_local`].
+macro_rules! near_index {
+    ($m:ident) => {
+        match $m.byte() {
+            index @ 0..0x80 => usize::from(index),
+            _ => {
+                cold_path();
+                return $m.rewound().jump(handler!(far_local));
+            }
+        }
+    };
+}
+
 #[inline(always)]
 pub unsafe fn local_get<const WIDE: bool>(mut m: Machine) -> Exit {
-    let index = m.index();
-    m.spill();
-    m.sp = m.sp.add(1);
-    let value = read_value(m.fp.add(index), WIDE);
-    m.top = value.low;
-    if WIDE {
-        *high(m.sp) = value.high;
+    let index = near_index!(m);
+    push_local::<WIDE>(&mut m, index);
+    m.next_after_local::<WIDE>()
+}
+
+#[inline(always)]
+pub unsafe fn local_set<const WIDE: bool>(mut m: Machine) -> Exit {
+    let index = near_index!(m);
+    copy_to_local::<WIDE>(&mut m, index);
+    m.pop::<u64>();
+    m.next_statement()
+}
+
+#[inline(always)]
+pub unsafe fn local_tee<const WIDE: bool>(mut m: Machine) -> Exit {
+    let index = near_index!(m);
+    copy_to_local::<WIDE>(&mut m, index);
+    m.next_statement()
+}
+
+/// Any of the three, with an index of any length, whose decoding would cost them registers.
+#[inline(always)]
+unsafe fn far_local(mut m: Machine) -> Exit {
+    let (opcode, is_wide) = (u32::from(m.byte()), m.act.function().is_wide);
+    let local = m.fp.add(m.index());
+    if opcode != code::LocalGet {
+        write_value(local, m.pop_value(is_wide), is_wide);
+    }
+    if opcode != code::LocalSet {
+        m.push_value(read_value(local, is_wide), is_wide);
     }
     m.next()
 }
 
 #[inline(always)]
-pub unsafe fn local_set<const WIDE: bool>(mut m: Machine) -> Exit {
-    copy_to_local::<WIDE>(&mut m);
-    drop(m)
+pub unsafe fn push_local<const WIDE: bool>(m: &mut Machine, index: usize) {
+    m.push(0u64);
+    let value = read_value(m.fp.add(index), WIDE);
+    m.top = value.low;
+    if WIDE {
+        *high(m.sp) = value.high;
+    }
 }
 
 #[inline(always)]
-pub unsafe fn local_tee<const WIDE: bool>(mut m: Machine) -> Exit {
-    copy_to_local::<WIDE>(&mut m);
-    m.next()
-}
-
-#[inline(always)]
-unsafe fn copy_to_local<const WIDE: bool>(m: &mut Machine) {
-    let index = m.index();
+pub unsafe fn copy_to_local<const WIDE: bool>(m: &mut Machine, index: usize) {
     let value = Value {
         low: m.top,
         ..read_value(m.sp, WIDE)
@@ -97,5 +131,5 @@ pub unsafe fn global_set<const WIDE: bool>(mut m: Machine) -> Exit {
     if WIDE {
         (*cell).high = value.high;
     }
-    m.next()
+    m.next_statement()
 }

@@ -1,0 +1,146 @@
+use breakeven_runtime::{Cause, Settings, Trap};
+
+use crate::support::{Guest, every_mode, settings};
+
+fn assert_in_every_mode(source: &str, cases: &[(u32, u32)]) {
+    let binary = wat::parse_str(source).unwrap();
+    for mode in every_mode() {
+        let mut guest = Guest::with_policy(mode.clone(), &binary, None);
+        for &(argument, expected) in cases {
+            assert_eq!(
+                guest.call("f", argument),
+                Ok(expected),
+                "f({argument}) with {mode:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_long_run_needs_only_a_small_stack() {
+    let source = r#"(module
+        (func $down (param i32) (result i32)
+            (if (result i32) (local.get 0)
+                (then (i32.add (call $down (i32.sub (local.get 0) (i32.const 1))) (i32.const 1)))
+                (else (i32.const 0))))
+        (func $f (export "f") (param i32) (result i32)
+            (if (local.get 0) (then (return_call $f (i32.sub (local.get 0) (i32.const 1)))))
+            (call $down (i32.const 50000))))"#;
+    let mut guest = Guest::new(
+        Settings {
+            stack_bytes: 64 << 10,
+            ..settings(&[])
+        },
+        source,
+    );
+    let thread = std::thread::Builder::new().stack_size(128 << 10);
+    let run = thread.spawn(move || guest.call("f", 400_000)).unwrap();
+    assert_eq!(run.join().unwrap(), Ok(50_000));
+}
+
+#[test]
+fn runaway_recursion_traps_and_leaves_the_store_usable() {
+    let source = r#"(module (func $f (export "f") (param i32) (result i32) (local v128)
+        (if (local.get 0) (then (drop (call $f (i32.const 1))))) (i32.const 7)))"#;
+    let mut guest = Guest::new(settings(&[]), source);
+    assert_eq!(guest.call("f", 1), Err(Trap::StackOverflow));
+    assert_eq!(guest.call("f", 0), Ok(7));
+}
+
+#[test]
+fn a_switch_of_any_width_reaches_each_case() {
+    for width in [1, 7, 8, 9, 10, 17, 200] {
+        let labels: String = (0..width).map(|label| format!("{label} ")).collect();
+        let cases: String = (0..width)
+            .map(|case| format!("end (return (i32.const {case})) "))
+            .collect();
+        let blocks = "block ".repeat(width as usize);
+        let source = format!(
+            "(module (func (export \"f\") (param i32) (result i32) {blocks} local.get 0 br_table {labels} {cases}))"
+        );
+        let expected: Vec<_> = (0..width + 2)
+            .map(|case| (case, case.min(width - 1)))
+            .collect();
+        assert_in_every_mode(&source, &expected);
+    }
+}
+
+#[test]
+fn a_branch_carries_whole_vectors_over_any_number_of_operands() {
+    for dropped in [1, 126, 127, 300] {
+        let junk = "v128.const i64x2 -1 -1 ".repeat(dropped);
+        let source = format!(
+            r#"(module (func (export "f") (param i32) (result i32)
+                (block (result v128) {junk} (i32x4.splat (local.get 0)) br 0)
+                (block (result v128 v128) {junk} (v128.const i32x4 0 0 0 20) (v128.const i32x4 0 0 0 300) br 0)
+                i32x4.add i32x4.add i32x4.extract_lane 3))"#
+        );
+        assert_in_every_mode(&source, &[(1, 321)]);
+    }
+}
+
+#[test]
+fn a_search_is_not_misled_by_immediates_that_look_like_end() {
+    let source = r#"(module (memory 1) (memory $m 1) (tag $t)
+        (func (export "f") (param i32) (result i32)
+            (if (local.get 0) (then
+                (drop (i32.const 11)) (drop (f32.const 0x1.16160ap-105)) (drop (i32.const 5))
+                (drop (i32.load $m offset=11 (i32.const 0)))
+                (drop (i8x16.extract_lane_s 11 (v128.const i8x16 11 5 2 3 4 11 11 11 11 11 11 11 11 11 11 11)))
+                (block (try_table (catch $t 0) (if (i32.const 0) (then) (else nop))))
+                (return (i32.const 1)))
+            (else (return (i32.const 2))))
+            (i32.const 3)))"#;
+    assert_in_every_mode(source, &[(1, 1), (0, 2)]);
+}
+
+#[test]
+fn branches_work_after_a_catch() {
+    let source = r#"(module (tag $t (param i32)) (func $throw (param i32) (throw $t (local.get 0)))
+        (func (export "f") (param i32) (result i32) (local $sum i32)
+            (i32.const 1000)
+            (block $done (loop $again
+                (br_if $done (i32.eqz (local.get 0)))
+                (block $caught (result i32)
+                    (try_table (catch $t $caught) (block (call $throw (local.get 0)) (br $done)))
+                    (br $done))
+                (local.set $sum (i32.add (local.get $sum)))
+                (local.set 0 (i32.sub (local.get 0) (i32.const 1)))
+                (br $again)))
+            (i32.add (local.get $sum))))"#;
+    assert_in_every_mode(source, &[(0, 1000), (4, 1010)]);
+}
+
+#[test]
+fn a_collection_updates_the_locals_and_operands_of_every_frame() {
+    let source = r#"(module (type $box (struct (field i32)))
+        (func $f (export "f") (param i32) (result i32) (local $kept (ref null $box))
+            (if (i32.eqz (local.get 0)) (then (return (i32.const 0))))
+            (local.set $kept (struct.new $box (i32.const 100)))
+            (struct.new $box (local.get 0))
+            (local.set 0 (call $f (i32.sub (local.get 0) (i32.const 1))))
+            (i32.add (struct.get $box 0) (local.get 0))
+            (i32.add (struct.get $box 0 (local.get $kept)))))"#;
+    for endtable in ["endtable=scan", "endtable=eager"] {
+        let mut guest = Guest::new(
+            settings(&[endtable, "gc-stress=on", "defer-state=on"]),
+            source,
+        );
+        assert_eq!(guest.call("f", 10), Ok(1055));
+        assert!(guest.store.heap.collections() >= 19);
+    }
+}
+
+#[test]
+fn lazy_validation_refuses_a_body_at_its_first_call() {
+    let source = r#"(module (func $bad (result i32) (i64.const 0))
+        (func (export "f") (param i32) (result i32) (if (result i32) (local.get 0) (then (call $bad)) (else (i32.const 5)))))"#;
+    for endtable in ["endtable=scan", "endtable=eager", "endtable=lazy"] {
+        let mut guest = Guest::new(settings(&[endtable, "lazy-validate=on"]), source);
+        assert_eq!(guest.call("f", 0), Ok(5));
+        assert!(matches!(
+            guest.try_call("f", 1).map_err(|fault| fault.cause),
+            Err(Cause::Invalid(_))
+        ));
+    }
+}

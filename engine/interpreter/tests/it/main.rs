@@ -1,0 +1,7 @@
+//! The interpreter on the bare runtime. The board covers what each opcode computes; these cover what
+//! it cannot see: the native stack, positions, fuel, counts and heat, in every mode.
+
+mod control;
+mod metering;
+mod opcodes;
+mod support;
