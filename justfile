@@ -21,3 +21,12 @@ corpus *languages:
 peers:
     cargo build --release --locked --manifest-path benches/peers/Cargo.toml
     bash -c '. benches/tools/toolchains.sh && install_node'
+
+# Hold the two record verifiers to their contract. Needs Node.
+kit:
+    cargo test --package breakeven-lab --test it -- --ignored
+
+# Execute the notebooks on the committed records.
+notebooks:
+    cargo build --profile lab --package breakeven-lab
+    BREAKEVEN_LAB="$PWD/target/lab/breakeven-lab" .ci/steps/notebooks

@@ -91,7 +91,7 @@ pub fn quoted(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         let bare = !word.is_empty()
             && word
                 .chars()
-                .all(|c| c.is_alphanumeric() || "-_=./{}:,+@%".contains(c));
+                .all(|c| c.is_alphanumeric() || "-_=./{}:,+@%…".contains(c));
         shlex::try_quote(word)
             .ok()
             .filter(|_| !bare)

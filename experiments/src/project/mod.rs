@@ -85,7 +85,7 @@ impl Project {
     pub fn git(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
         let mut git = Command::new("git");
         git.current_dir(&self.root)
-            .args(["-c", "core.quotePath=false"])
+            .args(["--no-optional-locks", "-c", "core.quotePath=false"])
             .args(args);
         let output = git.output().context("cannot run git")?;
         let said = if output.stderr.is_empty() {

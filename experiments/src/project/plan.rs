@@ -362,7 +362,8 @@ impl Reader<'_> {
                     .as_ref()
                     .map(|value| self.value(gate, value))
                     .transpose()?;
-                let mut values = vec![incumbent.unwrap_or(gate.default.clone())];
+                let mut values =
+                    vec![incumbent.unwrap_or(gate.values.first().unwrap_or(&gate.default).clone())];
                 for challenger in list.get_ref() {
                     let value = self.value(gate, challenger)?;
                     // A sweep may pass through its incumbent.

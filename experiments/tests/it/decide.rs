@@ -1,0 +1,265 @@
+//! `flip`, `decline`, `forecast`, `threshold`, `recheck`, and the audit of what they leave.
+
+use crate::lab::{Lab, REGISTRY, Ran};
+
+const ADR: &str = "docs/adr/0001-endtable.md";
+
+fn flipped() -> (Lab, String) {
+    let lab = Lab::checkout();
+    let record = lab.adopt("gate");
+    lab.ok("flip endtable");
+    (lab, record)
+}
+
+#[test]
+fn a_flip_is_a_commit_of_its_own() {
+    let lab = Lab::checkout();
+    lab.refuses("flip endtable", "no record");
+    let record = lab.adopt("gate");
+    lab.refuses("decline endtable", "is accept, not decline");
+    lab.write("staged.txt", "Not part of the flip.");
+    lab.git(&["add", "staged.txt"]);
+    let before = lab.read(REGISTRY);
+    lab.ok("flip endtable");
+
+    let line = format!(r#"default "lazy" accepted record "{record}";"#);
+    assert_eq!(
+        lab.read(REGISTRY),
+        before.replace(r#"default "scan" experimental record "";"#, &line)
+    );
+    assert_eq!(
+        lab.git(&["show", "--name-only", "--format=%s"]),
+        format!("Make endtable=lazy the default\n\n{ADR}\n{REGISTRY}\nresults/README.md\n")
+    );
+    assert_eq!(lab.git(&["status", "--porcelain"]), "A  staged.txt\n");
+    assert!(
+        lab.read(ADR)
+            .contains(lab.ok("cite endtable").stdout.trim())
+    );
+    assert!(
+        lab.read("results/README.md")
+            .contains("| endtable | lazy | accepted | accept lazy |")
+    );
+    lab.refuses("flip endtable", "already");
+}
+
+#[test]
+fn several_gates_are_recorded_and_then_decided() {
+    let lab = Lab::checkout();
+    lab.plan("endtable", "challengers = ['lazy']");
+    lab.plan("drag", "challengers = ['on']");
+    for line in [
+        "bench endtable",
+        "bench drag",
+        "flip endtable",
+        "decline drag",
+        "audit",
+    ] {
+        lab.ok(line);
+    }
+    assert_eq!(lab.git(&["status", "--porcelain"]), "");
+    assert!(
+        lab.read(REGISTRY)
+            .contains(r#"default "off" declined record "results/drag/"#)
+    );
+    assert!(
+        lab.read("docs/adr/0002-drag.md")
+            .starts_with("# 2. Keep drag=off")
+    );
+}
+
+#[test]
+fn a_flip_that_cannot_commit_changes_nothing() {
+    let lab = Lab::checkout();
+    lab.adopt("gate");
+    lab.script(".git/hooks/pre-commit", "echo not today >&2; exit 1");
+    lab.refuses("flip endtable", "not today");
+    assert_eq!(lab.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+fn a_flip_keeps_an_adr_that_was_written_first() {
+    let lab = Lab::checkout();
+    lab.adopt("gate");
+    assert_eq!(lab.ok("adr endtable").stdout.trim(), ADR);
+    lab.edit(ADR, "## Decision", "## Thoughts\n\nMine.\n\n## Decision");
+    lab.ok("flip endtable");
+    assert!(lab.git(&["show", &format!("HEAD:{ADR}")]).contains("Mine."));
+}
+
+#[test]
+fn flip_runs_the_board_that_bench_could_not() {
+    let lab = Lab::checkout();
+    lab.plan("skip", "challengers = ['on']");
+    let without_suite = |line| Ran::of(lab.command(line).env_remove("BREAKEVEN_SUITE"));
+    without_suite("bench skip --expect accept")
+        .exits(0)
+        .says("board: not checked");
+    without_suite("flip skip")
+        .exits(1)
+        .says("suite is not at hand");
+    lab.refuses("flip skip", "skip=on changes the board (-4 pass, +4 fail");
+}
+
+#[test]
+fn a_proposal_is_flipped_by_its_committed_forecast() {
+    let lab = Lab::checkout();
+    let forecast = "experiments/forecasts/simd.toml";
+    lab.refuses("bench simd", "forecast simd");
+    lab.refuses("flip simd", "needs a forecast");
+    lab.ok("forecast simd").says("pass = 30");
+    lab.refuses("flip simd", "committed before");
+    for (from, to, why) in [
+        ("pass = 30", "pass = 29", "sum to -1"),
+        ("gated = -30", "gated = -29", "does not move as"),
+    ] {
+        lab.edit(forecast, from, to);
+        lab.commit();
+        lab.refuses("flip simd", why);
+    }
+    lab.ok("forecast simd");
+    lab.commit();
+    lab.ok("flip simd");
+    assert!(
+        lab.read(REGISTRY)
+            .contains(r#"default "on" accepted record "docs/adr/0001-simd.md";"#)
+    );
+    assert!(
+        lab.read("docs/adr/0001-simd.md")
+            .contains("| pass | 100 | +30 | +30 | 130 |")
+    );
+    lab.ok("audit");
+
+    lab.ok("forecast gc").says("not green: gc.wast");
+    lab.commit();
+    lab.refuses("flip gc", "not green: gc.wast");
+}
+
+#[test]
+fn a_binary_built_before_a_flip_is_given_the_new_default() {
+    let (lab, _) = flipped();
+    lab.plan("drag", "challengers = ['on']");
+    // Under endtable=lazy: 1,080,000 ns, and 20,050 units at 80 ns instead of 60.
+    assert_eq!(
+        lab.ok("bench drag --json").json()["time_ppm"]["estimate"],
+        1_175_646
+    );
+}
+
+#[test]
+fn a_threshold_is_computed_from_a_record_and_settled_by_a_sweep() {
+    let lab = Lab::checkout();
+    lab.refuses("bench threshold", "run `bench endtable` first");
+    let source = lab.adopt("gate");
+    // 5,000 units for each 100 bytes, at a scale of 0.2.
+    lab.ok("threshold threshold")
+        .says("threshold = 10. The sweep also tries 3, 5, 20, 40, 160.");
+    let record =
+        breakeven_lab::record::Record::open(&lab.ok("bench threshold --json").record()).unwrap();
+    assert_eq!(
+        record
+            .results
+            .decision()
+            .unwrap()
+            .confirm
+            .as_ref()
+            .unwrap()
+            .winner
+            .as_deref(),
+        Some("40")
+    );
+    assert!(record.files.contains(&"sweep.svg".into()));
+    lab.ok("flip threshold");
+    lab.ok("audit");
+
+    lab.edit(REGISTRY, r#"default "40""#, r#"default "41""#);
+    lab.refuses("audit", "its default is 41");
+    lab.git(&["checkout", REGISTRY]);
+    lab.git(&["rm", "-r", "--quiet", &source]);
+    lab.refuses(
+        "audit",
+        &format!("{} is missing", source.trim_start_matches("results/")),
+    );
+}
+
+#[test]
+fn the_audit_catches_each_disagreement() {
+    let (lab, record) = flipped();
+    lab.ok("audit");
+    let samples = format!("{record}/samples.csv");
+    let edits = [
+        (
+            REGISTRY,
+            r#"default "lazy""#,
+            r#"default "eager""#,
+            "its default is eager",
+        ),
+        (
+            REGISTRY,
+            r#""lazy" accepted"#,
+            r#""lazy" declined"#,
+            "it is declined",
+        ),
+        (
+            REGISTRY,
+            r#""off" experimental"#,
+            r#""on" experimental"#,
+            "no record decided that",
+        ),
+        (
+            REGISTRY,
+            r#""off" experimental"#,
+            r#""off" declined"#,
+            "names no record",
+        ),
+        (
+            ADR,
+            "total time by -1",
+            "total time by -2",
+            "its citation differs",
+        ),
+        (
+            ADR,
+            "| eager | scan | accept | -1",
+            "| eager | scan | accept | -2",
+            "has a row that record",
+        ),
+        (ADR, "](../../results/", "](../results/", "does not lead to"),
+        (ADR, "([record ", "([record 0", "not among those"),
+        (&samples, "main,0,", "main,1,", "TAMPERED"),
+        (
+            "results/README.md",
+            "accepted",
+            "declined",
+            "ledger is out of date",
+        ),
+        (
+            "experiments/plans/endtable.toml",
+            "\"wide\"",
+            "\"wise\"",
+            "endtable.toml:6",
+        ),
+    ];
+    for (path, from, to, why) in edits {
+        lab.edit(path, from, to);
+        lab.refuses("audit", why);
+        lab.git(&["checkout", "--quiet", "."]);
+    }
+    lab.edit(ADR, " changes total time ", "\nchanges total time\n");
+    lab.write(ADR, lab.read(ADR).replace('\n', "\r\n"));
+    lab.ok("audit");
+}
+
+#[test]
+fn recheck_says_which_verdicts_no_longer_hold() {
+    let (lab, _) = flipped();
+    lab.ok("recheck --quick").says("holds");
+    Ran::of(
+        lab.command("recheck endtable --quick")
+            .env("MOCK_RATE", "50"),
+    )
+    .exits(3)
+    .says("NO LONGER HOLDS");
+    lab.refuses("recheck drag", "nothing to recheck");
+    assert_eq!(lab.git(&["status", "--porcelain"]), "");
+}

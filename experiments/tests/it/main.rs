@@ -1,0 +1,16 @@
+//! The lab's tests. Most run its binary in a small checkout, against a mock engine whose timings
+//! follow from its gates.
+
+mod bench;
+mod compare;
+mod decide;
+mod faults;
+mod forgery;
+mod fuzz;
+mod kit;
+mod lab;
+mod plans;
+mod review;
+mod rule;
+mod simulation;
+mod verify;

@@ -1,0 +1,83 @@
+//! `report`, `status` and `export`.
+
+use breakeven_lab::record::Record;
+
+use crate::forgery::Forgery;
+use crate::lab::{Lab, fixture_record};
+
+#[test]
+fn a_pull_request_gets_the_new_records_verdict_first() {
+    let lab = Lab::checkout();
+    let newest = lab.adopt("board-changed");
+    lab.ok("report --since HEAD")
+        .says("No record has been added");
+    let record = lab.adopt("gate");
+    let markdown = lab
+        .ok("report --since HEAD~1 --base-url https://example.com/raw/")
+        .stdout;
+    let verdict = markdown.find("**Verdict: accept lazy**").unwrap();
+    assert!(
+        verdict
+            < markdown
+                .find(&format!("](https://example.com/raw/{record}/ratios.svg)"))
+                .unwrap()
+    );
+    assert!(!markdown.contains("skip=on") && !markdown.contains("<b>"));
+    assert_eq!(
+        lab.ok("report").stdout,
+        lab.ok(&format!("report {newest}")).stdout
+    );
+    lab.refuses("report --since nowhere", "does not name a commit");
+}
+
+#[test]
+fn status_shows_the_deciding_record_and_a_newer_one_that_differs() {
+    let lab = Lab::checkout();
+    let record = lab.adopt("gate");
+    lab.ok("flip endtable");
+    lab.plan("endtable", "incumbent = 'lazy'\nchallengers = ['scan']");
+    lab.ok("bench endtable");
+    let status = lab.ok("status").stdout;
+    let line = status
+        .lines()
+        .find(|line| line.starts_with("endtable"))
+        .unwrap();
+    for part in [
+        "accepted",
+        "accept lazy (newest: decline)",
+        "block entries",
+        &record,
+    ] {
+        assert!(line.contains(part), "no {part} in {line}");
+    }
+    lab.write(format!("{record}/record.json"), "{");
+    lab.ok("status").says("unreadable");
+}
+
+#[test]
+fn export_has_a_row_for_each_sample_and_no_formula() {
+    let lab = Lab::checkout();
+    lab.refuses("export", "no citable record");
+    let records = ["gate", "peers", "fault"].map(|name| lab.adopt(name));
+    let rows: usize = records
+        .iter()
+        .map(|path| lab.read(format!("{path}/samples.csv")).lines().count() - 1)
+        .sum();
+    let csv = lab.ok("export").stdout;
+    assert_eq!(csv.lines().count(), rows + 1);
+    assert!(
+        csv.starts_with(
+            "record,topic,stage,block,arm,role,workload,size,work,units,unit,decode_ns,"
+        )
+    );
+    assert!(
+        csv.contains(",endtable,main,11,lazy,challenger,<b>|=1+1,short,200,20050,block_entries,")
+    );
+    assert!(csv.contains(",check,0,scan,incumbent,pack,N/4,"));
+
+    let mut record = Record::open(&fixture_record("board-changed")).unwrap();
+    record.experiment.cells[0].workload = "=1+1,\"x\"".into();
+    Forgery::concluded(record).write(&lab.root.join("odd"));
+    lab.ok("export odd --output odd.csv");
+    assert!(lab.read("odd.csv").contains(",\"'=1+1,\"\"x\"\"\",short,"));
+}
