@@ -1,6 +1,7 @@
 //! Records: what they hold, and how they are read and written. `docs/record-format.md` is the
 //! contract.
 
+mod board;
 mod experiment;
 pub mod json;
 mod read;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use board::{Board, Columns, Tally, Unchecked};
 pub use experiment::*;
 pub use read::Flaw;
 pub use samples::{DecodePair, FIELD_LIMIT, Samples, Slot, Stage, Timing};

@@ -123,7 +123,7 @@ fn a_lab_stopped_while_writing_leaves_no_half_record() {
     let lab = Lab::checkout();
     let earlier = lab.adopt("board-changed");
     lab.plan("skip", "challengers = ['on']");
-    for blocks in [4, 10] {
+    for blocks in [3, 5] {
         lab.shell(&format!(
             "trap '' XFSZ; ulimit -f {blocks}; \"$0\" bench skip"
         ))

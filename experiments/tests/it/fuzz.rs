@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::forgery::Forgery;
 use crate::lab::{Lab, fixture_record};
 
-fn seeds(usual: u64) -> impl Iterator<Item = u64> {
+pub fn seeds(usual: u64) -> impl Iterator<Item = u64> {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     (number("FUZZ_SEED", 0)..).take(number("FUZZ_CASES", usual) as usize)
 }

@@ -10,6 +10,7 @@ use breakeven_lab::record::{Board, Record, Store};
 use serde_json::{Value, json};
 
 use crate::forgery::Forgery;
+use crate::fuzz::{damaged_record, seeds};
 use crate::lab::{Lab, Ran, fixture, fixture_record};
 
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
@@ -332,5 +333,14 @@ fn both_verifiers_agree_on_the_newest_committed_record() {
     for (name, forgery) in cases(&newest.unwrap_or(fixture_record("sweep")), false) {
         let line = compared(&lab, &name, &forgery);
         assert!(name != "honest" || line.contains("PASS-PARTIAL"), "{line}");
+    }
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn both_verifiers_agree_on_damaged_records() {
+    let lab = Lab::empty();
+    for seed in seeds(100) {
+        compared(&lab, &format!("seed {seed}"), &damaged_record(seed));
     }
 }

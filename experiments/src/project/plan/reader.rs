@@ -1,27 +1,21 @@
-//! Plans: one TOML file for each question. `docs/plans.md` is the reference.
+//! From a plan's text to a plan, giving each mistake its line.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use super::corpus::Corpus;
-use super::registry::{self, Gate, GateKind};
-use super::{Project, TomlFile};
+use super::{Plan, Values};
 use crate::measure::{DEFAULT_LIMIT, Effort};
+use crate::project::TomlFile;
+use crate::project::corpus::Corpus;
+use crate::project::registry::{self, Gate, GateKind};
 use crate::record::{Kind, Settings, Terms};
 use crate::rule::stats::LOOKS;
 use crate::words::unknown;
-
-/// Where plans are kept, from the top of the checkout.
-pub const FOLDER: &str = "experiments/plans";
-
-/// The plans that an installed lab has, by name.
-const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/plans.rs"));
 
 const UNITS: [&str; 4] = ["block_entries", "calls", "instructions", "work"];
 
@@ -34,7 +28,7 @@ macro_rules! keys {
         }
 
         /// Every key that a plan may have.
-        pub const KEYS: &[&str] = &[$(stringify!($key)),+];
+        const KEYS: &[&str] = &[$(stringify!($key)),+];
     };
 }
 
@@ -71,85 +65,6 @@ struct WrittenStart {
     gate: Spanned<String>,
     arm: Spanned<String>,
     scale: Optional<f64>,
-}
-
-/// The values that a plan compares.
-#[derive(Debug)]
-pub enum Values {
-    /// As written, the incumbent first.
-    Listed(Vec<String>),
-    /// A threshold computed from another gate's record, and multiples of it.
-    Around {
-        /// That gate.
-        gate: String,
-        /// The challenger whose cost and saving are used.
-        arm: String,
-        /// The setting's units for each of that record's.
-        scale_ppm: i64,
-        /// The multiples.
-        factors: Vec<f64>,
-    },
-}
-
-/// A plan whose gates and values exist.
-#[derive(Debug)]
-pub struct Plan {
-    /// The gate that it decides.
-    pub gate: String,
-    /// `gate` or `sweep`.
-    pub kind: Kind,
-    /// What the record keeps of it.
-    pub terms: Terms,
-    /// The arms' values.
-    pub values: Values,
-    /// The gates that every arm sets.
-    pub hold: Settings,
-    /// Workloads and sets of them.
-    pub workloads: Vec<String>,
-    /// Their sizes.
-    pub sizes: Vec<String>,
-    /// How many cores the arms get.
-    pub cores: Option<usize>,
-    /// How long a run may take.
-    pub limit: Duration,
-    /// What is measured beside the blocks.
-    pub effort: Effort,
-}
-
-/// The path of the plan with this name.
-pub fn path(project: &Project, name: &str) -> PathBuf {
-    project.root.join(FOLDER).join(format!("{name}.toml"))
-}
-
-/// The plan that a user means by a path or by a gate, and its path unless it is built in.
-pub fn locate(project: &Project, name: &str) -> Result<(TomlFile, Option<PathBuf>)> {
-    let is_path = name.ends_with(".toml") || name.contains('/');
-    let path = if is_path || Path::new(name).is_file() {
-        PathBuf::from(name)
-    } else {
-        path(project, name)
-    };
-    if is_path || path.is_file() {
-        return Ok((TomlFile::read(&path)?, Some(path)));
-    }
-    if let Some((_, text)) = BUILT_IN
-        .iter()
-        .find(|(known, _)| *known == name && !project.is_checkout)
-    {
-        return Ok((
-            TomlFile {
-                name: format!("the built-in plan {name}"),
-                text: (*text).into(),
-            },
-            None,
-        ));
-    }
-    match registry::find(&super::engine::gates(project)?, name)?.kind {
-        GateKind::Proposal => bail!(
-            "{name} is a proposal, which the board decides: run `forecast {name}`, then `flip {name}`"
-        ),
-        _ => bail!("{name} has no plan yet; `new {name}` writes one at {FOLDER}/{name}.toml"),
-    }
 }
 
 impl Plan {
@@ -238,7 +153,7 @@ impl Plan {
     }
 }
 
-/// Checks the parts of a plan, giving each mistake its line.
+/// Checks the parts of a plan.
 struct Reader<'a> {
     file: &'a TomlFile,
     gates: &'a [Gate],
