@@ -1,0 +1,122 @@
+//! `memory.copy` and `memory.fill`.
+
+use breakeven_module::{MemArg, Op};
+use breakeven_runtime::abi::Locator;
+use breakeven_runtime::{Trap, View, helpers};
+
+use super::Codegen;
+use super::stack::{Ty, Value};
+use crate::x64::*;
+
+/// The longest constant length that is done without a call.
+const INLINE_BYTES: u64 = 64;
+
+/// Equal pieces that cover a length, which is not zero: their size, and their offsets from the last to
+/// the first. The last may overlap the one before it.
+///
+/// Storing the last piece first means that nothing is written unless everything can be.
+fn pieces(len: u32) -> (u32, impl Iterator<Item = i32> + Clone) {
+    let size = 1 << len.ilog2().min(4);
+    (
+        size,
+        (0..len.div_ceil(size))
+            .rev()
+            .map(move |piece| (piece * size).min(len - size) as i32),
+    )
+}
+
+impl Codegen<'_> {
+    /// Pops the length if it is a small constant.
+    fn pop_short_length(&mut self) -> Option<u32> {
+        let len = self
+            .stack
+            .last()?
+            .unsigned()
+            .filter(|len| (1..=INLINE_BYTES).contains(len))?;
+        self.pop();
+        Some(len as u32)
+    }
+
+    fn range(&mut self, memory: u32, len: u32, start: Value) -> Rm {
+        self.address(
+            MemArg {
+                offset: 0,
+                memory,
+                align: 0,
+            },
+            len,
+            start,
+        )
+    }
+
+    pub(super) fn memory_copy(&mut self) {
+        let (to, from) = (self.reader.u32(), self.reader.u32());
+        let Some(len) = self.pop_short_length() else {
+            return self.call_libc(Op::MemoryCopy, [to, from], helpers::MEMMOVE as *const ());
+        };
+        let ((target, source), (size, offsets)) = (self.pop_two(), pieces(len));
+        let mut regs = [RAX; INLINE_BYTES as usize / 16];
+        for (reg, _) in regs.iter_mut().zip(offsets.clone()) {
+            *reg = self.temp(if size == 16 { Ty::V128 } else { Ty::I64 });
+        }
+        let source = self.range(from, len, source);
+        for (reg, offset) in regs.into_iter().zip(offsets.clone()) {
+            self.asm.load(size, reg, source.plus(offset));
+        }
+        let target = self.range(to, len, target);
+        for (reg, offset) in regs.into_iter().zip(offsets) {
+            self.asm.store(size, target.plus(offset), reg);
+        }
+    }
+
+    pub(super) fn memory_fill(&mut self) {
+        let memory = self.reader.u32();
+        let Some(len) = self.pop_short_length() else {
+            return self.call_libc(Op::MemoryFill, [memory, 0], helpers::MEMSET as *const ());
+        };
+        let ((target, byte), (size, offsets)) = (self.pop_two(), pieces(len));
+        if byte.imm() == Some(0) {
+            self.asm.vex(op::XORPS, XMM15, XMM15, XMM15);
+        } else {
+            let byte = self.in_reg_or(byte, RAX);
+            self.asm.vex2(op::MOVD, XMM15, byte);
+            self.asm.vex2(op::PBROADCASTB, XMM15, XMM15);
+        }
+        let target = self.range(memory, len, target);
+        offsets.for_each(|offset| self.asm.store(size, target.plus(offset), XMM15));
+    }
+
+    /// Checks the bounds, and calls `memmove` or `memset`.
+    fn call_libc(&mut self, op: Op, memories: [u32; 2], function: *const ()) {
+        self.prepare_call(3);
+        self.pass(
+            3,
+            Locator::params(),
+            |index| [RDI, RSI, RDX].get(index).copied(),
+            None,
+        );
+        self.truncate(self.stack.len() - 3);
+        let instance = self.instance(RCX);
+        let ranges = if op == Op::MemoryCopy { 2 } else { 1 };
+        for (start, memory) in [RDI, RSI].into_iter().zip(memories).take(ranges) {
+            let view = self.module.layout.memory(memory);
+            self.asm.copy(RAX, start);
+            self.asm.alu(Alu::Add, true, RAX, RDX);
+            if self.info.memories[memory as usize].is_64 {
+                self.trap_if(Cond::BELOW, Trap::MemoryOutOfBounds);
+            }
+            self.asm
+                .alu(Alu::Cmp, true, RAX, Rm::field(instance, view + View::LEN));
+            self.trap_if(Cond::ABOVE, Trap::MemoryOutOfBounds);
+            self.asm.alu(
+                Alu::Add,
+                true,
+                start,
+                Rm::field(instance, view + View::BASE),
+            );
+        }
+        self.asm.mov_imm(RAX, function as u64);
+        self.asm.call(RAX);
+        self.refresh_fixed();
+    }
+}

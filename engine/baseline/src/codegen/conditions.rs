@@ -1,0 +1,188 @@
+//! Comparisons and `select`. A comparison stays in the flags if a branch or a `select` comes next.
+
+use breakeven_module::ops::code;
+
+use super::Codegen;
+use super::stack::{Loc, Ty, Value};
+use crate::x64::op::predicate;
+use crate::x64::*;
+
+/// What becomes of a condition.
+#[derive(Clone, Copy)]
+pub struct Use {
+    is_negated: bool,
+    /// Whether the next opcode takes it from the flags.
+    is_fused: bool,
+}
+
+/// Whether the opcode with this first byte takes a condition.
+#[inline]
+pub fn takes_condition(byte: u8) -> bool {
+    matches!(
+        byte.into(),
+        code::BrIf | code::If | code::Select | code::TypedSelect
+    )
+}
+
+impl Codegen<'_> {
+    /// Consumes the opcode that comes next, if it is this one-byte one.
+    #[inline(always)]
+    pub(super) fn consume(&mut self, code: u32) -> bool {
+        let is_next = u32::from(self.reader.peek()) == code;
+        if is_next {
+            self.reader.byte();
+            self.unpaid += 1;
+        }
+        is_next
+    }
+
+    /// Looks at what follows a condition. This comes before the instruction that sets the flags.
+    #[inline]
+    pub(super) fn begin_condition(&mut self) -> Use {
+        let mut is_negated = false;
+        while self.consume(code::I32Eqz) {
+            is_negated = !is_negated;
+        }
+        let is_fused = takes_condition(self.reader.peek());
+        if is_fused && self.module.engine.settings.fuel {
+            // Paying changes the flags, so pay now for the next opcode too.
+            self.unpaid += 1;
+            self.pay_fuel();
+            self.unpaid = -1;
+        }
+        Use {
+            is_negated,
+            is_fused,
+        }
+    }
+
+    /// Pushes the condition that is in the flags.
+    #[inline]
+    pub(super) fn push_condition(&mut self, usage: Use, cond: Cond) {
+        let cond = if usage.is_negated { !cond } else { cond };
+        if usage.is_fused {
+            return self.push(Ty::I32, Loc::Flags(cond));
+        }
+        let to = self.result(Ty::I32, RegSet::GENERAL);
+        self.asm.set_if(cond, to);
+    }
+
+    /// Pays for the code so far, and takes the top operand into the flags.
+    #[inline]
+    pub(super) fn pop_condition(&mut self) -> Cond {
+        self.pay_fuel();
+        let value = self.pop();
+        self.flags_are_live = true;
+        if let Loc::Flags(cond) = value.loc {
+            return cond;
+        }
+        self.compare_with_zero(value);
+        Cond::NE
+    }
+
+    #[inline]
+    pub(super) fn compare_with_zero(&mut self, value: Value) {
+        match value.loc {
+            Loc::Mem(rm) => self.asm.alu_imm(Alu::Cmp, value.ty.is_wide(), rm, 0),
+            _ => {
+                let reg = self.in_reg_or(value, RAX);
+                self.asm.test(value.ty.is_wide(), reg);
+            }
+        }
+    }
+
+    pub(super) fn eqz(&mut self) {
+        let (usage, value) = (self.begin_condition(), self.pop());
+        self.compare_with_zero(value);
+        self.push_condition(usage, Cond::EQ);
+    }
+
+    pub(super) fn compare(&mut self, mut cond: Cond) {
+        let (usage, (mut a, mut b)) = (self.begin_condition(), self.pop_two());
+        if matches!(a.loc, Loc::Const(_)) {
+            (a, b, cond) = (b, a, cond.swapped());
+        }
+        let wide = a.ty.is_wide();
+        match (a.loc, b.loc, b.imm()) {
+            (_, _, Some(0)) => self.compare_with_zero(a),
+            (_, _, Some(imm)) => {
+                let a = self.operand(a);
+                self.asm.alu_imm(Alu::Cmp, wide, a, imm);
+            }
+            (Loc::Mem(a), Loc::Reg(b), _) => self.asm.alu_store(Alu::Cmp, wide, a, b),
+            _ => {
+                let (b, a) = (self.operand(b), self.in_reg_or(a, RAX));
+                self.asm.alu(Alu::Cmp, wide, a, b);
+            }
+        }
+        self.push_condition(usage, cond);
+    }
+
+    /// An `and` whose result is only tested.
+    pub(super) fn test_bits(&mut self, wide: bool) {
+        let cond = if wide && self.consume(code::I64Eqz) {
+            Cond::EQ
+        } else {
+            Cond::NE
+        };
+        let (usage, (a, b)) = (self.begin_condition(), self.pop_two());
+        match b.imm() {
+            Some(imm) => {
+                let a = self.in_reg_or(a, RAX);
+                self.asm.test_imm(wide, a, imm);
+            }
+            None => {
+                let (b, a) = (self.operand(b), self.in_reg_or(a, RAX));
+                self.asm.op(op::TEST.wide(wide), a, b);
+            }
+        }
+        self.push_condition(usage, cond);
+    }
+
+    /// Compares floats by one of the predicates of `vcmpps`.
+    pub(super) fn compare_floats(&mut self, relation: u8) {
+        let (usage, (mut a, mut b)) = (self.begin_condition(), self.pop_two());
+        // An unordered comparison reads as "below", so only "above" can be told from it by one flag.
+        if matches!(relation, predicate::LT | predicate::LE) {
+            (a, b) = (b, a);
+        }
+        let (double, b, a) = (a.ty.is_wide(), self.operand(b), self.in_reg_or(a, XMM15));
+        let cond = match relation {
+            predicate::LT | predicate::GT => Cond::ABOVE,
+            predicate::LE | predicate::GE => Cond::ABOVE_EQ,
+            _ => Cond::NE,
+        };
+        if cond == Cond::NE {
+            self.asm
+                .vex_imm(op::CMPPS.scalar(double), XMM15, a, b, relation);
+            self.asm.vex2(op::MOVD_STORE, XMM15, RAX);
+            self.asm.test(false, RAX);
+        } else {
+            self.asm.vex2(op::UCOMISS.packed(double), a, b);
+        }
+        self.push_condition(usage, cond);
+    }
+
+    pub(super) fn select(&mut self) {
+        let (mut cond, (mut chosen, mut other)) = (self.pop_condition(), self.pop_two());
+        let ty = chosen.ty;
+        let to = self.target(ty, RegSet(!0));
+        if chosen.loc == Loc::Reg(to)
+            || matches!(chosen.loc, Loc::Const(_)) && other.loc != Loc::Reg(to)
+        {
+            (chosen, other, cond) = (other, chosen, !cond);
+        }
+        self.load(to, other);
+        if ty.is_vector() {
+            let skip = self.asm.skip_if(!cond);
+            self.load(to, chosen);
+            self.asm.land(skip);
+        } else if let Loc::Mem(from) = chosen.loc {
+            self.asm.cmov(cond, ty.is_wide(), to, from);
+        } else {
+            let from = self.in_reg_or(chosen, RAX);
+            self.asm.cmov(cond, ty.is_wide(), to, from);
+        }
+        self.push_reg(ty, to);
+    }
+}

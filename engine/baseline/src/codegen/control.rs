@@ -1,0 +1,229 @@
+//! Blocks and branches.
+
+use breakeven_module::BlockType;
+use breakeven_runtime::Trap;
+
+use super::Codegen;
+use super::edges::Target;
+use super::loops::Innermost;
+use super::stack::Ty;
+use crate::scan::Cursor;
+use crate::x64::{Alu, Cond, Label, RAX, Rm, op};
+
+/// What kind of block is open, and what its end needs.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Plain,
+    /// With the loop around it.
+    Loop(Innermost),
+    /// The first arm of an `if` that has two, with the way to the second.
+    Then(Target),
+    /// With the offset of its clauses, the `try_table` around it, and its landing pad once that is used.
+    Try {
+        clauses: u32,
+        outer: Option<usize>,
+        pad: Option<Label>,
+    },
+}
+
+/// An open block.
+pub struct Block {
+    pub kind: Kind,
+    pub ty: BlockType,
+    pub target: Target,
+    /// The `else` or `end` that comes next for it.
+    pub end: Cursor,
+    /// The `br_table` that last went to it, by position, and the label that its entries use.
+    table_entry: (u32, Label),
+}
+
+impl Codegen<'_> {
+    /// How many parameters and results a block has.
+    #[inline]
+    fn arity(&self, ty: BlockType) -> (usize, usize) {
+        let (params, results) = ty.signature(self.info);
+        (params.len(), results.len())
+    }
+
+    /// The label of the next scope, which takes `arity` operands above a height.
+    #[inline]
+    fn next_target(&mut self, height: usize, arity: usize) -> Target {
+        self.scope += 1;
+        Target::new(self.asm.label(), self.scope - 1, height, arity)
+    }
+
+    /// Opens a block. What lies beneath it cannot change inside it, so that goes to the frame.
+    #[inline]
+    pub(super) fn open(&mut self, kind: Kind, ty: BlockType) {
+        let (params, results) = self.arity(ty);
+        let height = self.stack.len() - params;
+        self.settle(height);
+        let target = self.next_target(
+            height,
+            if matches!(kind, Kind::Loop(_)) {
+                params
+            } else {
+                results
+            },
+        );
+        let end = self.scan.scopes[target.scope as usize].end;
+        self.blocks.push(Block {
+            kind,
+            ty,
+            target,
+            end,
+            table_entry: (0, target.label),
+        });
+    }
+
+    pub(super) fn enter_body(&mut self) {
+        self.open(Kind::Plain, BlockType::Empty);
+        self.blocks[0].target =
+            Target::new(self.frame.epilogue, 0, 0, self.facts.num_results as usize);
+    }
+
+    pub(super) fn enter_if(&mut self) {
+        let ty = self.reader.block_type();
+        let cond = self.pop_condition();
+        let first_end = self.scan.scopes[self.scope as usize].end;
+        if first_end.offset == self.scan.scopes[self.scope as usize + 1].end.offset {
+            self.scope += 1;
+            self.open(Kind::Plain, ty);
+            return self.branch_if(!cond, 0);
+        }
+        // Both arms find the parameters in their slots.
+        self.settle(self.stack.len());
+        let mut other = self.next_target(self.stack.len(), 0);
+        self.open(Kind::Plain, ty);
+        self.first_edge(&mut other, false);
+        self.asm.jump_if(!cond, other.label);
+        self.pass_fork();
+        let block = self.blocks.last_mut().expect("it was just opened");
+        (block.kind, block.end) = (Kind::Then(other), first_end);
+    }
+
+    pub(super) fn enter_else(&mut self) {
+        if self.is_reachable {
+            self.branch(0);
+        }
+        let block = self.blocks.last_mut().expect("an `if` is open");
+        let Kind::Then(other) = std::mem::replace(&mut block.kind, Kind::Plain) else {
+            unreachable!("validated code");
+        };
+        block.end = self.scan.scopes[block.target.scope as usize].end;
+        let (ty, height) = (block.ty, block.target.height);
+        self.arrive(Target { height, ..other }, ty.signature(self.info).0);
+    }
+
+    pub(super) fn end(&mut self) {
+        let index = self.blocks.len() - 1;
+        let Block { kind, target, .. } = self.blocks[index];
+        let has_landing_pad = matches!(kind, Kind::Try { pad: Some(_), .. });
+        let is_joined = match kind {
+            Kind::Loop(outer) => {
+                self.leave_loop(outer);
+                false
+            }
+            _ => index == 0 || target.is_reached() || has_landing_pad,
+        };
+        if is_joined && self.is_reachable {
+            self.fall_into(index);
+        }
+        let Block { ty, target, .. } = self.blocks.pop().expect("a block is open");
+        if let Kind::Try {
+            clauses,
+            outer,
+            pad,
+        } = kind
+        {
+            self.handler = outer;
+            pad.inspect(|&pad| self.landing_pad(pad, clauses, target.height as usize));
+        }
+        if index == 0 {
+        } else if is_joined && target.is_reached() {
+            self.arrive(target, ty.signature(self.info).1);
+        } else if !self.is_reachable {
+            self.skip_dead_code();
+        }
+    }
+
+    /// Moves on to the `else` or `end` of the innermost block.
+    pub(super) fn skip_dead_code(&mut self) {
+        let Cursor {
+            offset,
+            access,
+            fork,
+            scope,
+        } = self.blocks.last().expect("a block is open").end;
+        self.reader.seek(offset);
+        (self.access, self.fork, self.scope) = (access, fork, scope);
+        (self.is_reachable, self.unpaid) = (false, 0);
+    }
+
+    pub(super) fn unreachable(&mut self) {
+        self.asm.trap(self.position, Trap::UnreachableCodeReached);
+        self.skip_dead_code();
+    }
+
+    pub(super) fn br(&mut self, depth: u32) {
+        self.branch(depth);
+        self.skip_dead_code();
+    }
+
+    pub(super) fn br_if(&mut self) {
+        let depth = self.reader.u32();
+        let cond = self.pop_condition();
+        self.branch_if(cond, depth);
+    }
+
+    pub(super) fn br_table(&mut self) {
+        let count = self.reader.u32();
+        self.pay_fuel();
+        let index = self.pop();
+        if let Some(index) = index.unsigned() {
+            (0..index.min(count.into())).for_each(|_| _ = self.reader.u32());
+            let depth = self.reader.u32();
+            return self.br(depth);
+        }
+        let (index, base) = (self.in_reg(index), self.temp(Ty::I64));
+        let depths = self.reader;
+        for _ in 0..count {
+            let depth = self.reader.u32();
+            self.table_entry(depth);
+        }
+        let depth = self.reader.u32();
+        let default = self.table_entry(depth);
+
+        self.reader = depths;
+        let table = self.cold(|this| {
+            for entry in 0..count as i32 {
+                let depth = this.reader.u32();
+                let label = this.table_entry(depth);
+                this.asm.distance_to(label, -4 * entry);
+            }
+        });
+        self.asm.alu_imm(Alu::Cmp, false, index, count as i32);
+        self.asm.jump_if(Cond::ABOVE_EQ, default);
+        self.asm.lea(true, base, Rm::label(table));
+        self.asm
+            .op(op::MOVSXD.w(), RAX, Rm::indexed(base, index, 2, 0));
+        self.asm.alu(Alu::Add, true, RAX, base);
+        self.asm.jump_to(RAX);
+        self.skip_dead_code();
+    }
+
+    /// Where the current `br_table` sends control for a label.
+    fn table_entry(&mut self, depth: u32) -> Label {
+        let index = self.block_at(depth);
+        if self.blocks[index].table_entry.0 != self.position {
+            self.blocks[index].table_entry = (self.position, self.way_to(index));
+        }
+        self.blocks[index].table_entry.1
+    }
+
+    /// A label's index in `blocks`.
+    #[inline]
+    pub(super) fn block_at(&self, depth: u32) -> usize {
+        self.blocks.len() - 1 - depth as usize
+    }
+}

@@ -1,0 +1,165 @@
+//! Division and remainder. A constant divisor becomes a multiplication, after Granlund and Montgomery,
+//! "Division by invariant integers using multiplication" (1994).
+
+use breakeven_runtime::Trap;
+
+use super::Codegen;
+use super::stack::{Loc, Ty, Value};
+use crate::x64::op::ext;
+use crate::x64::*;
+
+/// Which of the four operations it is.
+#[derive(Clone, Copy)]
+pub struct Division {
+    pub is_signed: bool,
+    pub is_remainder: bool,
+}
+
+impl Codegen<'_> {
+    pub(super) fn divide(&mut self, division: Division) {
+        let divisor = *self.stack.last().expect("validated code");
+        match divisor.loc {
+            Loc::Const(constant @ 2..) => {
+                self.divide_by_constant(division, divisor.ty, constant as u64)
+            }
+            _ => self.divide_by_variable(division),
+        }
+    }
+
+    fn divide_by_variable(
+        &mut self,
+        Division {
+            is_signed,
+            is_remainder,
+        }: Division,
+    ) {
+        self.claim(RDX);
+        let (a, b) = self.pop_two();
+        let (wide, b, done) = (a.ty.is_wide(), self.operand(b), self.asm.label());
+        self.load(RAX, a);
+        if is_signed {
+            // Only -1 can overflow, and the fault would not tell that from a zero divisor.
+            self.asm.alu_imm(Alu::Cmp, wide, b, -1);
+            self.divert(Cond::EQ, done, |this| {
+                if is_remainder {
+                    return this.asm.mov_imm(RDX, 0);
+                }
+                this.asm.op(op::UNARY.wide(wide), ext::NEG, RAX);
+                this.trap_if(Cond::OVERFLOW, Trap::IntegerOverflow);
+            });
+            self.asm.extend_into_rdx(wide);
+        } else {
+            self.asm.alu(Alu::Xor, false, RDX, RDX);
+        }
+        self.asm
+            .site(self.position, Some(Trap::IntegerDivisionByZero));
+        self.asm.op(
+            op::UNARY.wide(wide),
+            if is_signed { ext::IDIV } else { ext::DIV },
+            b,
+        );
+        self.asm.bind(done);
+        if is_remainder {
+            self.push_reg(a.ty, RDX)
+        } else {
+            self.push_rax(a.ty)
+        }
+    }
+
+    /// Divides by a constant that is at least 2 and positive as a signed number.
+    fn divide_by_constant(
+        &mut self,
+        Division {
+            is_signed,
+            is_remainder,
+        }: Division,
+        ty: Ty,
+        divisor: u64,
+    ) {
+        let wide = ty.is_wide();
+        if !is_signed && divisor.is_power_of_two() {
+            self.pop();
+            if is_remainder {
+                self.push(ty, Loc::Const(divisor as i64 - 1));
+                return self.logic(Alu::And);
+            }
+            self.push(ty, Loc::Const(divisor.ilog2().into()));
+            return self.shift(Shift::Right);
+        }
+        if wide {
+            self.claim(RDX);
+        }
+        let (a, b) = self.pop_two();
+        let dividend = self.in_reg(a);
+        let log = divisor.next_power_of_two().ilog2();
+        let quotient = if wide {
+            Self::quotient_64
+        } else {
+            Self::quotient_32
+        };
+        quotient(self, dividend, divisor, log, is_signed);
+        if !is_remainder {
+            return self.push_rax(ty);
+        }
+        match b.imm() {
+            Some(imm) => self.asm.imul_imm(wide, RAX, RAX, imm),
+            None => {
+                self.asm.mov_imm(RDX, divisor);
+                self.asm.op(op::IMUL.w(), RAX, RDX);
+            }
+        }
+        let to = self.result_from(Value {
+            ty,
+            loc: Loc::Reg(dividend),
+        });
+        self.asm.alu(Alu::Sub, wide, to, RAX);
+    }
+
+    /// Leaves a quotient in `rax`, given the least power of two, `2^log`, that the divisor does not exceed.
+    fn quotient_32(&mut self, dividend: Reg, divisor: u64, log: u32, is_signed: bool) {
+        let temp = self.temp(Ty::I64);
+        if is_signed {
+            self.asm.op(op::MOVSXD.w(), temp, dividend);
+            self.asm.mov_imm(RAX, (1 << (31 + log)) / divisor + 1);
+            self.asm.op(op::IMUL.w(), RAX, temp);
+            self.asm.shift_imm(Shift::Arithmetic, true, RAX, 31 + log);
+            self.asm.shift_imm(Shift::Arithmetic, false, temp, 31);
+            return self.asm.alu(Alu::Sub, false, RAX, temp);
+        }
+        // A 32-bit multiplier that is rounded up is exact for most divisors. For the others, one that is
+        // rounded down is, if the dividend is raised by one.
+        let power = 1u64 << (31 + log);
+        let is_rounded_up = divisor - power % divisor <= 1 << (log - 1);
+        self.asm
+            .mov_imm(temp, power / divisor + u64::from(is_rounded_up));
+        self.asm
+            .lea(true, RAX, Rm::at(dividend, (!is_rounded_up).into()));
+        self.asm.op(op::IMUL.w(), RAX, temp);
+        self.asm.shift_imm(Shift::Right, true, RAX, 31 + log);
+    }
+
+    /// The same for 64 bits, with `rdx` claimed.
+    fn quotient_64(&mut self, dividend: Reg, divisor: u64, log: u32, is_signed: bool) {
+        let exponent = if is_signed { 63 + log } else { 64 + log };
+        // The multiplier's top bit is dropped, or read as a sign, so the dividend is added back.
+        self.asm
+            .mov_imm(RAX, ((1u128 << exponent) / u128::from(divisor) + 1) as u64);
+        self.asm.op(
+            op::UNARY.w(),
+            if is_signed { ext::IMUL } else { ext::MUL },
+            dividend,
+        );
+        if is_signed {
+            self.asm.lea(true, RAX, Rm::indexed(RDX, dividend, 0, 0));
+            self.asm.shift_imm(Shift::Arithmetic, true, RAX, log - 1);
+            self.asm.copy(RDX, dividend);
+            self.asm.shift_imm(Shift::Arithmetic, true, RDX, 63);
+            return self.asm.alu(Alu::Sub, true, RAX, RDX);
+        }
+        self.asm.copy(RAX, dividend);
+        self.asm.alu(Alu::Sub, true, RAX, RDX);
+        self.asm.shift_imm(Shift::Right, true, RAX, 1);
+        self.asm.alu(Alu::Add, true, RAX, RDX);
+        self.asm.shift_imm(Shift::Right, true, RAX, log - 1);
+    }
+}

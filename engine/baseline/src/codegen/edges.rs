@@ -1,0 +1,249 @@
+//! The moves that take control from a branch to its label.
+//!
+//! The first branch to a label decides which locals the label expects in which registers, and so needs
+//! no moves. A later conditional branch that needs some goes by way of a stub, out of line.
+
+use breakeven_module::ValType;
+
+use super::Codegen;
+use super::control::Kind;
+use super::moves::Shuffle;
+use super::stack::Loc;
+use crate::scan::NONE;
+use crate::x64::{Cond, Label, Reg, RegSet};
+
+/// A label, and what it expects.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub label: Label,
+    pub scope: u32,
+    /// The height of the stack beneath its operands, and how many those are.
+    pub height: u32,
+    pub arity: u32,
+    /// Its index in `expected`, once a branch has reached it.
+    pub expected: u32,
+    /// The register for its one operand. Otherwise its operands are in their slots.
+    pub operand: Option<Reg>,
+}
+
+impl Target {
+    pub fn new(label: Label, scope: u32, height: usize, arity: usize) -> Self {
+        Self {
+            label,
+            scope,
+            height: height as u32,
+            arity: arity as u32,
+            expected: NONE,
+            operand: None,
+        }
+    }
+
+    pub fn is_reached(&self) -> bool {
+        self.expected != NONE
+    }
+}
+
+/// What one branch has to do.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Edge {
+    /// The registers whose locals go to their homes.
+    stores: RegSet,
+    /// The registers in which the label expects a local that is not there.
+    fills: RegSet,
+    moves_operands: bool,
+}
+
+impl Codegen<'_> {
+    /// Decides what a label expects, from what is in registers now. This may emit stores.
+    pub(super) fn first_edge(&mut self, target: &mut Target, leaves_loop: bool) {
+        let scope = &self.scan.scopes[target.scope as usize];
+        let (future, end) = (scope.future, scope.end.access);
+        let mut expected = self.regs.residents;
+        let mut idle = RegSet::EMPTY;
+        for reg in expected.held.iter() {
+            let local = expected.local(reg);
+            if !self.is_in(local, future.live) {
+                expected.remove(reg.set());
+            } else if self.is_in(local, future.soon) || RegSet::PRESERVED.has(reg) {
+                self.locals[usize::from(local)].wish_for(reg, end);
+            } else {
+                idle |= reg.set();
+            }
+        }
+        // A call comes before the next read of these, so later branches need not bring them along.
+        if leaves_loop {
+            idle -= expected.dirty;
+        }
+        self.write_back(idle);
+        expected.remove(idle);
+        if let (1, Some(&value)) = (target.arity, self.stack.last()) {
+            let free = (self.regs.usable & value.ty.class()) - expected.held;
+            target.operand = self.cheapest(free.prefer(value.regs()));
+            target
+                .operand
+                .inspect(|&reg| self.regs.written |= reg.set());
+        }
+        target.expected = self.expected.len() as u32;
+        self.expected.push(expected);
+    }
+
+    fn leaves_loop(&self, index: usize) -> bool {
+        index < self.innermost.block
+    }
+
+    /// Works out the branch to a block's label, which is `certain` if nothing else can follow.
+    fn plan(&mut self, index: usize, certain: bool) -> Edge {
+        let mut target = self.blocks[index].target;
+        if index == 0 {
+            return Edge {
+                moves_operands: target.arity > 0,
+                ..Edge::default()
+            };
+        }
+        if !target.is_reached() {
+            self.first_edge(&mut target, self.leaves_loop(index));
+            if certain && !self.leaves_loop(index) {
+                self.anticipate_loop_head(target);
+            }
+            self.blocks[index].target = target;
+        }
+        let is_loop = matches!(self.blocks[index].kind, Kind::Loop(_));
+        let expected = &mut self.expected[target.expected as usize];
+        let (mut edge, mut unsaved) = (Edge::default(), self.regs.residents.dirty);
+        for to in expected.held.iter() {
+            let from = self.locals[usize::from(expected.local(to))].reg;
+            if from != Some(to) {
+                edge.fills |= to.set();
+            }
+            // No code relies on a forward label's locals being clean yet, so it can take them dirty.
+            if let Some(from) = from.filter(|&from| unsaved.has(from))
+                && (!is_loop || expected.dirty.has(to))
+            {
+                expected.dirty |= to.set();
+                unsaved -= from.set();
+            }
+        }
+        let live = self.scan.scopes[target.scope as usize].future.live;
+        for reg in unsaved.iter() {
+            if self.is_in(self.regs.residents.local(reg), live) {
+                edge.stores |= reg.set();
+            }
+        }
+        edge.moves_operands = match (target.operand, self.stack.last()) {
+            (Some(reg), Some(value)) => value.loc != Loc::Reg(reg),
+            _ => target.arity > 0,
+        };
+        edge
+    }
+
+    /// Emits a branch's moves, and notes nothing.
+    fn emit_edge(&mut self, index: usize, edge: Edge) {
+        if index == 0 {
+            return self.pass_results();
+        }
+        if edge == Edge::default() {
+            return;
+        }
+        let target = self.blocks[index].target;
+        self.store_locals(edge.stores);
+        let (mut shuffle, mut loads) = (Shuffle::default(), RegSet::EMPTY);
+        let first = self.stack.len() - target.arity as usize;
+        let mut operand_load = None;
+        match target.operand.map(|to| (to, self.stack[first])) {
+            Some((to, value)) => match value.loc {
+                Loc::Reg(from) => shuffle.add(to, from),
+                _ => operand_load = Some((to, value)),
+            },
+            // Each moves down, if at all, so none is overwritten before it is read.
+            None => {
+                for offset in 0..target.arity as usize {
+                    let slot = self.slot(target.height as usize + offset);
+                    self.store(slot, self.stack[first + offset]);
+                }
+            }
+        }
+        let expected = self.expected[target.expected as usize];
+        for to in edge.fills.iter() {
+            match self.locals[usize::from(expected.local(to))].reg {
+                Some(from) => shuffle.add(to, from),
+                None => loads |= to.set(),
+            }
+        }
+        shuffle.emit(&mut self.asm);
+        for to in loads.iter() {
+            self.load_local(to, expected.local(to));
+        }
+        if let Some((to, value)) = operand_load {
+            self.load(to, value);
+        }
+    }
+
+    /// Prepares to run on into a block's label.
+    pub(super) fn fall_into(&mut self, index: usize) {
+        self.pay_fuel();
+        let edge = self.plan(index, true);
+        self.emit_edge(index, edge);
+    }
+
+    /// Emits a branch that is always taken.
+    pub(super) fn branch(&mut self, depth: u32) {
+        let index = self.block_at(depth);
+        self.fall_into(index);
+        self.asm.jump(self.blocks[index].target.label);
+    }
+
+    /// Emits a branch on the flags. Its fuel has been paid.
+    pub(super) fn branch_if(&mut self, cond: Cond, depth: u32) {
+        let index = self.block_at(depth);
+        let (mut edge, label) = (self.plan(index, false), self.blocks[index].target.label);
+        let is_loop = matches!(self.blocks[index].kind, Kind::Loop(_));
+        if edge.fills.is_empty() && !edge.moves_operands && !self.leaves_loop(index) {
+            self.write_back(std::mem::take(&mut edge.stores));
+        }
+        if edge == Edge::default() {
+            self.asm.jump_if(cond, label);
+        } else if is_loop && !self.leaves_loop(index) {
+            let exit = self.asm.label();
+            self.asm.jump_if(!cond, exit);
+            self.emit_edge(index, edge);
+            self.asm.jump(label);
+            self.asm.bind(exit);
+        } else {
+            self.divert(cond, label, |this| this.emit_edge(index, edge));
+        }
+        self.pass_fork();
+    }
+
+    /// Carries on after a conditional branch that is not taken.
+    #[inline]
+    pub(super) fn pass_fork(&mut self) {
+        self.forget(self.scan.forks[self.fork as usize]);
+        self.fork += 1;
+    }
+
+    /// A place to jump to from here, which leads to a block's label.
+    pub(super) fn way_to(&mut self, index: usize) -> Label {
+        let (edge, label) = (self.plan(index, false), self.blocks[index].target.label);
+        if edge == Edge::default() {
+            return label;
+        }
+        self.cold(|this| {
+            this.emit_edge(index, edge);
+            this.asm.jump(label);
+        })
+    }
+
+    /// Binds a label that has been reached, and carries on from it with operands of these types.
+    pub(super) fn arrive(&mut self, target: Target, types: &[ValType]) {
+        self.asm.bind(target.label);
+        self.truncate(target.height as usize);
+        self.adopt(self.expected[target.expected as usize]);
+        for &ty in types {
+            match target.operand {
+                Some(reg) => self.push_reg(self.ty(ty), reg),
+                None => _ = self.push_slot(self.ty(ty)),
+            }
+        }
+        self.is_reachable = true;
+    }
+}

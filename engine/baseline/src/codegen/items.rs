@@ -1,0 +1,102 @@
+//! The instance's globals, tables and functions.
+
+use std::mem::offset_of;
+
+use breakeven_module::ConstExpr;
+use breakeven_runtime::{FuncRecord, Instance, Trap, View};
+
+use super::Codegen;
+use super::stack::{Loc, Ty};
+use crate::x64::*;
+
+impl Codegen<'_> {
+    /// Where a global's value is, by way of `rax`.
+    fn global(&mut self, index: u32) -> Rm {
+        let cell = Rm::field(self.instance(RAX), self.module.layout.global(index));
+        if index >= self.info.imported.globals {
+            return cell;
+        }
+        self.asm.mov(true, RAX, cell);
+        Rm::at(RAX, 0)
+    }
+
+    pub(super) fn global_get(&mut self) {
+        let index = self.reader.u32();
+        let global = self.info.globals[index as usize];
+        let ty = self.ty(global.ty.content);
+        match global.init.filter(|_| !global.ty.mutable) {
+            Some(ConstExpr::I32(value)) => self.push(ty, Loc::Const(value.into())),
+            Some(ConstExpr::I64(value)) => self.push(ty, Loc::Const(value)),
+            _ => {
+                let from = self.global(index);
+                self.push_loaded(ty, from);
+            }
+        }
+    }
+
+    pub(super) fn global_set(&mut self) {
+        let (index, value) = (self.reader.u32(), self.pop_storable());
+        let to = self.global(index);
+        self.store(to, value);
+    }
+
+    /// The type of a table's indices.
+    pub(super) fn table_index_ty(&self, table: u32) -> Ty {
+        Ty::int(self.info.tables[table as usize].ty.is_64)
+    }
+
+    /// Pops an index, and returns that element of a table.
+    fn pop_element(&mut self, table: u32) -> Rm {
+        let (view, index) = (self.module.layout.table(table), self.pop_reg());
+        let instance = self.instance(RAX);
+        self.asm
+            .alu(Alu::Cmp, true, index, Rm::field(instance, view + View::LEN));
+        self.trap_if(Cond::ABOVE_EQ, Trap::TableOutOfBounds);
+        self.asm
+            .mov(true, RAX, Rm::field(instance, view + View::BASE));
+        Rm::indexed(RAX, index, 2, 0)
+    }
+
+    pub(super) fn table_get(&mut self) {
+        let table = self.reader.u32();
+        let element = self.pop_element(table);
+        self.push_loaded(
+            self.ty(self.info.tables[table as usize].ty.element.into()),
+            element,
+        );
+    }
+
+    pub(super) fn table_set(&mut self) {
+        let (table, value) = (self.reader.u32(), self.pop_storable());
+        let element = self.pop_element(table);
+        self.store(element, value);
+    }
+
+    pub(super) fn table_size(&mut self) {
+        let table = self.reader.u32();
+        let len = Rm::field(
+            self.instance(RAX),
+            self.module.layout.table(table) + View::LEN,
+        );
+        self.push_loaded(self.table_index_ty(table), len);
+    }
+
+    pub(super) fn ref_func(&mut self) {
+        let (func, instance) = (self.reader.u32(), self.instance(RAX));
+        if func < self.info.imported.funcs {
+            let offset = self.module.layout.import(func) + offset_of!(FuncRecord, reference);
+            return self.push_loaded(Ty::I32, Rm::field(instance, offset));
+        }
+        let position = self.info.funcs[func as usize]
+            .ref_index
+            .expect("the function escapes");
+        let to = self.result(Ty::I32, RegSet::EMPTY);
+        self.asm.mov(
+            false,
+            to,
+            Rm::field(instance, offset_of!(Instance, first_func)),
+        );
+        self.asm
+            .alu_imm(Alu::Add, false, to, (position * FuncRecord::SIZE) as i32);
+    }
+}

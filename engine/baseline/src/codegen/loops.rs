@@ -1,0 +1,215 @@
+//! Loops, and which locals each keeps in registers.
+
+use super::Codegen;
+use super::control::Kind;
+use super::edges::Target;
+use super::registers::Residents;
+use super::stack::Ty;
+use crate::scan::{Future, LocalSet, Loop, Scope};
+use crate::x64::RegSet;
+
+/// How many registers of a class a loop leaves for values that do not outlive one turn.
+const WORKING_REGISTERS: u32 = 3;
+/// How many of a loop's accesses are counted to rank its locals, so that deep nests take linear time.
+const SAMPLES: usize = 256;
+const ALIGNMENT: usize = 16;
+
+/// The loop that the code being compiled is in. The default stands for none.
+#[derive(Clone, Copy, Default)]
+pub struct Innermost {
+    /// Its index in `blocks`.
+    pub block: usize,
+    /// The index of the first access after it.
+    pub end: u32,
+    /// The locals that its head expects in registers, and those registers.
+    pub carried: LocalSet,
+    pub reserved: RegSet,
+}
+
+impl Codegen<'_> {
+    pub(super) fn enter_loop(&mut self) {
+        let (ty, scope) = (
+            self.reader.block_type(),
+            self.scan.scopes[self.scope as usize],
+        );
+        let summary = self.scan.loops[scope.loop_index as usize];
+        self.settle(self.stack.len());
+        self.open(Kind::Loop(self.innermost), ty);
+        let (index, expected) = (
+            self.blocks.len() - 1,
+            self.choose_residents(&scope, &summary),
+        );
+        self.regs.written |= expected.held;
+        self.blocks[index].target.expected = self.expected.len() as u32;
+        self.expected.push(expected);
+        self.fall_into(index);
+        self.adopt(expected);
+
+        let bit = |reg| self.scan.usage[usize::from(expected.local(reg))].bit;
+        let carried = expected.held.iter().map(bit).fold(0, |set, bit| set | bit);
+        self.innermost = Innermost {
+            block: index,
+            end: scope.end.access,
+            carried,
+            reserved: expected.held,
+        };
+        self.wish_for_loop_head();
+        if !summary.has_loops {
+            self.asm.align(ALIGNMENT);
+        }
+        let head = self.blocks[index].target.label;
+        self.asm.bind(head);
+        if self.at_loop == Some(self.position) {
+            self.loop_entry = Some(self.cold(|this| this.emit_osr_entry(head)));
+        }
+        self.poll();
+        self.charge_loop_heat(scope.end.offset - self.position);
+    }
+
+    pub(super) fn leave_loop(&mut self, outer: Innermost) {
+        self.innermost = outer;
+        self.wish_for_loop_head();
+    }
+
+    /// What the innermost loop's head expects.
+    fn loop_head(&self) -> Option<Residents> {
+        let block = self
+            .blocks
+            .get(self.innermost.block)
+            .filter(|_| self.innermost.block != 0)?;
+        Some(self.expected[block.target.expected as usize])
+    }
+
+    fn wish_for_loop_head(&mut self) {
+        if let Some(head) = self.loop_head() {
+            for reg in head.held.iter() {
+                self.locals[usize::from(head.local(reg))].wish_for(reg, self.innermost.end);
+            }
+        }
+    }
+
+    /// Makes a label inside a loop expect the loop's locals too. Otherwise a first branch that follows a
+    /// call would make all the others send those locals home.
+    pub(super) fn anticipate_loop_head(&mut self, target: Target) {
+        let Some(head) = self.loop_head() else { return };
+        let future = self.scan.scopes[target.scope as usize].future;
+        let taken = self.expected[target.expected as usize].held
+            | target.operand.map_or(RegSet::EMPTY, |reg| reg.set());
+        for reg in (head.held - taken).iter() {
+            let local = head.local(reg);
+            if self.locals[usize::from(local)].reg.is_none()
+                && self.is_in(local, future.live & future.soon)
+            {
+                self.expected[target.expected as usize].insert(reg, local, false);
+            }
+        }
+    }
+
+    /// The members of a set, those that the loop from here to `end` uses most coming first.
+    fn ranked(
+        &self,
+        mut set: LocalSet,
+        end: u32,
+        is_contested: bool,
+    ) -> impl Iterator<Item = u16> + use<> {
+        let mut weights = [0u16; LocalSet::BITS as usize + 1];
+        if is_contested {
+            let accesses = &self.scan.accesses[self.access as usize..end as usize];
+            for access in accesses.iter().step_by((accesses.len() / SAMPLES) | 1) {
+                weights[self.scan.usage[usize::from(access.local)]
+                    .bit
+                    .trailing_zeros() as usize] += 1;
+            }
+        }
+        let (mut members, len) = ([0u32; LocalSet::BITS as usize], set.count_ones() as usize);
+        for member in &mut members[..len] {
+            let position = set.trailing_zeros() as usize;
+            *member = u32::from(!weights[position]) << 16 | u32::from(self.scan.tracked[position]);
+            set &= set - 1;
+        }
+        members[..len].sort_unstable();
+        members.into_iter().take(len).map(|member| member as u16)
+    }
+
+    /// Decides what a loop's head expects.
+    fn choose_residents(&self, scope: &Scope, summary: &Loop) -> Residents {
+        let mut head = Residents::default();
+        if !self.options.pin_locals {
+            return head;
+        }
+        let (Future { live, soon, across }, usable) = (scope.future, self.regs.usable);
+        let wanted = live & summary.used;
+        let preserved = if summary.has_calls {
+            usable & RegSet::PRESERVED
+        } else {
+            RegSet::EMPTY
+        };
+        let pools = [
+            preserved,
+            (usable & RegSet::GENERAL) - preserved,
+            usable & RegSet::VECTOR,
+        ];
+        let mut room = [
+            preserved.len(),
+            pools[1].len() - WORKING_REGISTERS,
+            pools[2].len() - WORKING_REGISTERS,
+        ];
+        let is_contested = wanted.count_ones() > room[usize::from(!summary.has_calls)];
+        // With registers to spare nothing is evicted inside, so nothing needs to be written back first.
+        let spare = room[1]
+            .checked_sub(summary.used.count_ones())
+            .filter(|_| !summary.has_calls);
+        let now = &self.regs.residents;
+        let place = |head: &mut Residents, reg, local: u16| {
+            let was_dirty = self.locals[usize::from(local)]
+                .reg
+                .is_some_and(|reg| now.dirty.has(reg));
+            head.insert(
+                reg,
+                local,
+                self.is_in(local, summary.written) || was_dirty && spare.is_some(),
+            );
+        };
+
+        // Those that are in a register of the right kind stay there, and the others take what is left.
+        let (mut movers, mut count) = ([(0, RegSet::EMPTY); 32], 0);
+        for local in self.ranked(wanted, scope.end.access, is_contested) {
+            let ty = self.locals[usize::from(local)].ty;
+            let pool = match ty {
+                Ty::I32 | Ty::I64 if room[0] > 0 && self.is_in(local, across) => 0,
+                _ => 1 + usize::from(ty.is_vector()),
+            };
+            if room[pool] == 0 || pool != 0 && !self.is_in(local, soon) {
+                continue;
+            }
+            room[pool] -= 1;
+            match self.locals[usize::from(local)].reg {
+                Some(reg) if pools[pool].has(reg) => place(&mut head, reg, local),
+                _ => (movers[count], count) = ((local, pools[pool]), count + 1),
+            }
+        }
+        for &(local, pool) in &movers[..count] {
+            let wish = self.locals[usize::from(local)]
+                .wish(self.access)
+                .map_or(RegSet::EMPTY, |reg| reg.set());
+            let free = (pool - head.held).prefer(wish).prefer(!now.held);
+            place(
+                &mut head,
+                self.cheapest(free).expect("there was room"),
+                local,
+            );
+        }
+
+        // Locals that only pass through may stay too.
+        let passes =
+            |&reg: &_| self.scan.usage[usize::from(now.local(reg))].bit & live & !summary.used != 0;
+        for reg in (now.held - head.held)
+            .iter()
+            .filter(passes)
+            .take(spare.unwrap_or(0) as usize)
+        {
+            place(&mut head, reg, now.local(reg));
+        }
+        head
+    }
+}

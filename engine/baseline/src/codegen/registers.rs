@@ -1,0 +1,223 @@
+//! What each register holds, and finding one for a new value.
+
+use breakeven_module::ops::code;
+
+use super::Codegen;
+use super::stack::{Loc, Ty};
+use crate::scan::Access;
+use crate::x64::{RAX, RBP, RSP, Reg, RegSet, XMM15};
+
+/// Which locals are in which registers.
+#[derive(Clone, Copy, Default)]
+pub struct Residents {
+    /// The registers that hold a local.
+    pub held: RegSet,
+    /// Those whose local's home may be out of date.
+    pub dirty: RegSet,
+    locals: [u16; 32],
+}
+
+impl Residents {
+    /// The local in a register that holds one.
+    #[inline]
+    pub fn local(&self, reg: Reg) -> u16 {
+        self.locals[reg.index()]
+    }
+
+    #[inline]
+    pub fn insert(&mut self, reg: Reg, local: u16, is_dirty: bool) {
+        self.locals[reg.index()] = local;
+        self.held |= reg.set();
+        self.dirty |= RegSet(u32::from(is_dirty) << reg.index());
+    }
+
+    #[inline]
+    pub fn remove(&mut self, regs: RegSet) {
+        self.held -= regs;
+        self.dirty -= regs;
+    }
+}
+
+/// The use of every register.
+pub struct Registers {
+    pub residents: Residents,
+    /// Those that hold an operand, and how many each holds.
+    pub stacked: RegSet,
+    operands: [u8; 32],
+    /// Those that the current opcode is working with.
+    pub locked: RegSet,
+    /// Those that may be given out.
+    pub usable: RegSet,
+    /// Those that the function writes.
+    pub written: RegSet,
+}
+
+impl Registers {
+    /// All free, but for those with a fixed use.
+    pub fn new(fixed: RegSet) -> Self {
+        Self {
+            residents: Residents::default(),
+            stacked: RegSet::EMPTY,
+            operands: [0; 32],
+            locked: RegSet::EMPTY,
+            usable: !(fixed | RAX.set() | RSP.set() | RBP.set() | XMM15.set()),
+            written: fixed,
+        }
+    }
+
+    #[inline(always)]
+    pub fn retain(&mut self, reg: Reg) {
+        self.operands[reg.index()] += 1;
+        self.stacked |= reg.set();
+    }
+
+    #[inline(always)]
+    pub fn release(&mut self, reg: Reg) {
+        self.operands[reg.index()] -= 1;
+        self.stacked -= RegSet(u32::from(self.operands[reg.index()] == 0) << reg.index());
+    }
+
+    /// Those that hold nothing that a later opcode needs.
+    #[inline(always)]
+    pub fn spent(&self) -> RegSet {
+        self.usable - self.residents.held - self.stacked
+    }
+
+    /// Those that hold nothing.
+    #[inline(always)]
+    pub fn free(&self) -> RegSet {
+        self.spent() - self.locked
+    }
+
+    /// Takes a register for the current opcode.
+    #[inline(always)]
+    pub fn take(&mut self, reg: Reg) -> Reg {
+        self.locked |= reg.set();
+        self.written |= reg.set();
+        reg
+    }
+}
+
+impl Codegen<'_> {
+    /// The cheapest to use of some free registers.
+    #[inline(always)]
+    pub(super) fn cheapest(&self, free: RegSet) -> Option<Reg> {
+        free.prefer(!self.innermost.reserved)
+            .prefer(!RegSet::PRESERVED)
+            .first()
+    }
+
+    /// A register for the current opcode alone, or for its result.
+    #[inline]
+    pub(super) fn temp(&mut self, ty: Ty) -> Reg {
+        let reg = match self.cheapest(self.regs.free() & ty.class()) {
+            Some(reg) => reg,
+            None => self.evict(ty),
+        };
+        self.regs.take(reg)
+    }
+
+    /// The register that suits a local's new value, if one of `candidates` stands out.
+    #[inline(always)]
+    pub(super) fn suited(&self, access: Access, candidates: RegSet) -> Option<Reg> {
+        match self.locals[usize::from(access.local)].wish(self.access) {
+            Some(reg) if candidates.has(reg) => Some(reg),
+            _ if access.outlives_call() => self.cheapest(candidates & RegSet::PRESERVED),
+            _ => None,
+        }
+    }
+
+    /// A register for the current opcode's result: the one that suits the local it goes to next, or one
+    /// of `reusable` that nothing else needs, or another.
+    #[inline]
+    pub(super) fn target(&mut self, ty: Ty, reusable: RegSet) -> Reg {
+        let candidates = self.regs.spent() & ty.class() & (reusable | !self.regs.locked);
+        let mut reg = None;
+        if matches!(self.reader.peek().into(), code::LocalSet | code::LocalTee) {
+            reg = self.suited(self.scan.accesses[self.access as usize], candidates);
+        }
+        let reg = match reg.or_else(|| self.cheapest(candidates.prefer(reusable))) {
+            Some(reg) => reg,
+            None => self.evict(ty),
+        };
+        self.regs.take(reg)
+    }
+
+    /// Chooses the [`target`](Self::target) and pushes it.
+    #[inline]
+    pub(super) fn result(&mut self, ty: Ty, reusable: RegSet) -> Reg {
+        let reg = self.target(ty, reusable);
+        self.push_reg(ty, reg);
+        reg
+    }
+
+    /// The register whose local is needed last, and how far off that is.
+    pub(super) fn least_needed(&self, ty: Ty) -> Option<(Reg, u32)> {
+        let residents = &self.regs.residents;
+        let candidates = (residents.held & ty.class()) - self.regs.stacked - self.regs.locked;
+        let distances = candidates
+            .iter()
+            .map(|reg| (reg, self.distance(residents.local(reg))));
+        distances.max_by_key(|&(_, distance)| distance)
+    }
+
+    /// Frees a register, when none is free.
+    #[inline(never)]
+    fn evict(&mut self, ty: Ty) -> Reg {
+        let candidates = ty.class() - self.regs.locked;
+        let deepest_operand = || {
+            self.stack[self.settled..]
+                .iter()
+                .find_map(|value| match value.loc {
+                    Loc::Reg(reg) if candidates.has(reg) => Some(reg),
+                    _ => None,
+                })
+        };
+        let reg = self
+            .least_needed(ty)
+            .map(|(reg, _)| reg)
+            .or_else(deepest_operand);
+        let reg = reg.expect("no opcode locks every register");
+        self.vacate(reg.set());
+        reg
+    }
+
+    /// Moves whatever is in these registers to the frame. Their bits stay as they are.
+    #[inline]
+    pub(super) fn vacate(&mut self, regs: RegSet) {
+        self.send_home(regs);
+        if !(self.regs.stacked & regs).is_empty() {
+            self.spill_where(
+                self.stack.len(),
+                |value| matches!(value.loc, Loc::Reg(reg) if regs.has(reg)),
+            );
+        }
+    }
+
+    /// Takes a particular register, before the current opcode pops anything.
+    pub(super) fn claim(&mut self, reg: Reg) {
+        self.regs.take(reg);
+        if self.regs.spent().has(reg) {
+            return;
+        }
+        let Some(other) = self.cheapest(self.regs.free() & RegSet::GENERAL) else {
+            return self.vacate(reg.set());
+        };
+        self.regs.written |= other.set();
+        self.asm.copy(other, reg);
+        let Residents { held, dirty, .. } = self.regs.residents;
+        if held.has(reg) {
+            let local = self.regs.residents.local(reg);
+            self.unbind(local);
+            self.bind(local, other, dirty.has(reg));
+        }
+        for value in self.stack[self.settled..]
+            .iter_mut()
+            .filter(|value| value.loc == Loc::Reg(reg))
+        {
+            value.loc = Loc::Reg(other);
+            self.regs.release(reg);
+            self.regs.retain(other);
+        }
+    }
+}

@@ -1,0 +1,379 @@
+//! The code buffer, its labels, and the tables that refer to places in it.
+//!
+//! Code is written to two sections at once, and laid out at the end:
+//!
+//! ```text
+//! | gap, then prologue | hot code | cold code and jump tables | traps | constants |
+//! ```
+//!
+//! The prologue is written last, into the gap, when it is known what the function has used.
+
+use breakeven_runtime::Trap;
+use breakeven_runtime::code::{CodeInfo, Safepoint, Site};
+
+use super::{Cond, Rm};
+
+/// Room for the longest prologue, and a multiple of the alignment that code is published at.
+const GAP: usize = 64;
+const ALIGNMENT: usize = 32;
+/// A place is an offset, with its section in the top two bits.
+const SECTION_SHIFT: u32 = 30;
+const COLD: u32 = 1 << SECTION_SHIFT;
+const CONSTANTS: u32 = 2 << SECTION_SHIFT;
+const UNBOUND: u32 = u32::MAX;
+
+/// A place in the code, which may be used before it is bound.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Label(pub(super) u32);
+
+/// A short forward jump that has yet to [land](Assembler::land).
+#[must_use]
+pub struct Skip(usize);
+
+/// Four bytes that are to hold the distance to a label, from `bias` bytes after their start.
+struct Fixup {
+    place: u32,
+    label: Label,
+    bias: i32,
+}
+
+#[derive(Default)]
+struct Section {
+    /// Longer than `len`, so that an instruction is written as whole words.
+    bytes: Vec<u8>,
+    len: usize,
+    tag: u32,
+    sites: Vec<Site>,
+    /// Each with its return offset in the section, and its landing pad as a label's number plus one.
+    safepoints: Vec<Safepoint>,
+}
+
+impl Section {
+    fn reset(&mut self, len: usize, tag: u32) {
+        (self.len, self.tag) = (len, tag);
+        self.sites.clear();
+        self.safepoints.clear();
+    }
+
+    #[cold]
+    fn grow(&mut self, needed: usize) {
+        self.bytes.resize(needed.max(self.bytes.len()) + 4096, 0);
+    }
+}
+
+/// A buffer for one function's code.
+#[derive(Default)]
+pub struct Assembler {
+    current: Section,
+    other: Section,
+    constants: Vec<(u128, Label)>,
+    labels: Vec<u32>,
+    fixups: Vec<Fixup>,
+    traps: Vec<(Label, u32, Trap)>,
+    is_aligned: bool,
+    /// Where the prologue starts.
+    start: usize,
+}
+
+impl Assembler {
+    /// Starts a function.
+    pub fn reset(&mut self) {
+        self.current.reset(GAP, 0);
+        self.other.reset(0, COLD);
+        self.constants.clear();
+        self.labels.clear();
+        self.fixups.clear();
+        self.traps.clear();
+        self.is_aligned = false;
+    }
+
+    /// The bytes of code so far.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.current.len + self.other.len
+    }
+
+    /// Goes from the hot section to the cold, or back.
+    #[inline]
+    pub fn switch_section(&mut self) {
+        std::mem::swap(&mut self.current, &mut self.other);
+    }
+
+    /// Appends the low `len` bytes of `word`.
+    #[inline(always)]
+    pub fn put(&mut self, word: u64, len: usize) {
+        let section = &mut self.current;
+        let at = section.len;
+        if let Some(bytes) = section.bytes.get_mut(at..at + 8) {
+            bytes.copy_from_slice(&word.to_le_bytes());
+            section.len = at + len;
+        } else {
+            self.grow_and_put(word, len);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow_and_put(&mut self, word: u64, len: usize) {
+        self.current.grow(self.current.len);
+        self.put(word, len);
+    }
+
+    #[inline]
+    fn place(&self) -> u32 {
+        self.current.len as u32 | self.current.tag
+    }
+
+    #[inline]
+    pub fn label(&mut self) -> Label {
+        self.labels.push(UNBOUND);
+        Label(self.labels.len() as u32 - 1)
+    }
+
+    #[inline]
+    pub fn bind(&mut self, label: Label) {
+        self.labels[label.0 as usize] = self.place();
+    }
+
+    /// A label that is bound here.
+    #[inline]
+    pub fn here(&mut self) -> Label {
+        let label = self.label();
+        self.bind(label);
+        label
+    }
+
+    /// Appends the distance to a label, from `bias` bytes after the start of these four.
+    #[inline]
+    pub fn distance_to(&mut self, label: Label, bias: i32) {
+        self.fixups.push(Fixup {
+            place: self.place(),
+            label,
+            bias,
+        });
+        self.put(0, 4);
+    }
+
+    /// Notes that an immediate follows the distance just appended, which counts from the instruction's end.
+    pub(super) fn extend_last_distance(&mut self, bytes: i32) {
+        self.fixups.last_mut().expect("a distance").bias += bytes;
+    }
+
+    /// Jumps to a label, always or on a condition.
+    #[inline]
+    pub fn jump_on(&mut self, cond: Option<Cond>, label: Label) {
+        let back = i64::from(self.labels[label.0 as usize]) - i64::from(self.place() + 2);
+        if (-128..0).contains(&back) {
+            return self.put(short_jump(cond) | u64::from(back as u8) << 8, 2);
+        }
+        match cond {
+            Some(cond) => self.put(0x800f | u64::from(cond.0) << 8, 2),
+            None => self.put(0xe9, 1),
+        }
+        self.distance_to(label, 4);
+    }
+
+    pub fn jump(&mut self, label: Label) {
+        self.jump_on(None, label);
+    }
+
+    pub fn jump_if(&mut self, cond: Cond, label: Label) {
+        self.jump_on(Some(cond), label);
+    }
+
+    /// Jumps over at most 127 bytes.
+    pub fn skip_if(&mut self, cond: Cond) -> Skip {
+        self.put(short_jump(Some(cond)), 2);
+        Skip(self.current.len)
+    }
+
+    pub fn land(&mut self, Skip(from): Skip) {
+        let distance = i8::try_from(self.current.len - from).expect("a skip is short");
+        self.current.bytes[from - 1] = distance as u8;
+    }
+
+    /// Pads with no-ops to a multiple of `alignment`.
+    pub fn align(&mut self, alignment: usize) {
+        const NOPS: [u64; 9] = [
+            0,
+            0x90,
+            0x9066,
+            0x1f0f,
+            0x40_1f0f,
+            0x44_1f0f,
+            0x441f_0f66,
+            0x80_1f0f,
+            0x84_1f0f,
+        ];
+        self.is_aligned = true;
+        while !self.current.len.is_multiple_of(alignment) {
+            let len = (alignment - self.current.len % alignment).min(8);
+            self.put(NOPS[len], len);
+        }
+    }
+
+    /// Sixteen constant bytes.
+    pub fn constant(&mut self, bits: u128) -> Rm {
+        // Looking further back for a twin would not take linear time.
+        let mut recent = self.constants.iter().rev().take(16);
+        if let Some(&(_, label)) = recent.find(|constant| constant.0 == bits) {
+            return Rm::label(label);
+        }
+        let label = self.label();
+        self.labels[label.0 as usize] = CONSTANTS | (16 * self.constants.len()) as u32;
+        self.constants.push((bits, label));
+        Rm::label(label)
+    }
+
+    /// Says which opcode the code from here on belongs to, and what a fault in it means.
+    #[inline]
+    pub fn site(&mut self, position: u32, trap: Option<Trap>) {
+        self.current
+            .sites
+            .push(Site::new(self.current.len, position, trap));
+    }
+
+    /// Gives the call that was just emitted its roots and its handler.
+    pub fn safepoint(&mut self, roots: u32, landing_pad: Option<Label>) {
+        self.current.safepoints.push(Safepoint {
+            return_offset: self.current.len as u32,
+            landing_pad: landing_pad.map_or(0, |label| label.0 + 1),
+            roots,
+        });
+    }
+
+    /// Traps here.
+    pub fn trap(&mut self, position: u32, trap: Trap) {
+        self.site(position, Some(trap));
+        self.put(0x0b0f, 2);
+    }
+
+    /// A label at which code traps.
+    pub fn trap_label(&mut self, position: u32, trap: Trap) -> Label {
+        if let Some(&(label, ..)) = self.traps.last().filter(|t| (t.1, t.2) == (position, trap)) {
+            return label;
+        }
+        let label = self.label();
+        self.traps.push((label, position, trap));
+        label
+    }
+
+    /// Puts what `emit` writes in front of the hot section. It may refer to labels, but not bind any.
+    pub fn prepend(&mut self, emit: impl FnOnce(&mut Self)) {
+        let (end, fixups) = (self.current.len, self.fixups.len());
+        emit(self);
+        self.start = GAP - (self.current.len - end);
+        self.current
+            .bytes
+            .copy_within(end..self.current.len, self.start);
+        self.current.len = end;
+        for fixup in &mut self.fixups[fixups..] {
+            fixup.place -= (end - self.start) as u32;
+        }
+    }
+
+    /// Lays the function out, and fills in its sites and safepoints.
+    pub fn finish(&mut self, info: &mut CodeInfo) -> Layout {
+        self.switch_section();
+        for index in 0..self.traps.len() {
+            let (label, position, trap) = self.traps[index];
+            self.bind(label);
+            self.trap(position, trap);
+        }
+        self.switch_section();
+
+        let first = if self.is_aligned {
+            self.start / ALIGNMENT * ALIGNMENT
+        } else {
+            self.start
+        };
+        let (hot, cold) = (&mut self.current, &self.other);
+        let (cold_start, mut end) = (hot.len, hot.len + cold.len);
+        if !self.constants.is_empty() {
+            end = first + (end - first).next_multiple_of(16);
+        }
+        let layout = Layout {
+            starts: [0, cold_start, end, 0],
+            first,
+            entry: self.start,
+        };
+        let total = end + 16 * self.constants.len();
+        if hot.bytes.len() < total {
+            hot.grow(total);
+        }
+        hot.bytes[first..self.start].fill(0xcc);
+        hot.bytes[cold_start..][..cold.len].copy_from_slice(&cold.bytes[..cold.len]);
+        hot.bytes[cold_start + cold.len..end].fill(0xcc);
+        for (bytes, (bits, _)) in hot.bytes[end..].chunks_exact_mut(16).zip(&self.constants) {
+            bytes.copy_from_slice(&bits.to_le_bytes());
+        }
+        hot.len = total;
+        for fixup in &self.fixups {
+            let place = self.labels[fixup.label.0 as usize];
+            assert_ne!(place, UNBOUND, "a label that is used is bound");
+            let at = layout.index(fixup.place);
+            let distance = layout.index(place) as i32 - at as i32 - fixup.bias;
+            hot.bytes[at..at + 4].copy_from_slice(&distance.to_le_bytes());
+        }
+
+        info.sites.reserve_exact(hot.sites.len() + cold.sites.len());
+        for section in [&*hot, cold] {
+            let offset = |within: u32| layout.offset(within | section.tag);
+            info.sites.extend(section.sites.iter().map(|site| {
+                Site::new(
+                    offset(site.code_offset() as u32) as usize,
+                    site.position,
+                    site.trap(),
+                )
+            }));
+            info.safepoints
+                .extend(section.safepoints.iter().map(|at| Safepoint {
+                    return_offset: offset(at.return_offset),
+                    landing_pad: match at.landing_pad {
+                        0 => 0,
+                        number => layout.offset(self.labels[number as usize - 1]),
+                    },
+                    roots: at.roots,
+                }));
+        }
+        layout
+    }
+
+    /// The finished code.
+    pub fn code(&self, layout: &Layout) -> &[u8] {
+        &self.current.bytes[layout.first..self.current.len]
+    }
+
+    /// A label's offset in the finished code.
+    pub fn offset(&self, layout: &Layout, label: Label) -> u32 {
+        layout.offset(self.labels[label.0 as usize])
+    }
+}
+
+/// Where each section of a finished function lies in the buffer.
+pub struct Layout {
+    starts: [usize; 4],
+    first: usize,
+    entry: usize,
+}
+
+impl Layout {
+    #[inline]
+    fn index(&self, place: u32) -> usize {
+        self.starts[(place >> SECTION_SHIFT) as usize] + (place % COLD) as usize
+    }
+
+    #[inline]
+    fn offset(&self, place: u32) -> u32 {
+        (self.index(place) - self.first) as u32
+    }
+
+    /// The prologue's offset in the finished code.
+    pub fn entry(&self) -> u32 {
+        (self.entry - self.first) as u32
+    }
+}
+
+fn short_jump(cond: Option<Cond>) -> u64 {
+    cond.map_or(0xeb, |cond| 0x70 | u64::from(cond.0))
+}

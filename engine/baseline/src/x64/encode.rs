@@ -1,0 +1,301 @@
+//! Instructions. Two functions encode nearly all of them, from an [`Opcode`] and its operands.
+
+use super::op::{self, ext};
+use super::{Assembler, Cond, Label, Mode, Opcode, RAX, RSP, Reg, Rm};
+
+/// The arithmetic instructions that share their encodings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Alu {
+    Add,
+    Or,
+    Adc,
+    Sbb,
+    And,
+    Sub,
+    Xor,
+    Cmp,
+}
+
+/// The shifts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shift {
+    Left = 4,
+    Right = 5,
+    Arithmetic = 7,
+}
+
+/// The ModRM byte and any SIB byte, how many bytes those are, and the displacement's length.
+#[inline(always)]
+fn address_bytes(reg: Reg, rm: Rm) -> (u64, usize, usize) {
+    let (reg, base) = (u64::from(reg.0 & 7) << 3, u64::from(rm.base.0 & 7));
+    let sib = (u64::from(rm.shift) << 6 | u64::from(rm.index.0 & 7) << 3 | base) << 8 | 4;
+    match rm.mode {
+        Mode::Direct => (0xc0 | reg | base, 1, 0),
+        Mode::Based => {
+            let has_disp = (rm.disp != 0) | (base == 5);
+            let is_long = rm.disp != i32::from(rm.disp as i8);
+            let has_sib = (rm.index != RSP) | (base == 4);
+            let mode = (u64::from(has_disp) + u64::from(is_long)) << 6;
+            (
+                mode | reg | if has_sib { sib } else { base },
+                1 + usize::from(has_sib),
+                usize::from(has_disp) + 3 * usize::from(is_long),
+            )
+        }
+        Mode::Unbased => (reg | sib, 2, 4),
+        Mode::Label => (reg | 5, 1, 4),
+    }
+}
+
+/// The R, X and B bits, which extend the three register fields.
+#[inline(always)]
+fn extensions(reg: Reg, rm: Rm) -> u8 {
+    (reg.0 & 8) >> 1 | (rm.index.0 & 8) >> 2 | (rm.base.0 & 8) >> 3
+}
+
+impl Assembler {
+    #[inline(always)]
+    fn displacement(&mut self, rm: Rm, len: usize) {
+        if rm.mode == Mode::Label {
+            self.distance_to(Label(rm.disp as u32), 4);
+        } else {
+            self.put(rm.disp as u64, len);
+        }
+    }
+
+    /// An instruction in the legacy encoding.
+    #[inline(always)]
+    pub fn op(&mut self, op: Opcode, reg: Reg, rm: impl Into<Rm>) {
+        self.legacy(op, reg, rm.into());
+    }
+
+    fn legacy(&mut self, op: Opcode, reg: Reg, rm: Rm) {
+        let (address, address_len, disp_len) = address_bytes(reg, rm);
+        let (mut word, mut len) = (address << 8 | u64::from(op.byte), address_len + 1);
+        let mut prepend = |byte: u8, is_present: bool| {
+            word = std::hint::select_unpredictable(is_present, word << 8 | u64::from(byte), word);
+            len += usize::from(is_present);
+        };
+        debug_assert!(op.map <= 1);
+        prepend(0x0f, op.map != 0);
+        let rex = op.rex | extensions(reg, rm);
+        prepend(0x40 | rex, rex != 0);
+        if op.prefix != 0 {
+            prepend([0, 0x66, 0xf3, 0xf2][usize::from(op.prefix & 3)], true);
+        }
+        self.put(word, len);
+        self.displacement(rm, disp_len);
+    }
+
+    /// An instruction in the VEX encoding, on 128 bits: `reg = first op rm`.
+    #[inline(always)]
+    pub fn vex(&mut self, op: Opcode, reg: Reg, first: Reg, rm: impl Into<Rm>) {
+        self.encode_vex(op, reg, first, rm.into());
+    }
+
+    fn encode_vex(&mut self, op: Opcode, reg: Reg, first: Reg, rm: Rm) {
+        let (address, address_len, disp_len) = address_bytes(reg, rm);
+        let tail = address << 8 | u64::from(op.byte);
+        let (extensions, wide) = (extensions(reg, rm), (op.rex & 8) << 4);
+        let last = (!first.0 & 15) << 3 | op.prefix;
+        if op.map == 1 && extensions & 3 == 0 && wide == 0 {
+            let fields = (!extensions & 4) << 5 | last;
+            self.put(tail << 16 | u64::from(fields) << 8 | 0xc5, address_len + 3);
+        } else {
+            let fields = u64::from(wide | last) << 8 | u64::from(!extensions << 5 | op.map);
+            self.put(tail << 24 | fields << 8 | 0xc4, address_len + 4);
+        }
+        self.displacement(rm, disp_len);
+    }
+
+    /// A VEX instruction with only two operands.
+    #[inline(always)]
+    pub fn vex2(&mut self, op: Opcode, reg: Reg, rm: impl Into<Rm>) {
+        self.vex(op, reg, RAX, rm);
+    }
+
+    /// A VEX instruction with an immediate byte.
+    pub fn vex_imm(&mut self, op: Opcode, reg: Reg, first: Reg, rm: impl Into<Rm>, imm: u8) {
+        let rm = rm.into();
+        self.vex(op, reg, first, rm);
+        if rm.mode == Mode::Label {
+            self.extend_last_distance(1);
+        }
+        self.put(imm.into(), 1);
+    }
+
+    /// A VEX instruction with two operands and an immediate byte.
+    pub fn vex2_imm(&mut self, op: Opcode, reg: Reg, rm: impl Into<Rm>, imm: u8) {
+        self.vex_imm(op, reg, RAX, rm, imm);
+    }
+
+    /// `to = from`, on 32 or 64 bits.
+    #[inline]
+    pub fn mov(&mut self, wide: bool, to: Reg, from: impl Into<Rm>) {
+        self.op(op::MOV.wide(wide), to, from);
+    }
+
+    /// Copies a whole register, unless it is the same.
+    #[inline]
+    pub fn copy(&mut self, to: Reg, from: Reg) {
+        if to == from {
+        } else if to.is_vector() {
+            self.vex2(op::MOVAPS, to, from);
+        } else {
+            self.mov(true, to, from);
+        }
+    }
+
+    /// Loads `bytes` into a register of either kind, extended with zeros.
+    #[inline]
+    pub fn load(&mut self, bytes: u32, to: Reg, from: Rm) {
+        match (to.is_vector(), bytes) {
+            (true, 16) => self.vex2(op::MOVUPS, to, from),
+            (true, _) => self.vex2(op::MOVUPS.scalar(bytes == 8), to, from),
+            (false, 1) => self.op(op::MOVZX8, to, from),
+            (false, 2) => self.op(op::MOVZX16, to, from),
+            (false, _) => self.mov(bytes == 8, to, from),
+        }
+    }
+
+    /// Stores the low `bytes` of a register of either kind.
+    #[inline]
+    pub fn store(&mut self, bytes: u32, to: Rm, from: Reg) {
+        match (from.is_vector(), bytes) {
+            (true, 16) => self.vex2(op::MOVUPS_STORE, from, to),
+            (true, 1) => self.vex2_imm(op::PEXTRB, from, to, 0),
+            (true, 2) => self.vex2_imm(op::PEXTRW, from, to, 0),
+            (true, _) => self.vex2(op::MOVUPS_STORE.scalar(bytes == 8), from, to),
+            (false, _) => self.op(op::MOV_STORE.sized(bytes), from, to),
+        }
+    }
+
+    /// Stores an immediate, which is sign-extended if `bytes` is 8.
+    pub fn store_imm(&mut self, bytes: u32, to: Rm, imm: i32) {
+        self.op(op::MOV_IMM.sized(bytes), RAX, to);
+        self.put(imm as u64, bytes.min(4) as usize);
+    }
+
+    /// `to = imm`, leaving the flags alone.
+    pub fn mov_imm(&mut self, to: Reg, imm: u64) {
+        let (opcode, rex) = (0xb8 | u64::from(to.0 & 7), u64::from(to.0 >> 3));
+        if imm <= u32::MAX.into() {
+            self.put(0x41, rex as usize);
+            self.put(imm << 8 | opcode, 5);
+        } else if let Ok(imm) = i32::try_from(imm as i64) {
+            self.store_imm(8, to.into(), imm);
+        } else {
+            self.put(opcode << 8 | 0x48 | rex, 2);
+            self.put(imm, 8);
+        }
+    }
+
+    /// `to = to alu from`.
+    #[inline]
+    pub fn alu(&mut self, alu: Alu, wide: bool, to: Reg, from: impl Into<Rm>) {
+        self.op(op::ADD.plus(8 * alu as u8).wide(wide), to, from);
+    }
+
+    /// `to = to alu from`, where `to` may be in memory.
+    #[inline]
+    pub fn alu_store(&mut self, alu: Alu, wide: bool, to: Rm, from: Reg) {
+        self.op(op::ADD_STORE.plus(8 * alu as u8).wide(wide), from, to);
+    }
+
+    /// `to = to alu imm`.
+    #[inline]
+    pub fn alu_imm(&mut self, alu: Alu, wide: bool, to: impl Into<Rm>, imm: i32) {
+        let is_short = i8::try_from(imm).is_ok();
+        let opcode = if is_short {
+            op::ALU_IMM8
+        } else {
+            op::ALU_IMM32
+        };
+        self.op(opcode.wide(wide), Reg(alu as u8), to);
+        self.put(imm as u64, if is_short { 1 } else { 4 });
+    }
+
+    /// Sets the flags by a register's value.
+    #[inline]
+    pub fn test(&mut self, wide: bool, reg: Reg) {
+        self.op(op::TEST.wide(wide), reg, reg);
+    }
+
+    /// Sets the zero flag if `rm & imm` is zero.
+    pub fn test_imm(&mut self, wide: bool, rm: impl Into<Rm>, imm: i32) {
+        let bytes = if u8::try_from(imm).is_ok() {
+            1
+        } else {
+            4 << u32::from(wide)
+        };
+        self.op(op::UNARY.sized(bytes), ext::TEST, rm);
+        self.put(imm as u64, bytes.min(4) as usize);
+    }
+
+    pub fn shift_imm(&mut self, shift: Shift, wide: bool, reg: Reg, count: u32) {
+        self.op(op::SHIFT_IMM.wide(wide), Reg(shift as u8), reg);
+        self.put(count.into(), 1);
+    }
+
+    /// `to = from * imm`.
+    pub fn imul_imm(&mut self, wide: bool, to: Reg, from: impl Into<Rm>, imm: i32) {
+        self.op(op::IMUL_IMM32.wide(wide), to, from);
+        self.put(imm as u64, 4);
+    }
+
+    #[inline]
+    pub fn lea(&mut self, wide: bool, to: Reg, address: Rm) {
+        self.op(op::LEA.wide(wide), to, address);
+    }
+
+    pub fn cmov(&mut self, cond: Cond, wide: bool, to: Reg, from: impl Into<Rm>) {
+        self.op(op::CMOV.plus(cond.0).wide(wide), to, from);
+    }
+
+    /// Sets `to` to 1 if the condition holds, and otherwise to 0, by way of `al`.
+    pub fn set_if(&mut self, cond: Cond, to: Reg) {
+        self.op(op::SETCC.plus(cond.0), RAX, RAX);
+        self.op(op::MOVZX8_ANY, to, RAX);
+    }
+
+    /// Extends the sign of `rax` into `rdx`.
+    pub fn extend_into_rdx(&mut self, wide: bool) {
+        self.put(0x48, wide.into());
+        self.put(0x99, 1);
+    }
+
+    pub fn push(&mut self, reg: Reg) {
+        self.put(0x41, usize::from(reg.0 >> 3));
+        self.put(0x50 | u64::from(reg.0 & 7), 1);
+    }
+
+    pub fn pop(&mut self, reg: Reg) {
+        self.put(0x41, usize::from(reg.0 >> 3));
+        self.put(0x58 | u64::from(reg.0 & 7), 1);
+    }
+
+    pub fn call(&mut self, target: impl Into<Rm>) {
+        self.op(op::INDIRECT, ext::CALL, target);
+    }
+
+    pub fn jump_to(&mut self, target: impl Into<Rm>) {
+        self.op(op::INDIRECT, ext::JMP, target);
+    }
+
+    /// Makes the next instruction atomic.
+    pub fn lock(&mut self) {
+        self.put(0xf0, 1);
+    }
+
+    pub fn mfence(&mut self) {
+        self.put(0xf0_ae0f, 3);
+    }
+
+    pub fn leave(&mut self) {
+        self.put(0xc9, 1);
+    }
+
+    pub fn ret(&mut self) {
+        self.put(0xc3, 1);
+    }
+}
