@@ -70,8 +70,8 @@ impl Store {
         unsafe { &*self.records.as_ptr().byte_add(func.0 as usize) }
     }
 
-    /// Adds a host function that was made for this store's engine.
-    pub fn add_host_func(&mut self, func: Arc<HostFunc>) -> FuncRef {
+    /// Adds a host function that was made for this store's engine and for the type `ty`.
+    pub fn add_host_func(&mut self, func: Arc<HostFunc>, ty: TypeId) -> FuncRef {
         let reference = self
             .reserve_records(1)
             .expect("a store holds at most 178 million functions");
@@ -79,7 +79,7 @@ impl Store {
         self.records.push(FuncRecord {
             slot,
             instance: self.this.cast(),
-            ty: func.ty(),
+            ty,
             reference,
         });
         self.host_funcs.push(func);

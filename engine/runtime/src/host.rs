@@ -3,8 +3,6 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use breakeven_module::TypeId;
-
 use crate::abi::Entry;
 use crate::{Cause, Raised, Slot, Store, arch};
 
@@ -13,7 +11,6 @@ use crate::{Cause, Raised, Slot, Store, arch};
 pub struct HostFunc<F: ?Sized = dyn Send + Sync> {
     pub(crate) slot: Slot,
     call: unsafe extern "C" fn(*mut Store, *const Slot) -> bool,
-    ty: TypeId,
     body: F,
 }
 
@@ -24,22 +21,17 @@ impl HostFunc {
     /// [`Store::caller`], and reads both before it calls the guest or allocates.
     ///
     /// # Safety
-    /// When it succeeds, the closure leaves valid results for `ty` in the scratch array.
-    pub unsafe fn new<F>(ty: TypeId, body: F) -> Arc<Self>
+    /// When it succeeds, the closure leaves valid results in the scratch array, for the type that
+    /// [`Store::add_host_func`] is given.
+    pub unsafe fn new<F>(body: F) -> Arc<Self>
     where
         F: Fn(&mut Store) -> Result<(), Cause> + Send + Sync + 'static,
     {
         Arc::new(HostFunc {
             slot: Slot::new(arch::host_stub as Entry, 0),
             call: call_body::<F>,
-            ty,
             body,
         })
-    }
-
-    /// Its type.
-    pub fn ty(&self) -> TypeId {
-        self.ty
     }
 
     /// Calls the host function that a slot belongs to, for the interpreter.

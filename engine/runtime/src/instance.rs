@@ -98,6 +98,12 @@ impl Instance {
         unsafe { &*self.cell(self.module.layout.memory(index)) }
     }
 
+    /// The store's index of the memory that the module exports as `memory`, unless it is shared.
+    #[inline]
+    pub fn main_memory(&self) -> Option<u32> {
+        Some(self.memory(self.module.main_memory?).index)
+    }
+
     /// A table's view.
     #[inline]
     pub fn table(&self, index: u32) -> &View {

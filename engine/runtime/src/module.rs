@@ -4,7 +4,7 @@ use std::any::Any;
 use std::io;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use breakeven_module::{ModuleInfo, Proposal};
+use breakeven_module::{ExternKind, ModuleInfo, Proposal};
 
 use crate::abi::Entry;
 use crate::code::{Code, CodeInfo, Site};
@@ -24,6 +24,8 @@ pub struct Module {
     /// Whatever the interpreter keeps for the module.
     pub interpreter_state: OnceLock<Box<dyn Any + Send + Sync>>,
     pub(crate) image: LazyImage,
+    /// The index of the unshared memory that it exports as `memory`, which host functions look for.
+    pub(crate) main_memory: Option<u32>,
     slots: Box<[Slot]>,
     shapes: Box<[Option<Arc<Shape>>]>,
     tag_shapes: Box<[Arc<Shape>]>,
@@ -56,6 +58,11 @@ impl Module {
         Arc::new_cyclic(|this| Self {
             layout: Layout::new(&info),
             interpreter_state: OnceLock::new(),
+            main_memory: info
+                .export("memory")
+                .filter(|export| export.kind == ExternKind::Memory)
+                .map(|export| export.index)
+                .filter(|&index| !info.memories[index as usize].shared),
             image: LazyImage::default(),
             slots: defined
                 .map(|index| Slot::new(arch::interpreter_stub as Entry, index))

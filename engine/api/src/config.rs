@@ -1,0 +1,138 @@
+//! An engine's settings.
+
+use std::fmt;
+use std::sync::Arc;
+
+use breakeven_module::{Gates, Proposal};
+use breakeven_runtime::Settings;
+
+use crate::tiering::Observers;
+use crate::{Result, TierEvent};
+
+/// What an [`Engine`](crate::Engine) is made from. Setters return `&mut Self`, so they chain.
+///
+/// ```
+/// use breakeven::{Config, Engine};
+///
+/// let engine = Engine::new(Config::new().consume_fuel(true).gate("endtable", "lazy")?)?;
+/// # Ok::<(), breakeven::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Config {
+    pub(crate) settings: Settings,
+    pub(crate) observers: Observers,
+}
+
+macro_rules! proposal_switches {
+    ($($method:ident $proposal:ident,)+) => {$(
+        #[doc = concat!("Turns [`Gate::", stringify!($proposal), "`](crate::gates::Gate::", stringify!($proposal), ") on or off.")]
+        pub fn $method(&mut self, enable: bool) -> &mut Self {
+            self.settings.gates.set_proposal(Proposal::$proposal, enable);
+            self
+        }
+    )+};
+}
+
+impl Config {
+    /// Every gate at its default, with no fuel and no epochs.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets a gate by its name, as `--gate NAME=VALUE` does.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such gate or value. The message suggests the nearest.
+    pub fn gate(&mut self, name: &str, value: &str) -> Result<&mut Self> {
+        self.settings.gates.set(name, value)?;
+        Ok(self)
+    }
+
+    /// Sets every gate at once.
+    pub fn gates(&mut self, gates: Gates) -> &mut Self {
+        self.settings.gates = gates;
+        self
+    }
+
+    /// Every gate's value.
+    pub fn get_gates(&self) -> &Gates {
+        &self.settings.gates
+    }
+
+    proposal_switches! {
+        wasm_simd Simd,
+        wasm_relaxed_simd RelaxedSimd,
+        wasm_tail_call TailCall,
+        wasm_extended_const ExtendedConst,
+        wasm_multi_memory MultiMemory,
+        wasm_memory64 Memory64,
+        wasm_function_references FunctionReferences,
+        wasm_exceptions Exceptions,
+        wasm_gc Gc,
+        wasm_threads Threads,
+        wasm_wide_arithmetic WideArithmetic,
+        wasm_custom_page_sizes CustomPageSizes,
+    }
+
+    /// Charges guests fuel for each instruction. A store starts with none: see
+    /// [`Store::set_fuel`](crate::Store::set_fuel).
+    pub fn consume_fuel(&mut self, enable: bool) -> &mut Self {
+        self.settings.fuel = enable;
+        self
+    }
+
+    /// Makes guests watch the engine's epoch. A store starts with its deadline passed: see
+    /// [`Store::set_epoch_deadline`](crate::Store::set_epoch_deadline).
+    pub fn epoch_interruption(&mut self, enable: bool) -> &mut Self {
+        self.settings.epochs = enable;
+        self
+    }
+
+    /// Sets the bytes of native stack that a guest may use. The default is also the most, 8 MiB.
+    ///
+    /// Guests run on a stack of the engine's, so the calling thread's own size does not matter.
+    pub fn max_wasm_stack(&mut self, bytes: usize) -> &mut Self {
+        self.settings.stack_bytes = bytes;
+        self
+    }
+
+    /// Counts the work that guests do, for [`Store::work_counts`](crate::Store::work_counts). Every
+    /// function then stays in the interpreter.
+    pub fn count_work(&mut self, enable: bool) -> &mut Self {
+        self.settings.count_work = enable;
+        self
+    }
+
+    /// Times the preparation that is put off until a function runs, for
+    /// [`Store::deferred_time`](crate::Store::deferred_time).
+    pub fn time_deferred(&mut self, enable: bool) -> &mut Self {
+        self.settings.time_deferred = enable;
+        self
+    }
+
+    /// Calls `listener` each time that a compiler takes or refuses a function, on whichever thread
+    /// compiled it.
+    pub fn on_tier_event(
+        &mut self,
+        listener: impl Fn(&TierEvent<'_>) + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.observers.on_event = Some(Arc::new(listener));
+        self
+    }
+
+    /// Lists compiled functions in `/tmp/perf-PID.map`, where `perf report` finds their names.
+    pub fn perf_map(&mut self, enable: bool) -> &mut Self {
+        self.observers.perf_map = enable;
+        self
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("settings", &self.settings)
+            .field("perf_map", &self.observers.perf_map)
+            .finish_non_exhaustive()
+    }
+}

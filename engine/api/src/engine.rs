@@ -1,0 +1,102 @@
+//! What modules and stores that work together share.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use breakeven_module::{ModuleInfo, TypeRegistry};
+use breakeven_runtime as rt;
+
+use crate::error::foreign;
+use crate::tiering::Tiering;
+use crate::{Config, Result};
+
+/// The settings and canonical types that a group of modules and stores share.
+///
+/// A clone is another handle to the same engine.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    raw: Arc<rt::Engine>,
+    config: Config,
+    tiering: Tiering,
+}
+
+impl Engine {
+    /// An engine with these settings.
+    ///
+    /// # Errors
+    ///
+    /// Never: where the system refuses what a strategy needs, the engine takes a slower way. The
+    /// `Result` keeps the signature that other engines have.
+    pub fn new(config: &Config) -> Result<Self> {
+        Ok(Self::from_config(config.clone()))
+    }
+
+    fn from_config(config: Config) -> Self {
+        let interpreter = breakeven_interpreter::INTERPRETER;
+        let raw = rt::Engine::new(config.settings.clone(), interpreter);
+        let tiering = Tiering::new(&config.settings, config.observers.clone());
+        Self(Arc::new(Shared {
+            raw,
+            config,
+            tiering,
+        }))
+    }
+
+    /// Its settings.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// Whether two handles are to the same engine.
+    #[inline]
+    pub fn same(a: &Self, b: &Self) -> bool {
+        Arc::ptr_eq(&a.0, &b.0)
+    }
+
+    /// Moves the epoch on by one, which interrupts each guest whose deadline it reaches.
+    ///
+    /// Any thread, or a signal handler, may call this.
+    pub fn increment_epoch(&self) {
+        self.0.raw.epoch.fetch_add(1, Relaxed);
+    }
+
+    /// Makes a decoded module ready to run, compiling whatever the gates want compiled at load.
+    pub(crate) fn prepare(&self, info: ModuleInfo) -> Arc<rt::Module> {
+        self.0.tiering.prepare(self.raw().clone(), info)
+    }
+
+    #[inline]
+    pub(crate) fn raw(&self) -> &Arc<rt::Engine> {
+        &self.0.raw
+    }
+
+    #[inline]
+    pub(crate) fn registry(&self) -> &Arc<TypeRegistry> {
+        &self.0.raw.types
+    }
+
+    /// Fails unless `owner`, the engine of some `what`, is this one.
+    #[inline]
+    pub(crate) fn check_owns(&self, owner: &Self, what: &'static str) -> Result<()> {
+        if Self::same(self, owner) {
+            Ok(())
+        } else {
+            Err(foreign(what, "engine"))
+        }
+    }
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self::from_config(Config::new())
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Engine").field(self.config()).finish()
+    }
+}

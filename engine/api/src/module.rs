@@ -1,0 +1,234 @@
+//! Validated modules.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, fs};
+
+use breakeven_module::{self as inner, ModuleBytes, ModuleInfo};
+use breakeven_runtime as rt;
+
+use crate::{Context, Engine, ExternType, Result};
+
+/// A validated module, with whatever code has been compiled for it so far.
+///
+/// A clone is another handle to the same module. Any number of threads may instantiate it at once,
+/// and a function that becomes hot in one instance gets faster in all of them.
+#[derive(Clone)]
+pub struct Module {
+    pub(crate) raw: Arc<rt::Module>,
+    engine: Engine,
+}
+
+impl Module {
+    /// Decodes and validates a module, in the binary format or, with the `wat` feature, as text.
+    ///
+    /// A module runs from its bytes, so this copies them. [`from_vec`](Self::from_vec) does not.
+    ///
+    /// # Errors
+    ///
+    /// A [`ModuleError`](crate::ModuleError), or the place where the text does not parse.
+    pub fn new(engine: &Engine, bytes: impl AsRef<[u8]>) -> Result<Self> {
+        Self::from_vec(engine, bytes.as_ref().to_vec())
+    }
+
+    /// Like [`new`](Self::new), but keeps `bytes` and copies nothing.
+    pub fn from_vec(engine: &Engine, bytes: Vec<u8>) -> Result<Self> {
+        Self::from_owned(engine, bytes)
+    }
+
+    /// Like [`from_vec`](Self::from_vec), for any owner of bytes, such as `&'static [u8]`.
+    pub fn from_owned(
+        engine: &Engine,
+        bytes: impl AsRef<[u8]> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Self::decode(engine, to_binary(ModuleBytes::new(bytes), None)?)
+    }
+
+    /// Like [`new`](Self::new), for the binary format alone.
+    pub fn from_binary(engine: &Engine, binary: &[u8]) -> Result<Self> {
+        Self::decode(engine, binary.into())
+    }
+
+    /// Like [`new`](Self::new), for the contents of a file, which any error names.
+    pub fn from_file(engine: &Engine, file: impl AsRef<Path>) -> Result<Self> {
+        let path = file.as_ref();
+        let load = || Self::decode(engine, to_binary(fs::read(path)?.into(), Some(path))?);
+        load().with_context(|| format!("cannot load `{}`", path.display()))
+    }
+
+    /// Checks a binary module, every function's body included, and compiles nothing.
+    pub fn validate(engine: &Engine, binary: &[u8]) -> Result<()> {
+        let info = ModuleInfo::decode(binary, engine.registry(), engine.config().get_gates())?;
+        let mut defined = info.imported.funcs..info.funcs.len() as u32;
+        Ok(defined.try_for_each(|func| info.ensure_valid(func).map(drop))?)
+    }
+
+    fn decode(engine: &Engine, bytes: ModuleBytes) -> Result<Self> {
+        let info = ModuleInfo::decode(bytes, engine.registry(), engine.config().get_gates())?;
+        Ok(Self::from_raw(engine, engine.prepare(info)))
+    }
+
+    pub(crate) fn from_raw(engine: &Engine, raw: Arc<rt::Module>) -> Self {
+        let engine = engine.clone();
+        Self { raw, engine }
+    }
+
+    /// The engine that it belongs to.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// Whether two handles are to the same module.
+    pub fn same(a: &Self, b: &Self) -> bool {
+        Arc::ptr_eq(&a.raw, &b.raw)
+    }
+
+    /// Its name in its name section.
+    pub fn name(&self) -> Option<&str> {
+        self.info().module_name()
+    }
+
+    /// Its imports, in the order that [`Instance::new`](crate::Instance::new) takes them.
+    pub fn imports(&self) -> impl ExactSizeIterator<Item = ImportType<'_>> {
+        let imports = self.info().imports.iter();
+        imports.map(|import| ImportType { of: self, import })
+    }
+
+    /// Its exports, in order.
+    pub fn exports(&self) -> impl ExactSizeIterator<Item = ExportType<'_>> {
+        let exports = self.info().exports.iter();
+        exports.map(|export| ExportType { of: self, export })
+    }
+
+    /// The type of the export called `name`.
+    pub fn get_export(&self, name: &str) -> Option<ExternType> {
+        let export = self.info().export(name)?;
+        Some(ExportType { of: self, export }.ty())
+    }
+
+    /// A key to the export called `name`, which finds it in any instance without a search.
+    pub fn get_export_index(&self, name: &str) -> Option<ModuleExport> {
+        let export = *self.info().export(name)?;
+        let of = self.clone();
+        Some(ModuleExport { of, export })
+    }
+
+    /// The contents of each custom section called `name`.
+    pub fn custom_sections<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a [u8]> {
+        self.info().custom_sections(name)
+    }
+
+    /// All that the decoder found: its bytes, sections, bodies and the proposals that it needs.
+    #[inline]
+    pub fn info(&self) -> &ModuleInfo {
+        &self.raw.info
+    }
+
+    /// How many bytes of machine code have been compiled for it so far.
+    pub fn code_bytes(&self) -> usize {
+        self.raw.code_bytes()
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module")
+            .field("name", &self.name())
+            .field("bytes", &self.info().bytes.len())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Assembles `bytes` if they are text. A binary module starts with a zero byte, and text never does.
+#[cfg(feature = "wat")]
+fn to_binary(bytes: ModuleBytes, path: Option<&Path>) -> Result<ModuleBytes> {
+    if matches!(bytes.first(), None | Some(0)) {
+        return Ok(bytes);
+    }
+    let text = str::from_utf8(&bytes).context("neither a binary module nor UTF-8 text")?;
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    Ok(wat::Parser::new().parse_str(path, text)?.into())
+}
+
+#[cfg(not(feature = "wat"))]
+fn to_binary(bytes: ModuleBytes, _: Option<&Path>) -> Result<ModuleBytes> {
+    crate::ensure!(
+        matches!(bytes.first(), None | Some(0)),
+        "not a binary module; text needs the cargo feature `wat`"
+    );
+    Ok(bytes)
+}
+
+/// One of a module's imports.
+#[derive(Clone, Copy)]
+pub struct ImportType<'module> {
+    of: &'module Module,
+    pub(crate) import: &'module inner::Import,
+}
+
+impl<'module> ImportType<'module> {
+    /// The name of the module that it comes from.
+    pub fn module(&self) -> &'module str {
+        self.of.info().str(self.import.module)
+    }
+
+    /// Its name in that module.
+    pub fn name(&self) -> &'module str {
+        self.of.info().str(self.import.name)
+    }
+
+    /// The type that it must match.
+    pub fn ty(&self) -> ExternType {
+        ExternType::lift(&self.of.engine, self.import.ty)
+    }
+
+    /// Both names as bytes, which saves checking their encoding again.
+    #[inline]
+    pub(crate) fn key(&self) -> (&'module [u8], &'module [u8]) {
+        let info = self.of.info();
+        (info.slice(self.import.module), info.slice(self.import.name))
+    }
+}
+
+impl fmt::Debug for ImportType<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (module, name) = (self.module(), self.name());
+        write!(f, "(import {module:?} {name:?} {})", self.ty())
+    }
+}
+
+/// One of a module's exports.
+#[derive(Clone, Copy)]
+pub struct ExportType<'module> {
+    of: &'module Module,
+    export: &'module inner::Export,
+}
+
+impl<'module> ExportType<'module> {
+    /// Its name.
+    pub fn name(&self) -> &'module str {
+        self.of.info().str(self.export.name)
+    }
+
+    /// Its type.
+    pub fn ty(&self) -> ExternType {
+        let ty = self
+            .of
+            .info()
+            .extern_type(self.export.kind, self.export.index);
+        ExternType::lift(&self.of.engine, ty)
+    }
+}
+
+impl fmt::Debug for ExportType<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "(export {:?} {})", self.name(), self.ty())
+    }
+}
+
+/// A key to one of a module's exports: see [`Module::get_export_index`].
+#[derive(Clone, Debug)]
+pub struct ModuleExport {
+    pub(crate) of: Module,
+    pub(crate) export: inner::Export,
+}

@@ -1,0 +1,11 @@
+//! Stores, and the ways of borrowing one.
+
+mod context;
+mod core;
+mod limits;
+
+pub use context::{AsContext, AsContextMut, StoreContext, StoreContextMut};
+pub use limits::{ResourceLimiter, StoreLimits, StoreLimitsBuilder};
+
+pub use self::core::Store;
+pub(crate) use self::core::{Core, StoreId, Stored};

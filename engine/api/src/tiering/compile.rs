@@ -1,0 +1,181 @@
+//! Runs a compiler on one function, and puts the code to use.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use breakeven_module::Gates;
+use breakeven_runtime::code::{Compiled, Declined};
+use breakeven_runtime::{Module, Slot, Tier};
+
+use super::{LoopEntries, Observers, TierEvent, lock};
+
+/// One function, or one of its loops, for one compiler.
+pub(super) struct Job {
+    pub(super) func: u32,
+    pub(super) tier: Tier,
+    pub(super) at_loop: Option<u32>,
+    /// Whether baseline code is to go on counting heat.
+    #[cfg_attr(not(feature = "baseline"), expect(dead_code))]
+    pub(super) count_heat: bool,
+    pub(super) loops: Arc<LoopEntries>,
+}
+
+/// Whether this build has the tier's compiler, and this machine can run its code.
+pub(super) fn is_available(tier: Tier) -> bool {
+    #[cfg(feature = "baseline")]
+    if tier == Tier::Baseline {
+        return cfg!(target_os = "linux") && breakeven_baseline::is_supported();
+    }
+    tier == Tier::Optimized && cfg!(all(feature = "optimizer", target_os = "linux"))
+}
+
+/// Whether the tier's compiler has turned the function down.
+pub(super) fn is_declined(slot: &Slot, tier: Tier) -> bool {
+    slot.notes.load(Relaxed) & 1 << tier as u8 != 0
+}
+
+/// One thread's compilers, each made when first needed and kept for its buffers.
+#[derive(Default)]
+struct Workbench {
+    #[cfg(feature = "baseline")]
+    baseline: breakeven_baseline::Compiler,
+    #[cfg(feature = "optimizer")]
+    optimizer: Option<Box<breakeven_optimizer::Compiler>>,
+}
+
+impl Workbench {
+    #[cfg_attr(
+        not(any(feature = "baseline", feature = "optimizer")),
+        expect(unused_variables)
+    )]
+    fn compile(
+        &mut self,
+        module: &Module,
+        job: &Job,
+        gates: &Gates,
+    ) -> Result<Compiled<'_>, Declined> {
+        match job.tier {
+            #[cfg(feature = "baseline")]
+            Tier::Baseline => {
+                let options = breakeven_baseline::Options {
+                    pin_locals: gates.is_on(breakeven_module::Gate::PinLocals),
+                    count_heat: job.count_heat,
+                    osr: job.count_heat && gates.is_on(breakeven_module::Gate::Osr),
+                };
+                self.baseline
+                    .compile(module, job.func, options, job.at_loop)
+            }
+            #[cfg(feature = "optimizer")]
+            Tier::Optimized => {
+                let compiler = match &mut self.optimizer {
+                    Some(compiler) => compiler,
+                    none => none.insert(Box::new(breakeven_optimizer::Compiler::new()?)),
+                };
+                let options = breakeven_optimizer::Options {
+                    inline: gates.is_on(breakeven_module::Gate::Inline),
+                };
+                compiler.compile(module, job.func, options, job.at_loop)
+            }
+            _ => Err(Declined("this build has no such compiler".into())),
+        }
+    }
+}
+
+/// An engine's compilers.
+pub(super) struct Compilers {
+    gates: Gates,
+    observers: Observers,
+    created: Instant,
+    /// The workbenches that are not in use, apart for each tier so that each keeps to its thread.
+    idle: [Mutex<Vec<Box<Workbench>>>; 2],
+    no_code_pages: AtomicBool,
+}
+
+impl Compilers {
+    pub(super) fn new(gates: &Gates, observers: Observers) -> Self {
+        let (idle, no_code_pages) = Default::default();
+        Self {
+            gates: *gates,
+            observers,
+            created: Instant::now(),
+            idle,
+            no_code_pages,
+        }
+    }
+
+    /// Does a job. Whatever goes wrong, the function just stays in its tier.
+    pub(super) fn run(&self, module: &Module, job: &Job) {
+        let slot = module.slot(job.func);
+        let started = self.observers.is_anyone_there().then(Instant::now);
+        if let Some(offset) = job.at_loop {
+            lock(&job.loops).entry((offset, job.tier)).or_default();
+        }
+        let code = catch_unwind(AssertUnwindSafe(|| self.compile(module, slot, job)))
+            .unwrap_or_else(|_| {
+                Err(Declined(
+                    "the compiler panicked, which is a bug in Breakeven".into(),
+                ))
+            });
+        if code.is_err() {
+            slot.notes.fetch_or(1 << job.tier as u8, Relaxed);
+        }
+        let Some(started) = started else { return };
+        let event = TierEvent {
+            func: job.func,
+            name: module.info.func_name(job.func),
+            wasm_bytes: module.info.body(job.func).span.len(),
+            tier: job.tier,
+            at_loop: job.at_loop,
+            when: started - self.created,
+            cost: started.elapsed(),
+            outcome: code
+                .as_ref()
+                .map(|&(_, len)| len)
+                .map_err(|Declined(reason)| &**reason),
+        };
+        self.observers
+            .tell(&event, code.as_ref().map_or(0, |&(address, _)| address));
+    }
+
+    /// Returns the code's address and length.
+    #[expect(unsafe_code, reason = "the runtime has to trust the compilers' output")]
+    fn compile(&self, module: &Module, slot: &Slot, job: &Job) -> Result<(usize, usize), Declined> {
+        if self.no_code_pages.load(Relaxed) {
+            return Err(Declined("the system refuses executable memory".into()));
+        }
+        module
+            .info
+            .ensure_valid(job.func)
+            .map_err(|error| Declined(error.to_string().into()))?;
+        let idle = &self.idle[usize::from(job.tier == Tier::Optimized)];
+        let mut workbench = lock(idle).pop().unwrap_or_default();
+        let published = workbench
+            .compile(module, job, &self.gates)
+            .and_then(|compiled| {
+                // SAFETY: the code and its tables are what a compiler made of this module.
+                let start =
+                    unsafe { module.publish(compiled.code, compiled.info) }.map_err(|error| {
+                        self.no_code_pages.fetch_or(
+                            error.kind() == std::io::ErrorKind::PermissionDenied,
+                            Relaxed,
+                        );
+                        Declined(format!("no executable memory: {error}").into())
+                    })?;
+                if let Some(entry) = compiled.entry {
+                    // SAFETY: the compiler says that this is the function's entry.
+                    unsafe { module.install(slot, start.wrapping_add(entry as usize), job.tier) };
+                }
+                if let (Some(offset), Some(entry)) = (job.at_loop, compiled.loop_entry) {
+                    lock(&job.loops).insert(
+                        (offset, job.tier),
+                        Some(start.expose_provenance() + entry as usize),
+                    );
+                }
+                Ok((start.addr(), compiled.code.len()))
+            });
+        lock(idle).push(workbench);
+        published
+    }
+}

@@ -1,0 +1,108 @@
+//! Telling users, and `perf`, what was compiled.
+
+use std::fmt;
+use std::fs::{File, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use breakeven_runtime::Tier;
+
+/// A function moved up, or a compiler left it where it was.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TierEvent<'a> {
+    /// The function's index in its module.
+    pub func: u32,
+    /// Its name, if the module gives one.
+    pub name: Option<&'a str>,
+    /// The size of its body.
+    pub wasm_bytes: u32,
+    /// The tier that it was compiled for.
+    pub tier: Tier,
+    /// The module offset of the running loop that the code enters, if it enters one.
+    pub at_loop: Option<u32>,
+    /// When compiling began, since the engine was created.
+    pub when: Duration,
+    /// How long it took.
+    pub cost: Duration,
+    /// The size of the machine code, or why there is none.
+    pub outcome: Result<usize, &'a str>,
+}
+
+impl TierEvent<'_> {
+    /// The tier, the function and the loop, on one line whatever the name holds.
+    fn subject(&self) -> String {
+        let tier = if self.tier == Tier::Optimized {
+            "optimized"
+        } else {
+            "baseline"
+        };
+        let name = self
+            .name
+            .map_or_else(String::new, |name| format!(" {}", name.escape_debug()));
+        let at_loop = self.at_loop.map_or_else(String::new, |offset| {
+            format!(", from the loop at {offset:#x}")
+        });
+        format!("{tier} func {}{name}{at_loop}", self.func)
+    }
+}
+
+impl fmt::Display for TierEvent<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [when, cost] = [self.when, self.cost].map(|time| time.as_secs_f64() * 1e3);
+        write!(f, "{when:9.3} ms  {}: ", self.subject())?;
+        match self.outcome {
+            Ok(code) => write!(
+                f,
+                "{} bytes to {code} of code, in {cost:.3} ms",
+                self.wasm_bytes
+            ),
+            Err(reason) => write!(f, "stays in its lower tier: {reason}"),
+        }
+    }
+}
+
+/// Called for each event, on the thread that compiled.
+pub(crate) type Callback = Arc<dyn Fn(&TierEvent<'_>) + Send + Sync>;
+
+/// Who wants to know.
+#[derive(Clone, Default)]
+pub(crate) struct Observers {
+    pub(crate) on_event: Option<Callback>,
+    pub(crate) perf_map: bool,
+}
+
+/// Where `perf` looks for the names of a process's compiled code. The folder is shared, so the file is
+/// made anew and never opened through a link that someone has left there.
+static PERF_MAP: LazyLock<Option<File>> = LazyLock::new(|| {
+    let path = format!("/tmp/perf-{}.map", std::process::id());
+    let _ = std::fs::remove_file(&path);
+    OpenOptions::new()
+        .append(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)
+        .ok()
+});
+
+impl Observers {
+    pub(super) fn is_anyone_there(&self) -> bool {
+        self.on_event.is_some() || self.perf_map
+    }
+
+    pub(super) fn tell(&self, event: &TierEvent<'_>, address: usize) {
+        if self.perf_map
+            && let (Ok(len), Some(mut file)) = (event.outcome, PERF_MAP.as_ref())
+        {
+            // A missing name must not stop the guest.
+            let _ = file.write_all(format!("{address:x} {len:x} {}\n", event.subject()).as_bytes());
+        }
+        if let Some(callback) = &self.on_event {
+            // This may be running below guest frames, which a panic must not unwind into.
+            let _ = catch_unwind(AssertUnwindSafe(|| callback(event)));
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The policy that picks each function's tier.
+//!
+//! A function is prepared only as far as the work that it has done justifies. It starts in the
+//! interpreter. Once it has run `baseline-threshold` times its own size it is compiled on the spot,
+//! and after `optimize-threshold` times its size it joins the optimizer's [queue](background).
+//! Budgets are proportional to size because compile time is.
+
+mod background;
+mod compile;
+mod event;
+mod plan;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use breakeven_module::ModuleInfo;
+use breakeven_runtime::abi::Entry;
+use breakeven_runtime::tiering::Policy;
+use breakeven_runtime::{Engine, Module, Settings, Slot};
+
+pub use breakeven_runtime::Tier;
+pub(crate) use event::Observers;
+pub use event::TierEvent;
+
+use background::{Queue, TICK};
+use compile::{Compilers, Job};
+use plan::{Plan, Plans, When};
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    // Compilers run outside these locks, so the data is whole even if one has panicked.
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// An engine's policy. It has nothing in it if only the interpreter can run.
+pub(crate) struct Tiering(Option<Arc<Shared>>);
+
+struct Shared {
+    plans: Plans,
+    compilers: Arc<Compilers>,
+    queue: Queue,
+}
+
+impl Tiering {
+    pub(crate) fn new(settings: &Settings, observers: Observers) -> Self {
+        Self(Plans::new(settings).map(|plans| {
+            let compilers = Arc::new(Compilers::new(&settings.gates, observers));
+            Arc::new(Shared {
+                plans,
+                queue: Queue::new(compilers.clone()),
+                compilers,
+            })
+        }))
+    }
+
+    /// Makes a module of what was decoded, compiling whatever is to be compiled eagerly.
+    pub(crate) fn prepare(&self, engine: Arc<Engine>, info: ModuleInfo) -> Arc<Module> {
+        let Some(shared) = &self.0 else {
+            return Module::new(engine, info, None);
+        };
+        let policy = Arc::new(ModulePolicy {
+            shared: shared.clone(),
+            loops: Arc::default(),
+        });
+        let module = Module::new(engine, info, Some(policy.clone()));
+        for slot in module.slots() {
+            let plan = shared.plans.of(slot.index);
+            for (tier, when) in [
+                (Tier::Optimized, plan.optimize),
+                (Tier::Baseline, plan.baseline),
+            ] {
+                if when == When::Eager && slot.tier() < tier {
+                    shared
+                        .compilers
+                        .run(&module, &policy.job(slot, plan, tier, None));
+                }
+            }
+            slot.budget.store(plan.budget(&module, slot), Relaxed);
+        }
+        module
+    }
+}
+
+/// The entries into a module's loops, by the loop's offset and the entry's tier. `None` stands for one
+/// that was asked for and is not there, so that it is asked for once.
+type LoopEntries = Mutex<BTreeMap<(u32, Tier), Option<usize>>>;
+
+struct ModulePolicy {
+    shared: Arc<Shared>,
+    loops: Arc<LoopEntries>,
+}
+
+impl ModulePolicy {
+    fn job(&self, slot: &Slot, plan: Plan, tier: Tier, at_loop: Option<u32>) -> Job {
+        let count_heat = matches!(plan.optimize, When::After(_));
+        Job {
+            func: slot.index,
+            tier,
+            at_loop,
+            count_heat,
+            loops: self.loops.clone(),
+        }
+    }
+
+    /// The best entry into a loop that is above tier `from`.
+    fn loop_entry(&self, offset: u32, from: Tier) -> Option<Entry> {
+        let loops = lock(&self.loops);
+        let better = loops
+            .range((offset, from)..=(offset, Tier::Optimized))
+            .filter(|((_, tier), _)| *tier > from);
+        better
+            .rev()
+            .find_map(|(_, &entry)| entry)
+            .map(std::ptr::with_exposed_provenance)
+    }
+
+    /// Whether a job would make something that is neither there nor known to be impossible.
+    fn is_open(&self, slot: &Slot, tier: Tier, at_loop: Option<u32>) -> bool {
+        !compile::is_declined(slot, tier)
+            && at_loop.map_or(slot.tier() < tier, |offset| {
+                !lock(&self.loops).contains_key(&(offset, tier))
+            })
+    }
+
+    /// Moves a function towards the optimizer, and returns the budget after which to look again.
+    fn optimize(&self, module: &Module, slot: &Slot, plan: Plan, at_loop: Option<u32>) -> i32 {
+        // A call that is under way needs an entry into its loop only if it outlasts the function's own
+        // compilation, or is the only call that there has been.
+        let is_stuck = slot.tier() == Tier::Optimized || !slot.is_called_again();
+        let at_loop = at_loop.filter(|_| is_stuck);
+        if !self.is_open(slot, Tier::Optimized, at_loop) {
+            return if compile::is_declined(slot, Tier::Optimized) {
+                i32::MAX
+            } else {
+                TICK
+            };
+        }
+        let job = self.job(slot, plan, Tier::Optimized, at_loop);
+        if self.shared.plans.is_seeded() {
+            self.shared.compilers.run(module, &job);
+            return plan.budget(module, slot);
+        }
+        self.shared
+            .queue
+            .offer(module, job, plan.budget(module, slot))
+    }
+}
+
+impl Policy for ModulePolicy {
+    fn hot(&self, module: &Module, slot: &Slot, from: Tier, at_loop: Option<u32>) -> Option<Entry> {
+        let plan = self.shared.plans.of(slot.index);
+        let at_loop = at_loop.filter(|_| self.shared.plans.osr);
+        let entry = || at_loop.and_then(|offset| self.loop_entry(offset, from));
+        if let Some(entry) = entry() {
+            slot.budget
+                .store(plan.budget(module, slot).min(TICK), Relaxed);
+            return Some(entry);
+        }
+        let wants_baseline = from == Tier::Interpreter && plan.baseline != When::Never;
+        let budget = if wants_baseline && self.is_open(slot, Tier::Baseline, at_loop) {
+            slot.watch_calls();
+            self.shared
+                .compilers
+                .run(module, &self.job(slot, plan, Tier::Baseline, at_loop));
+            plan.budget(module, slot)
+        } else if matches!(plan.optimize, When::After(_)) {
+            self.optimize(module, slot, plan, at_loop)
+        } else {
+            plan.budget(module, slot)
+        };
+        slot.budget.store(budget, Relaxed);
+        entry()
+    }
+}

@@ -1,0 +1,118 @@
+//! When a function is to be compiled by each compiler, as the gates say.
+
+use breakeven_module::Gate;
+use breakeven_module::gates::{Baseline, Optimize};
+use breakeven_runtime::{Module, Settings, Slot, Tier};
+
+use super::compile;
+
+/// What compiling any function costs, however small, in bytes of body.
+const FIXED_COST: u32 = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum When {
+    Never,
+    /// Before anything runs.
+    Eager,
+    /// Once it has run this many times its size.
+    After(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Plan {
+    pub(super) baseline: When,
+    pub(super) optimize: When,
+}
+
+/// What compiling a function costs, in bytes of body.
+pub(super) fn cost(module: &Module, func: u32) -> u32 {
+    module.info.body(func).span.len() + FIXED_COST
+}
+
+impl Plan {
+    /// The heat until the function's next step up.
+    #[inline]
+    pub(super) fn budget(self, module: &Module, slot: &Slot) -> i32 {
+        let is_interpreted =
+            slot.tier() == Tier::Interpreter && !compile::is_declined(slot, Tier::Baseline);
+        let times = match (self.baseline, self.optimize) {
+            (When::After(times), _) if is_interpreted => times,
+            (_, When::After(times)) => times,
+            _ => return i32::MAX,
+        };
+        (u64::from(times) * u64::from(cost(module, slot.index))).min(i32::MAX as u64) as i32
+    }
+}
+
+/// Every function's plan.
+pub(super) struct Plans {
+    common: Plan,
+    seed: u32,
+    pub(super) osr: bool,
+}
+
+impl Plans {
+    /// `None` if every function stays in the interpreter.
+    pub(super) fn new(settings: &Settings) -> Option<Self> {
+        let gates = &settings.gates;
+        let baseline = match gates.baseline() {
+            Baseline::Off => When::Never,
+            Baseline::Eager => When::Eager,
+            Baseline::Lazy => When::After(0),
+            Baseline::Hot => When::After(gates.number(Gate::BaselineThreshold)),
+        };
+        let optimize = match gates.optimize() {
+            Optimize::Off => When::Never,
+            Optimize::Eager => When::Eager,
+            Optimize::Hot => When::After(gates.number(Gate::OptimizeThreshold)),
+        };
+        let (common, seed) = (available(baseline, optimize), gates.number(Gate::TierSeed));
+        let compiles =
+            seed != 0 || common.baseline != When::Never || common.optimize != When::Never;
+        (compiles && !settings.count_work).then(|| Self {
+            common,
+            seed,
+            osr: gates.is_on(Gate::Osr),
+        })
+    }
+
+    /// Whether tiers are assigned at random. Nothing then runs in the background, so a seed repeats.
+    pub(super) fn is_seeded(&self) -> bool {
+        self.seed != 0
+    }
+
+    #[inline]
+    pub(super) fn of(&self, func: u32) -> Plan {
+        if !self.is_seeded() {
+            return self.common;
+        }
+        // Two rounds of multiplying and folding, so that neighbouring functions and seeds are unrelated.
+        let mix = |bits: u64| (bits ^ bits >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let bits = mix(mix(u64::from(self.seed) << 32 | u64::from(func))) >> 32;
+        let soon = When::After((bits >> 8) as u32 % 4);
+        match bits % 8 {
+            0 | 1 => available(When::Never, When::Never),
+            2 => available(When::Eager, When::Never),
+            3 => available(When::Never, When::Eager),
+            4 => available(soon, When::Never),
+            5 => available(When::Never, soon),
+            6 => available(When::Eager, soon),
+            _ => available(soon, soon),
+        }
+    }
+}
+
+/// The plan, without the compilers that this build or this CPU lacks.
+fn available(baseline: When, optimize: When) -> Plan {
+    let only_if = |tier, when| {
+        if when != When::Never && compile::is_available(tier) {
+            when
+        } else {
+            When::Never
+        }
+    };
+    Plan {
+        baseline: only_if(Tier::Baseline, baseline),
+        optimize: only_if(Tier::Optimized, optimize),
+    }
+}
