@@ -30,3 +30,12 @@ kit:
 notebooks:
     cargo build --profile lab --package breakeven-lab
     BREAKEVEN_LAB="$PWD/target/lab/breakeven-lab" .ci/steps/notebooks
+
+# Run the spec suite: `just board [FOLDER] [--gate NAME=VALUE]...`. The default is a pinned clone.
+board *args:
+    engine/board/board.sh "$@"
+
+# Refuse a release unless the board is green by default and with every proposal on.
+release-check *folder:
+    engine/board/board.sh "$@"
+    engine/board/board.sh "$@" --gate threads=on --gate wide-arithmetic=on --gate custom-page-sizes=on

@@ -1,0 +1,14 @@
+//! The engine through its public API.
+
+mod errors;
+mod externs;
+mod faults;
+mod funcs;
+mod guest;
+mod limits;
+mod linking;
+#[cfg(target_os = "linux")]
+mod load;
+mod mixes;
+mod references;
+mod threads;
