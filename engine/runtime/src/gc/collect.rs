@@ -101,7 +101,7 @@ impl Store {
             return 0;
         }
         let (old, start) = (
-            self.heap.start..self.heap.next,
+            self.heap.start + 8..self.heap.next,
             self.heap.half() - self.heap.start,
         );
         let mut copier = Copier {

@@ -133,6 +133,8 @@ impl Store {
             // SAFETY: the store owns its instances.
             unsafe { (*instance).heap_base = mapping.base() };
         }
+        // SAFETY: the mapping's first word is writable, and no object is ever put there.
+        unsafe { *mapping.base().cast::<*const Shape>() = Shape::host() };
         // Offset 0 is null, and `limit` stays 0 so that the first allocation asks the limiter.
         (self.heap.mapping, self.heap.next) = (Some(mapping), 8);
         Ok(())

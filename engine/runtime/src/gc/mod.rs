@@ -11,6 +11,8 @@
 //! host data  | shape | index: u32
 //! ```
 //!
+//! Null has a shape too, the same as host data's, so a cast can read it without testing for null.
+//!
 //! There are no barriers. Code may allocate inline: if `heap.next + size <= heap.limit`, the object is
 //! at `next`, which moves on by the size, a multiple of 8. Such an object is not zeroed, so its shape
 //! and every field are written before the next safepoint. Otherwise code calls [`Store::allocate`],

@@ -1,0 +1,114 @@
+//! The top tier: translates a function to Cranelift's IR, and has Cranelift compile it.
+//!
+//! 1. `outline` reads the body once, to find each block's extent and which locals are live where.
+//! 2. `translate` reads it again and emits IR in SSA form, inlining callees as it meets them.
+//! 3. Cranelift optimizes the IR, `polish` amends the result, and Cranelift generates code.
+//! 4. `tables` turns what Cranelift says about the code into the runtime's [`CodeInfo`].
+//!
+//! The code follows [`breakeven_runtime::abi`], and needs no relocation: it embeds the addresses of
+//! what lives as long as its module.
+//!
+//! [`CodeInfo`]: breakeven_runtime::code::CodeInfo
+
+mod outline;
+mod polish;
+mod tables;
+mod target;
+mod translate;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use breakeven_runtime::Module;
+use breakeven_runtime::code::{CodeInfo, Compiled, Declined};
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::{CodegenError, Context};
+
+pub use outline::{MAX_BLOCKS_TIMES_LOCALS, MAX_BODY_BYTES};
+
+/// The strategy gates that change the code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// Whether small callees are inlined.
+    pub inline: bool,
+}
+
+/// Compiles functions one at a time, reusing its buffers.
+pub struct Compiler {
+    isa: OwnedTargetIsa,
+    context: Context,
+    registers: regalloc2::Ctx,
+    code: Vec<u8>,
+}
+
+impl Compiler {
+    /// A compiler for this machine's processor, unless that or the system rules one out.
+    pub fn new() -> Result<Self, Declined> {
+        Ok(Self {
+            isa: target::native()?,
+            context: Context::new(),
+            registers: regalloc2::Ctx::default(),
+            code: Vec::new(),
+        })
+    }
+
+    /// Compiles the defined function `func`.
+    ///
+    /// Given the offset of one of its `loop` opcodes, the code is only an entry into that loop, as
+    /// [`breakeven_runtime::tiering`] describes.
+    pub fn compile(
+        &mut self,
+        module: &Module,
+        func: u32,
+        options: Options,
+        at_loop: Option<u32>,
+    ) -> Result<Compiled<'_>, Declined> {
+        // A bug in a compiler must not take down a guest that a lower tier can run.
+        let attempt = AssertUnwindSafe(|| self.generate(module, func, options, at_loop));
+        let info = catch_unwind(attempt).unwrap_or_else(|_| {
+            (self.context, self.registers) = (Context::new(), regalloc2::Ctx::default());
+            Err(Declined("the optimizer panicked".into()))
+        })?;
+        Ok(Compiled {
+            code: &self.code,
+            info,
+            entry: at_loop.is_none().then_some(0),
+            loop_entry: at_loop.map(|_| 0),
+        })
+    }
+
+    fn generate(
+        &mut self,
+        module: &Module,
+        func: u32,
+        options: Options,
+        at_loop: Option<u32>,
+    ) -> Result<CodeInfo, Declined> {
+        let (isa, context) = (&*self.isa, &mut self.context);
+        let control = &mut ControlPlane::default();
+        context.clear();
+        let notes = translate::function(&mut context.func, isa, module, func, options, at_loop)?;
+        context.verify_if(isa).map_err(refused)?;
+        context.optimize(isa, control).map_err(refused)?;
+        polish::remove_unused(&mut context.func, &notes.reloads);
+        let positions = tables::Positions::take(&mut context.func);
+        let compiled = isa
+            .compile_function(
+                &context.func,
+                &context.domtree,
+                &mut self.registers,
+                false,
+                control,
+            )
+            .map_err(refused)?
+            .apply_params(&context.func.params);
+        self.code.clear();
+        self.code.extend_from_slice(compiled.code_buffer());
+        target::link_recursion(&mut self.code, compiled.buffer.relocs())?;
+        tables::describe(&context.func, &compiled, &positions, notes.inlined)
+    }
+}
+
+fn refused(error: CodegenError) -> Declined {
+    Declined(format!("Cranelift refused it: {error:?}").into())
+}

@@ -1,0 +1,143 @@
+//! The instructions on a memory as a whole, or on a range of it.
+
+use breakeven_module::Op;
+use breakeven_runtime::{Trap, helpers};
+use cranelift_codegen::ir::types::{I8, I32, I64};
+use cranelift_codegen::ir::{InstBuilder, Type, Value};
+
+use super::Translator;
+use super::memory::{Address, int_of_width};
+use super::stack::{V128, ir_type};
+
+/// A copy or a fill of a constant length up to this is a few loads and stores.
+const MAX_UNROLLED: u64 = 128;
+
+/// The type and the offsets of the accesses that cover a length, the last first, so that none is made
+/// unless all are in bounds.
+fn pieces(len: u32) -> (Type, impl Iterator<Item = i32> + Clone) {
+    let bytes = 1 << len.min(16).ilog2();
+    let offsets = (0..len.div_ceil(bytes))
+        .rev()
+        .map(move |piece| (piece * bytes).min(len - bytes) as i32);
+    (
+        if bytes == 16 {
+            V128
+        } else {
+            int_of_width(bytes)
+        },
+        offsets,
+    )
+}
+
+impl Translator<'_> {
+    pub(super) fn whole_memory(&mut self, op: Op) {
+        match op {
+            Op::MemorySize => {
+                let memory = self.reader.u32();
+                let (len, log2) = (
+                    self.memory_len(memory),
+                    self.info.memories[memory as usize].page_size_log2,
+                );
+                let pages = self.ins().ushr_imm_u(len, i64::from(log2));
+                self.push_pages(memory, pages);
+            }
+            Op::MemoryGrow => {
+                let (memory, pages) = self.perform_indexed(op, 1);
+                self.push_pages(memory, pages);
+            }
+            Op::MemoryCopy => self.memory_copy(),
+            Op::MemoryFill => self.memory_fill(),
+            Op::MemoryInit => _ = self.perform_indexed(op, 2),
+            Op::DataDrop => _ = self.perform_indexed(op, 1),
+            Op::MemoryAtomicNotify | Op::MemoryAtomicWait32 | Op::MemoryAtomicWait64 => {
+                let memarg = self.reader.memarg();
+                let outcome = self.perform(op, [memarg.memory.into(), memarg.offset]);
+                let outcome = self.resize(outcome, I32);
+                self.push(outcome);
+            }
+            Op::AtomicFence => {
+                self.reader.byte();
+                self.ins().fence();
+            }
+            _ => unreachable!("{op} is in another group"),
+        }
+    }
+
+    fn push_pages(&mut self, memory: u32, pages: Value) {
+        let pages = self.resize(
+            pages,
+            ir_type(self.info.memories[memory as usize].index_type()),
+        );
+        self.push(pages);
+    }
+
+    fn unrolled_len(&self, len: Value) -> Option<u32> {
+        self.known(len)
+            .filter(|len| (1..=MAX_UNROLLED).contains(len))
+            .map(|len| len as u32)
+    }
+
+    /// The address of a range of a memory, after checking it.
+    fn range(&mut self, memory: u32, start: Value, len: Value) -> Value {
+        let size = self.memory_len(memory);
+        self.require_range(start, len, size, Trap::MemoryOutOfBounds);
+        let base = self.memory_base(memory);
+        self.element(base, start, 1)
+    }
+
+    fn memory_copy(&mut self) {
+        let (to_memory, from_memory) = (self.reader.u32(), self.reader.u32());
+        let [to, from, len] = self.pop_array();
+        let Some(len) = self.unrolled_len(len) else {
+            let (to, from) = (
+                self.range(to_memory, to, len),
+                self.range(from_memory, from, len),
+            );
+            return self.call_c(helpers::MEMMOVE as _, [to, from, len]);
+        };
+        let (to, from) = (
+            self.address(to_memory, to, 0, len),
+            self.address(from_memory, from, 0, len),
+        );
+        let (ty, offsets) = pieces(len);
+        let load = |at: i32| {
+            self.cursor
+                .ins()
+                .load(ty, from.flags, from.base, from.offset + at)
+        };
+        let values: Vec<_> = offsets.clone().map(load).collect();
+        for (at, value) in offsets.zip(values) {
+            self.ins().store(to.flags, value, to.base, to.offset + at);
+        }
+    }
+
+    fn memory_fill(&mut self) {
+        let (memory, [to, byte, len]) = (self.reader.u32(), self.pop_array());
+        let Some(len) = self.unrolled_len(len) else {
+            let to = self.range(memory, to, len);
+            return self.call_c(helpers::MEMSET as _, [to, byte, len]);
+        };
+        let Address {
+            flags,
+            base,
+            offset,
+        } = self.address(memory, to, 0, len);
+        let ((ty, offsets), byte) = (pieces(len), self.resize(byte, I8));
+        let pattern = if ty == V128 {
+            self.ins().splat(V128, byte)
+        } else {
+            let word = self.repeated(byte);
+            self.resize(word, ty)
+        };
+        for at in offsets {
+            self.ins().store(flags, pattern, base, offset + at);
+        }
+    }
+
+    /// The 64-bit integer that is made of copies of a narrower one.
+    pub(super) fn repeated(&mut self, value: Value) -> Value {
+        let ones = u64::MAX / (u64::MAX >> (64 - self.type_of(value).bits()));
+        let value = self.resize(value, I64);
+        self.ins().imul_imm_u(value, ones as i64)
+    }
+}
