@@ -25,7 +25,7 @@ build_go() {
 [ $# -gt 0 ] || set -- rust c go wat
 for language; do
     case $language in
-        rust) build_rust rust modules ;;
+        rust) rust_modules rust modules; rust_twins rust ;;
         c) build_c ;;
         go) build_go ;;
         wat)

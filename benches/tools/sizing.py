@@ -32,24 +32,28 @@ def solve(time: Callable[[int], float], aim: float, work: int) -> int:
             break
         growth = (aim - floor) / max(took - floor, (aim - floor) / 12)
         work = round_work(work * growth)
+        # Long runs are dear and straight enough, so one near the aim is not checked again.
+        if aim > 100 and 0.4 < growth < 2.5:
+            break
     return work
 
 
 def choose_tiny(execute: Callable[[int], float]) -> int:
     """A little work on top of the start-up, or the least possible where that is long already."""
     start_up = execute(1)
-    return 1 if start_up > EMBEDDED_SHORT_EXECUTE_MS else solve(execute, start_up + TINY_EXECUTE_MS, 1)
+    return (
+        1 if start_up > EMBEDDED_SHORT_EXECUTE_MS else solve(execute, start_up + TINY_EXECUTE_MS, 1)
+    )
 
 
 def choose(module: Path, embedded: bool) -> dict[str, int]:
     """The work for each size."""
-    setup: dict[str, float] = {}
+    start: dict[str, float] = {}
     for peer in engines.PEERS:
         with suppress(engines.Refused):
-            if peer != "winch" or module.stat().st_size < 1 << 20:
-                setup[peer] = engines.run(peer, module, 1).total
+            start[peer] = engines.run(peer, module, 1).total
     # Where wasmi lacks a proposal, the quickest peer to start stands in for it.
-    reference = "wasmi" if "wasmi" in setup else min(setup, key=lambda peer: setup[peer])
+    reference = "wasmi" if "wasmi" in start else min(start, key=lambda peer: start[peer])
     scale = 1 if reference == "wasmi" else COMPILED_SPEEDUP
 
     @cache
@@ -60,19 +64,28 @@ def choose(module: Path, embedded: bool) -> dict[str, int]:
         return min(runs, key=lambda run: run.total)
 
     def execute(work: int) -> float:
-        return scale * fastest(reference, work).execute
+        start_up = fastest(reference, 1).execute
+        return start_up + scale * (fastest(reference, work).execute - start_up)
 
-    def by_total(name: str, start: int) -> int:
+    def by_total(name: str, guess: int) -> int:
         aim, end = CLASSES_MS[name]
-        floor = min(fastest(peer, 1).total for peer in setup if setup[peer] < 2 * min(setup.values()))
-        # A module that is slow to load still gets some work, inside its class where that is possible.
-        aim = max(aim, 1.3 * floor if floor >= end else min(1.3 * floor, (floor + end) / 2))
-        racing = OPTIMIZING if name == "long" else set(setup)
-        rivals = [peer for peer in setup if peer in racing and setup[peer] < 1.5 * aim]
-        return solve(lambda work: min(fastest(p, work).total for p in rivals or setup), aim, start)
+        floor = min(
+            fastest(peer, 1).total for peer in start if start[peer] < 2 * min(start.values())
+        )
+        if floor >= end:
+            return 1
+        # A module that is slow to start still gets some work, inside its class.
+        aim = max(aim, min(1.3 * floor, (floor + end) / 2))
+        racing = OPTIMIZING if name == "long" else set(start)
+        rivals = [peer for peer in start if peer in racing and start[peer] < 1.5 * aim]
+        return solve(lambda work: min(fastest(p, work).total for p in rivals or start), aim, guess)
 
     tiny = choose_tiny(execute)
-    short = solve(execute, EMBEDDED_SHORT_EXECUTE_MS, 4 * tiny) if embedded else by_total("short", 4 * tiny)
+    short = (
+        solve(execute, EMBEDDED_SHORT_EXECUTE_MS, 4 * tiny)
+        if embedded
+        else by_total("short", 4 * tiny)
+    )
     short = max(short, 2 * tiny)
     medium = max(by_total("medium", 8 * short), 2 * short)
-    return {"tiny": tiny, "short": short, "medium": medium, "long": by_total("long", 15 * medium)}
+    return {"tiny": tiny, "short": short, "medium": medium, "long": by_total("long", 10 * medium)}

@@ -17,6 +17,12 @@ install_node() {
     conda_tool node nodejs=26
 }
 
+# A Rust that has a standard library for Wasm.
+pinned_cargo() {
+    conda_tool rust rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
+    PATH=$cache/rust/bin:$PATH cargo "$@"
+}
+
 pinned_go() {
     conda_tool go go-nocgo=1.26.3
     CGO_ENABLED=0 GOTOOLCHAIN=local "$cache/go/bin/go" "$@"
@@ -34,18 +40,36 @@ native_cc() {
     cc -O2 -ffp-contract=off "$@" -lm
 }
 
-# build_rust PACKAGE_FOLDER MODULE_FOLDER: each program under src/bin, as Wasm and natively.
-build_rust() {
-    conda_tool rust rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
-    local target=$cache/target source name
-    local build=(build --release --locked --manifest-path "$1/Cargo.toml" --target-dir "$target")
-    PATH=$cache/rust/bin:$PATH \
-        CARGO_ENCODED_RUSTFLAGS="--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=cargo"$'\x1f'"--remap-path-prefix=$root=." \
-        cargo "${build[@]}" --target wasm32-unknown-unknown
-    cargo "${build[@]}" --config profile.release.lto=false --config profile.release.opt-level=1
-    for source in "$1"/src/bin/*; do
-        name=$(basename "$source" .rs)
-        install -m 644 "$target/wasm32-unknown-unknown/release/$name.wasm" "$2/"
-        cp "$target/release/$name" "$native/"
+# rust_programs PACKAGE_FOLDER: the names of the programs under src/bin.
+rust_programs() {
+    basename -s .rs "$1"/src/bin/*.rs
+}
+
+# rust_modules PACKAGE_FOLDER MODULE_FOLDER
+rust_modules() {
+    local hide_crates=--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=cargo hide_root=--remap-path-prefix=$root=.
+    CARGO_ENCODED_RUSTFLAGS=$hide_crates$'\x1f'$hide_root pinned_cargo build --release --locked \
+        --manifest-path "$1/Cargo.toml" --target-dir "$cache/target" --target wasm32-unknown-unknown
+    for name in $(rust_programs "$1"); do
+        install -m 644 "$cache/target/wasm32-unknown-unknown/release/$name.wasm" "$2/"
     done
+}
+
+# rust_twins PACKAGE_FOLDER: unoptimized, since only their output matters.
+rust_twins() {
+    cargo build --locked --manifest-path "$1/Cargo.toml" --target-dir "$cache/target"
+    for name in $(rust_programs "$1"); do
+        cp "$cache/target/debug/$name" "$native/"
+    done
+}
+
+# with_prelude SOURCE: the whole text of a workload that is written in the text format.
+with_prelude() {
+    cat "$root/benches/tools/prelude.wat" "$1"
+}
+
+# assemble SOURCE MODULE
+assemble() {
+    with_prelude "$1" |
+        cargo run --quiet --manifest-path "$root/Cargo.toml" --package assemble >"$2"
 }

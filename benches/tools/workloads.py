@@ -13,6 +13,8 @@ import engines
 import sizing
 from manifest import Manifest, Size, Workload
 
+AMPLE_FUEL = 10**15
+
 
 def expected_hash(manifest: Manifest, workload: Workload, work: int) -> str:
     """The hash of the native twin's output; for a feature, what two unrelated peers agree on."""
@@ -61,9 +63,11 @@ def time_cell(module: Path, size: Size, names: list[str], rounds: int) -> list[f
 
 
 def table(manifest: Manifest, chosen: list[Workload], args: argparse.Namespace) -> bool:
-    """Prints total milliseconds. True if no output was wrong and the first engine ran everything."""
+    """Prints total milliseconds. True if no output was wrong and the first engine ran them all."""
     names = args.engine or list(engines.ENGINES)
-    print(f"{'ms':26}", *(f"{name[-12:]:>12}" for name in names))
+    print(f"{'ms':26}", *(f"{name[:12]:>12}" for name in names))
+    if args.fuel:
+        names = [f"{name} --fuel {AMPLE_FUEL}" for name in names]
     sound = True
     for size in args.sizes.split(","):
         for workload in chosen:
@@ -84,6 +88,7 @@ def main() -> None:
     parser.add_argument("manifest", type=Path)
     parser.add_argument("names", nargs="*", help="workloads or sets (default: all)")
     parser.add_argument("--engine", action="append", help="a name with flags, or a command line")
+    parser.add_argument("--fuel", action="store_true", help="have each engine meter fuel")
     parser.add_argument("--sizes", default="short,medium")
     parser.add_argument("--rounds", type=int, default=1)
     args = parser.parse_intermixed_args()

@@ -48,6 +48,13 @@ static inline double random_unit(void) {
     return (double)(random_bits() >> 11) / 9007199254740992.0;
 }
 
+// Takes up to `size` from the work that is left, which keeps time linear and memory bounded.
+static inline uint32_t next_batch(uint32_t *work, uint32_t size) {
+    uint32_t batch = *work < size ? *work : size;
+    *work -= batch;
+    return batch;
+}
+
 static inline _Noreturn void fail(const char *why) {
     fprintf(stderr, "%s\n", why);
     exit(1);

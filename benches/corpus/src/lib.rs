@@ -17,6 +17,8 @@ macro_rules! modules {
 /// Every module, with the path that the manifest gives it.
 pub static MODULES: &[(&str, &[u8])] = modules! {
     "json" "lzh" "raytrace" "script" "digest" "linalg" "routes" "gofmt"
+    "simd-image" "simd-network" "gc-tree" "gc-algebra" "exceptions"
+    "sat" "synth" "reversi"
 };
 
 /// The bytes of the module at `path`, which is a workload's `module` in [`MANIFEST`].
