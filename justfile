@@ -39,3 +39,16 @@ board *args:
 release-check *folder:
     engine/board/board.sh "$@"
     engine/board/board.sh "$@" --gate threads=on --gate wide-arithmetic=on --gate custom-page-sizes=on
+
+# Build the wider set of workloads into benches/wide/built/.
+wide *parts:
+    benches/wide/build.sh "$@"
+
+# Time each feature of WebAssembly beside the peers, after `just peers`.
+features *args:
+    benches/features/build.sh
+    cargo build --release --package breakeven-cli
+    benches/tools/workloads.py run benches/features/manifest.toml --rounds 3 "$@" \
+        --engine 'breakeven --gate threads=on' --engine wasmi --engine winch --engine cranelift --engine v8
+    benches/tools/workloads.py run benches/features/manifest.toml fuel --rounds 3 \
+        --fuel --engine breakeven --engine wasmi --engine winch --engine cranelift
