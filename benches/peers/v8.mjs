@@ -1,7 +1,9 @@
 // V8 at its defaults behind Breakeven's command line. Starting Node and its WASI is not timed.
 
 import { readFileSync, writeFileSync } from "node:fs";
-import process from "node:process";
+
+// Importing `node:process` would make the standard streams non-blocking, and fail the guest's writes.
+const { process } = globalThis;
 
 const EXIT_TRAP = 134;
 const EXIT_USAGE = 2;
