@@ -252,9 +252,9 @@ fn fuel_is_the_same_on_return_in_the_host_and_on_exhaustion() {
             )
         },
     );
-    // Counted from the source: 2 to start, 6 in each of 111 steps, 14 more in an even step, 14 more
+    // Counted from the source: 2 to start, 6 in each of 111 steps, 14 more in an even step, 15 more
     // in an odd one, and 2 to leave.
-    assert_eq!(used, 2 + 111 * 6 + 70 * 14 + 41 * 14 + 2);
+    assert_eq!(used, 2 + 111 * 6 + 70 * 14 + 41 * 15 + 2);
     assert!(
         stops
             .iter()
