@@ -1,0 +1,47 @@
+//! WASI preview 1 for Breakeven.
+//!
+//! Describe what the guest is given with a [`WasiCtxBuilder`], keep the [`WasiCtx`] in the store,
+//! and define the functions with [`add_to_linker`]. A guest gets nothing that it is not given.
+//!
+//! ```
+//! use breakeven::{Engine, Linker, Module, Store};
+//! use breakeven_wasi::{I32Exit, MemoryOutputPipe, WasiCtx};
+//!
+//! let engine = Engine::default();
+//! let module = Module::new(&engine, r#"(module
+//!     (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+//!     (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+//!     (memory (export "memory") 1)
+//!     (data (i32.const 0) "\08\00\00\00\02\00\00\00hi")
+//!     (func (export "_start")
+//!         (call $exit (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 16)))))"#)?;
+//!
+//! let mut linker = Linker::new(&engine);
+//! breakeven_wasi::add_to_linker(&mut linker, |wasi| wasi)?;
+//! let stdout = MemoryOutputPipe::new(1024);
+//! let mut store = Store::new(&engine, WasiCtx::builder().stdout(stdout.clone()).build());
+//!
+//! let instance = linker.instantiate(&mut store, &module)?;
+//! let start = instance.get_typed_func::<(), ()>(&mut store, "_start")?;
+//! let ending = start.call(&mut store, ()).unwrap_err();
+//! assert_eq!(ending.downcast_ref(), Some(&I32Exit(0)));
+//! assert_eq!(stdout.contents(), b"hi");
+//! # Ok::<(), breakeven::Error>(())
+//! ```
+
+mod abi;
+mod calls;
+mod context;
+mod descriptor;
+mod error;
+mod link;
+mod memory;
+mod pipe;
+mod signatures;
+pub mod trace;
+
+pub use context::{Access, WasiCtx, WasiCtxBuilder};
+pub use error::{BadPointer, I32Exit, errno_name};
+pub use link::{add_imports_to_linker, add_to_linker};
+pub use pipe::MemoryOutputPipe;
+pub use signatures::{FUNCTIONS, MODULE, Param, Signature};

@@ -1,0 +1,8 @@
+//! WASI as a guest sees it.
+
+mod files;
+mod guest;
+mod poll;
+mod process;
+mod sandbox;
+mod sockets;
