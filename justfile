@@ -52,3 +52,7 @@ features *args:
         --engine 'breakeven --gate threads=on' --engine wasmi --engine winch --engine cranelift --engine v8
     benches/tools/workloads.py run benches/features/manifest.toml fuel --rounds 3 \
         --fuel --engine breakeven --engine wasmi --engine winch --engine cranelift
+
+# Run the preview 1 tests in a checkout of WebAssembly/wasi-testsuite, branch prod/testsuite-base.
+wasi-testsuite path:
+    WASI_TESTSUITE="$(cd "$1" && pwd)" cargo test --package breakeven-cli --test it -- --ignored --nocapture wasi_testsuite

@@ -1,0 +1,87 @@
+//! The command line's grammar. Each subcommand keeps its own options.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use breakeven::Config;
+use breakeven::gates::Gates;
+use clap::{Args, Parser, Subcommand};
+use clap_complete::Shell;
+
+use crate::commands::{gates, inspect, opcodes, probe, validate, wast};
+use crate::exit::Usage;
+use crate::run;
+
+/// A WebAssembly engine that prepares each function only as far as it pays.
+#[derive(Parser)]
+#[command(name = "breakeven", version)]
+#[command(
+    after_help = "`breakeven MODULE [ARGS]...` is short for `breakeven run MODULE [ARGS]...`."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a module
+    Run(Box<run::Options>),
+    /// Check that a module is valid
+    Validate(validate::Options),
+    /// Show a module's sections, imports, exports, proposals and largest functions
+    Inspect(inspect::Options),
+    /// Run .wast scripts, and count their verdicts
+    Wast(wast::Options),
+    /// List each gate's values, default, state and deciding record
+    Gates(gates::Options),
+    /// List the opcodes with their encodings and observer classes
+    Opcodes(opcodes::Options),
+    /// Find out what a WASI host really does
+    Probe(probe::Options),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+/// Reads the process's arguments, or exits with help or a usage error.
+pub fn parse() -> Command {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    if words
+        .get(1)
+        .is_some_and(|first| implies_run(&first.to_string_lossy()))
+    {
+        words.insert(1, "run".into());
+    }
+    Cli::parse_from(words).command
+}
+
+/// Whether the first argument is a path or one of `run`'s options, rather than a subcommand.
+fn implies_run(first: &str) -> bool {
+    first.contains(['.', '/'])
+        || first.starts_with("--") && !["--help", "--version"].contains(&first)
+}
+
+#[derive(Args)]
+pub struct GateOptions {
+    /// Set a gate; may be repeated. `breakeven gates` lists them
+    #[arg(long = "gate", value_name = "NAME=VALUE")]
+    assignments: Vec<String>,
+}
+
+impl GateOptions {
+    /// The default configuration, with these gates set.
+    pub fn config(&self) -> Result<Config> {
+        let mut gates = Gates::default();
+        for assignment in &self.assignments {
+            gates
+                .assign(assignment)
+                .map_err(|error| Usage(error.to_string()))?;
+        }
+        let mut config = Config::new();
+        config.gates(gates);
+        Ok(config)
+    }
+}

@@ -1,0 +1,23 @@
+//! The `breakeven` command.
+
+mod args;
+mod commands;
+mod exit;
+mod run;
+mod source;
+
+use args::Command;
+
+fn main() {
+    let outcome = match args::parse() {
+        Command::Run(args) => run::run(&args),
+        Command::Validate(args) => commands::validate::run(&args),
+        Command::Inspect(args) => commands::inspect::run(&args),
+        Command::Wast(args) => commands::wast::run(&args),
+        Command::Gates(args) => commands::gates::run(&args),
+        Command::Opcodes(args) => commands::opcodes::run(&args),
+        Command::Probe(args) => commands::probe::run(&args),
+        Command::Completions { shell } => commands::completions(shell),
+    };
+    std::process::exit(exit::report(outcome));
+}

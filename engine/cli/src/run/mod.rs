@@ -1,0 +1,199 @@
+//! `breakeven run`.
+
+mod grants;
+mod invoke;
+mod limits;
+pub mod measures;
+mod options;
+
+use std::fs::File;
+use std::mem::ManuallyDrop;
+
+use anyhow::{Context, Result};
+use breakeven::{Config, Engine, Func, Linker, Module, Store, Trap, Val};
+use breakeven_wasi::WasiCtx;
+use breakeven_wasi::trace::{Event, Tracer};
+
+pub use options::Options;
+
+use crate::exit;
+use crate::source::Source;
+use invoke::Entry;
+use limits::{MemoryBudget, Watchdog};
+use measures::Stopwatch;
+
+/// The store's data.
+struct Host {
+    wasi: WasiCtx,
+    budget: MemoryBudget,
+}
+
+pub fn run(options: &Options) -> Result<i32> {
+    let Some(path) = &options.trace_host else {
+        return run_traced(options, None);
+    };
+    let unwritable = || format!("cannot write the trace `{}`", path.display());
+    let tracer = Tracer::new(
+        File::options()
+            .create(true)
+            .append(true)
+            .open(path)
+            .with_context(unwritable)?,
+    );
+    let module = options.program_name().to_string_lossy().into_owned();
+    tracer
+        .record(&Event::Start { module })
+        .with_context(unwritable)?;
+    let status = exit::report(run_traced(options, Some(tracer.clone())));
+    tracer
+        .record(&Event::End { status })
+        .with_context(unwritable)?;
+    Ok(status)
+}
+
+fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
+    let config = configure(options)?;
+    measures::check(options)?;
+    let main = Source::read(options.module())?;
+    let preloads = options.preloads.iter().map(|(_, path)| Source::read(path));
+    let preloads = preloads.collect::<Result<Vec<_>>>()?;
+
+    // Nothing below is dropped: the process is about to end, which frees it sooner and does not
+    // wait for a compiler's thread.
+    let mut stopwatch = Stopwatch::start();
+    let engine = ManuallyDrop::new(Engine::new(&config)?);
+    let main = ManuallyDrop::new(main.decode(&engine)?);
+    let preloads = preloads.into_iter().map(|source| source.decode(&engine));
+    let preloads = ManuallyDrop::new(preloads.collect::<Result<Vec<_>>>()?);
+    stopwatch.decoded();
+
+    let entry = Entry::choose(&main, options)?;
+    let mut store = ManuallyDrop::new(new_store(&engine, options, tracer)?);
+    let mut linker = ManuallyDrop::new(Linker::new(&engine));
+    let watchdog = options
+        .timeout
+        .map(|timeout| Watchdog::start(&engine, timeout))
+        .transpose()?;
+    let outcome =
+        instantiate(&mut store, &mut linker, &main, &preloads, options).and_then(|instance| {
+            stopwatch.instantiated(store.deferred_time());
+            let mut export = |name| instance.get_func(&mut *store, name);
+            let (initialize, func) = (
+                export(invoke::INITIALIZE),
+                entry.as_ref().and_then(|e| export(e.name)),
+            );
+            execute(&mut store, initialize, entry.as_ref().zip(func))
+        });
+    let timings = stopwatch.stop(store.deferred_time());
+    drop(watchdog);
+
+    if let Some(path) = &options.timings {
+        measures::write(path, &timings)?;
+    }
+    if let Some(path) = &options.counts {
+        measures::write(path, &measures::counts(&store))?;
+    }
+    let results = outcome.map_err(|error| explain(error, &store.data().budget, options))?;
+    if !results.is_empty() {
+        exit::print(
+            results
+                .iter()
+                .map(invoke::show)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )?;
+    }
+    Ok(exit::SUCCESS)
+}
+
+fn configure(options: &Options) -> Result<Config> {
+    let mut config = options.gates.config()?;
+    config
+        .consume_fuel(options.fuel.is_some())
+        .epoch_interruption(options.timeout.is_some())
+        .count_work(options.counts.is_some())
+        .time_deferred(options.timings.is_some())
+        .perf_map(options.perf_map);
+    if options.verbose {
+        config
+            .on_tier_event(|event| exit::say(anstyle::AnsiColor::Cyan, "tier", &event.to_string()));
+    }
+    Ok(config)
+}
+
+fn new_store(engine: &Engine, options: &Options, tracer: Option<Tracer>) -> Result<Store<Host>> {
+    let budget = MemoryBudget::new(options.max_memory.unwrap_or(u64::MAX));
+    let mut store = Store::new(
+        engine,
+        Host {
+            wasi: grants::context(options, tracer)?,
+            budget,
+        },
+    );
+    if options.max_memory.is_some() {
+        store.limiter(|host| &mut host.budget);
+    }
+    if let Some(fuel) = options.fuel {
+        store.set_fuel(fuel)?;
+    }
+    if options.timeout.is_some() {
+        store.set_epoch_deadline(1);
+    }
+    Ok(store)
+}
+
+fn instantiate(
+    store: &mut Store<Host>,
+    linker: &mut Linker<Host>,
+    main: &Module,
+    preloads: &[Module],
+    options: &Options,
+) -> Result<breakeven::Instance> {
+    // Modules share WASI's functions, and a preload may stand in for some of them.
+    linker.allow_shadowing(true);
+    for module in preloads.iter().chain([main]) {
+        breakeven_wasi::add_imports_to_linker(linker, module, |host| &mut host.wasi)?;
+    }
+    for ((name, path), module) in options.preloads.iter().zip(preloads) {
+        let failed = || format!("cannot preload `{}`", path.display());
+        linker
+            .module(&mut *store, name, module)
+            .with_context(failed)?;
+    }
+    linker
+        .instantiate(store, main)
+        .with_context(|| format!("cannot instantiate `{}`", options.module().display()))
+}
+
+/// Initialises a reactor, then calls the entry.
+fn execute(
+    store: &mut Store<Host>,
+    initialize: Option<Func>,
+    entry: Option<(&Entry, Func)>,
+) -> Result<Vec<Val>> {
+    if let Some(initialize) = initialize
+        && entry.is_none_or(|(entry, _)| entry.name != invoke::INITIALIZE)
+    {
+        initialize.call(&mut *store, &[], &mut [])?;
+    }
+    let Some((entry, func)) = entry else {
+        return Ok(Vec::new());
+    };
+    let mut results = vec![Val::I32(0); entry.result_count];
+    func.call(store, &entry.args, &mut results)?;
+    Ok(results)
+}
+
+/// Names the option behind an error, where one is.
+fn explain(error: anyhow::Error, budget: &MemoryBudget, options: &Options) -> anyhow::Error {
+    match (error.downcast_ref(), options.fuel, options.timeout) {
+        (Some(Trap::OutOfFuel), Some(fuel), _) => {
+            error.context(format!("the guest used up --fuel {fuel}"))
+        }
+        (Some(Trap::Interrupt), _, Some(timeout)) => error.context(limits::timed_out(timeout)),
+        _ => match budget.refusal() {
+            Some(refusal) => error.context(refusal),
+            None => error,
+        },
+    }
+}

@@ -1,0 +1,99 @@
+//! The options of `breakeven run`.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::ValueHint;
+
+use crate::args::GateOptions;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Give the guest a folder, under the name GUEST if that is given
+    #[arg(long = "dir", value_name = "HOST[::GUEST]", value_hint = ValueHint::DirPath)]
+    pub dirs: Vec<String>,
+    /// Give the guest a variable; without a value, the one that it has here
+    #[arg(long = "env", value_name = "NAME[=VALUE]")]
+    pub vars: Vec<OsString>,
+    /// Give the guest a listening socket, numbered after the folders
+    #[arg(long, value_name = "ADDR")]
+    pub listen: Vec<String>,
+    /// Call this export with ARGS instead of `_start`, and print its results
+    #[arg(long, value_name = "EXPORT")]
+    pub invoke: Option<String>,
+    /// Load another module first, to be imported as NAME
+    #[arg(long = "preload", value_name = "NAME=MODULE", value_parser = parse_preload)]
+    pub preloads: Vec<(String, PathBuf)>,
+
+    /// Trap after about N instructions
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    pub fuel: Option<u64>,
+    /// Trap after this long, such as 2s or 500ms
+    #[arg(long, value_name = "TIME", value_parser = parse_time, help_heading = "Limits")]
+    pub timeout: Option<Duration>,
+    /// Let the guest's memories grow to this size in all, such as 64MiB
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
+    pub max_memory: Option<u64>,
+
+    #[command(flatten)]
+    pub gates: GateOptions,
+
+    /// Write the time spent decoding, instantiating and executing, as JSON
+    #[arg(long, value_name = "FILE", help_heading = "Watching")]
+    pub timings: Option<PathBuf>,
+    /// Write exact counts of the work done, as JSON
+    #[arg(long, value_name = "FILE", help_heading = "Watching")]
+    pub counts: Option<PathBuf>,
+    /// Append each WASI call to a file, as a line of JSON
+    #[arg(long, value_name = "FILE", help_heading = "Watching")]
+    pub trace_host: Option<PathBuf>,
+    /// Say which functions move up a tier, when, and at what cost
+    #[arg(short, long, help_heading = "Watching")]
+    pub verbose: bool,
+    /// Name compiled code for `perf`, in /tmp/perf-PID.map
+    #[arg(long, help_heading = "Watching")]
+    pub perf_map: bool,
+
+    /// A .wasm or .wat file, or - for standard input. All that follows goes to the guest
+    #[arg(required = true, trailing_var_arg = true, value_names = ["MODULE", "ARGS"], num_args = 1..)]
+    #[arg(value_hint = ValueHint::FilePath)]
+    module_and_args: Vec<OsString>,
+}
+
+impl Options {
+    pub fn module(&self) -> &Path {
+        Path::new(&self.module_and_args[0])
+    }
+
+    /// The module's file name, which tells the guest nothing about the host's folders.
+    pub fn program_name(&self) -> &std::ffi::OsStr {
+        self.module()
+            .file_name()
+            .unwrap_or(self.module().as_os_str())
+    }
+
+    pub fn args(&self) -> &[OsString] {
+        &self.module_and_args[1..]
+    }
+}
+
+fn parse_preload(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, path) = text
+        .split_once('=')
+        .ok_or("expected NAME=MODULE, such as env=lib.wasm")?;
+    Ok((name.into(), path.into()))
+}
+
+/// A bare number is seconds.
+fn parse_time(text: &str) -> Result<Duration, String> {
+    let time = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
+        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),
+    };
+    time.map_err(|error| format!("{error}; expected a time such as 2s or 500ms"))
+}
+
+fn parse_size(text: &str) -> Result<u64, String> {
+    parse_size::parse_size(text).map_err(|error| format!("{error}; expected a size such as 64MiB"))
+}

@@ -1,0 +1,126 @@
+//! A module's file, and errors that point into it.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Error, Result, anyhow};
+use breakeven::{Engine, Module, ModuleError};
+use wast::Wat;
+use wast::core::{Expression, FuncKind, Instruction, ItemKind, ModuleField, ModuleKind};
+use wast::parser::{self, ParseBuffer};
+use wast::token::Span;
+
+/// A module's bytes in memory, binary or text.
+pub struct Source<'a> {
+    path: &'a Path,
+    bytes: Vec<u8>,
+}
+
+impl<'a> Source<'a> {
+    /// Reads `path`, or standard input for `-`.
+    pub fn read(path: &'a Path) -> Result<Self> {
+        let bytes = if path == "-" {
+            let mut bytes = Vec::new();
+            std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)
+        } else {
+            std::fs::read(path)
+        };
+        Ok(Self {
+            path,
+            bytes: bytes.with_context(|| format!("cannot read `{}`", path.display()))?,
+        })
+    }
+
+    pub fn decode(self, engine: &Engine) -> Result<Module> {
+        let Self { path, bytes } = self;
+        let text = (!bytes.starts_with(b"\0asm")).then(|| bytes.clone());
+        Module::from_vec(engine, bytes)
+            .map_err(|error| {
+                text.and_then(|text| locate(engine, path, &text, &error))
+                    .unwrap_or(error)
+            })
+            .with_context(|| format!("cannot load `{}`", path.display()))
+    }
+}
+
+/// Restates the refusal of a module in the text format with its file, line and column.
+fn locate(engine: &Engine, path: &Path, text: &[u8], error: &Error) -> Option<Error> {
+    let text = str::from_utf8(text).ok()?.trim_start_matches('\u{feff}');
+    let mut located = match (
+        error.downcast_ref::<ModuleError>(),
+        find_cause(engine, text, error),
+    ) {
+        (_, Err(syntax_error)) if !text.contains('\0') => syntax_error,
+        (Some(refusal), Ok(Some(span))) => wast::Error::new(span, refusal.to_string()),
+        _ => return None,
+    };
+    located.set_path(path);
+    located.set_text(text);
+    Some(anyhow!(located))
+}
+
+/// Finds the instruction that the validator refused, which it knows only by a byte offset.
+///
+/// With a `nop` after each of the function's instructions the module fails in the same way, and the
+/// cause lies further from the end by one byte for every instruction from the culprit on.
+fn find_cause(engine: &Engine, text: &str, error: &Error) -> Result<Option<Span>, wast::Error> {
+    let mut buffer = ParseBuffer::new(text)?;
+    buffer.track_instr_spans(true);
+    let mut wat: Wat = parser::parse(&buffer)?;
+    let plain = wat.encode()?;
+    Ok((|| {
+        let refusal = error.downcast_ref::<ModuleError>()?;
+        let (func_span, body) = body_of(&mut wat, refusal.func()?)?;
+        let spans = body.instr_spans.take()?;
+        let instructions = std::mem::take(&mut body.instrs).into_iter();
+        body.instrs = instructions
+            .flat_map(|instruction| [instruction, Instruction::nop])
+            .collect();
+
+        let padded = wat.encode().ok()?;
+        let padded_offset = Module::new(engine, &padded)
+            .err()?
+            .downcast_ref::<ModuleError>()?
+            .offset();
+        let from_culprit =
+            (padded.len() - padded_offset).checked_sub(plain.len() - refusal.offset())?;
+        Some(
+            *spans
+                .get(spans.len().checked_sub(from_culprit)?)
+                .unwrap_or(&func_span),
+        )
+    })())
+}
+
+/// The function with index `func` in a module whose inline imports have been expanded.
+fn body_of<'w, 'a>(wat: &'w mut Wat<'a>, func: u32) -> Option<(Span, &'w mut Expression<'a>)> {
+    let Wat::Module(wast::core::Module {
+        kind: ModuleKind::Text(fields),
+        ..
+    }) = wat
+    else {
+        return None;
+    };
+    let mut index = 0;
+    for field in fields {
+        match field {
+            ModuleField::Import(imports) => {
+                let is_func = |kind: &ItemKind| matches!(kind, ItemKind::Func(_));
+                index += imports
+                    .item_sigs()
+                    .iter()
+                    .filter(|item| is_func(&item.kind))
+                    .count();
+            }
+            ModuleField::Func(defined) if index == func as usize => {
+                let FuncKind::Inline { expression, .. } = &mut defined.kind else {
+                    return None;
+                };
+                return Some((defined.span, expression));
+            }
+            ModuleField::Func(_) => index += 1,
+            _ => {}
+        }
+    }
+    None
+}

@@ -1,0 +1,11 @@
+//! Tests of the real binary.
+
+mod commands;
+mod corpus;
+mod errors;
+mod invoke;
+mod limits;
+mod probe;
+mod run;
+mod scene;
+mod wasi_testsuite;
