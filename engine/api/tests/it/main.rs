@@ -10,5 +10,6 @@ mod linking;
 #[cfg(target_os = "linux")]
 mod load;
 mod mixes;
+mod opcodes;
 mod references;
 mod threads;
