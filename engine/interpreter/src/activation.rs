@@ -36,6 +36,8 @@ pub struct Activation {
     pub store: *mut Store,
     /// The innermost frame's opcode, as last written back.
     pub position: Ip,
+    /// The store's fuel, which is written back whenever other code is to run.
+    pub fuel: i64,
     /// The end of the value stack.
     pub limit: *mut u64,
     /// The call that a handler has left to its out-of-line part.
@@ -173,6 +175,7 @@ impl Act {
         while exit == Exit::Paused {
             exit = Machine::new(self.saved, self).dispatch();
         }
+        self.store().fuel = self.fuel;
         if exit != Exit::Call {
             self.store().value_top = self.base;
         }
@@ -208,6 +211,7 @@ pub unsafe extern "C" fn enter(
         module: ptr::null(),
         store,
         position: ptr::null(),
+        fuel: (*store).fuel,
         limit: (*store).value_end,
         callee: Target {
             instance,

@@ -14,7 +14,7 @@ use crate::handlers::{
     access, atomic, call, control, exception, gc, meter, numeric, reference, state, variable,
     vector,
 };
-use crate::machine::{Handler, Table};
+use crate::machine::{Duty, Handler, Machine, Table};
 
 /// Everything that decides which handlers a function runs with.
 #[derive(Clone, Copy)]
@@ -23,10 +23,9 @@ pub struct Mode {
     pub scans: bool,
     /// Untyped opcodes move high halves too.
     pub is_wide: bool,
-    /// Every opcode writes the position back, whatever its class.
-    writes_back: bool,
-    /// Every opcode goes through the meter first.
-    pub is_metered: bool,
+    pub duty: Duty,
+    /// Every opcode goes through the meter, to be counted.
+    pub counts: bool,
     /// Loops and function entries test fuel or the deadline.
     pub polls: bool,
 }
@@ -37,56 +36,65 @@ impl Mode {
         Self {
             scans: gates.endtable() == Endtable::Scan,
             is_wide,
-            writes_back: !gates.is_on(Gate::DeferState),
-            is_metered: settings.fuel || settings.count_work,
+            duty: match (settings.fuel, gates.is_on(Gate::DeferState)) {
+                (true, _) => Duty::Charge,
+                (false, true) => Duty::None,
+                (false, false) => Duty::WriteBack,
+            },
+            counts: settings.count_work,
             polls: settings.fuel || settings.epochs,
         }
     }
 }
 
 struct Builder {
-    handlers: [Handler; 256],
+    /// What the handlers jump through, and then what the meter does.
+    handlers: [[Handler; 256]; 2],
     mode: Mode,
 }
 
 /// Enters handlers in a table: by a one-byte opcode, or by a prefix and a name.
 macro_rules! set {
     ($table:ident; $($op:ident => $body:expr),* $(,)?) => {$(
-        set!(@at $table, const { Op::$op.info().code }, $op, |m| {
-            m.is_common = const { peek::is_common(Op::$op) };
-            m.begin(class!($op));
+        set!(@at $table, const { Op::$op.info().code }, $op, const { peek::is_common(Op::$op) }, |m| {
+            begin!(m, $op);
             $body(m)
         });
     )*};
     ($table:ident; $($prefix:literal $name:ident => $body:expr),* $(,)?) => {$(
-        set!(@at $table, $prefix, $name, |m| {
-            if m.writes_back {
+        set!(@at $table, $prefix, $name, false, |m| {
+            if m.duty == Duty::WriteBack {
                 m.act.position = m.ip;
             }
             $body(m)
         });
     )*};
-    (@at $table:ident, $byte:expr, $name:ident, |$m:ident| $body:expr) => {{
-        declare_handler!($name<const WRITES_BACK>, |$m| {
-            $m.writes_back = WRITES_BACK;
+    (@at $table:ident, $byte:expr, $name:ident, $is_common:expr, |$m:ident| $body:expr) => {{
+        declare_handler!($name<const DUTY>, |$m| {
+            ($m.duty, $m.peeks) = (const { Duty::ALL[DUTY] }, $is_common);
             $body
         });
-        $table.handlers[$byte as usize] = if $table.mode.writes_back { $name::<true> } else { $name::<false> };
+        $table.enter(
+            $byte as usize,
+            $name::<{ Duty::None as usize }>,
+            $name::<{ Duty::WriteBack as usize }>,
+            if $is_common { Some($name::<{ Duty::Charge as usize }>) } else { None },
+        );
     }};
 }
 
 /// What a [`Table`] points into.
 #[repr(C)]
 pub struct Dispatch<Handlers: ?Sized = [[Handler; 256]]> {
-    peeks: Peeks,
-    /// A metered table goes on with the handlers that the meter jumps to.
+    peeks: [Peeks; 2],
+    /// A table that has the meter in it goes on with the handlers that the meter jumps to.
     handlers: Handlers,
 }
 
 impl Dispatch {
     pub fn new(mode: Mode) -> Box<Self> {
         let mut table = Builder {
-            handlers: [INVALID; 256],
+            handlers: [[INVALID; 256]; 2],
             mode,
         };
         table.arithmetic();
@@ -94,26 +102,50 @@ impl Dispatch {
         table.untyped();
         table.control();
         table.others();
-        let peeks = Peeks::new(mode);
-        if mode.is_metered {
-            Box::new(Dispatch {
-                peeks,
-                handlers: [[handler!(meter::meter); 256], table.handlers],
-            })
+        let (peeks, handlers) = (
+            [Peeks::new(mode, false), Peeks::new(mode, true)],
+            table.handlers,
+        );
+        if mode.counts || mode.duty == Duty::Charge {
+            Box::new(Dispatch { peeks, handlers })
         } else {
             Box::new(Dispatch {
                 peeks,
-                handlers: [table.handlers],
+                handlers: [handlers[0]],
             })
         }
     }
 
     pub fn table(&self) -> Table {
-        Table(ptr::from_ref(self).cast::<Peeks>().wrapping_add(1).cast())
+        Table(
+            ptr::from_ref(self)
+                .cast::<[Peeks; 2]>()
+                .wrapping_add(1)
+                .cast(),
+        )
     }
 }
 
 impl Builder {
+    /// Chooses among a handler's copies. Only a common opcode has one that charges its own fuel.
+    #[inline(never)]
+    fn enter(
+        &mut self,
+        byte: usize,
+        plain: Handler,
+        writing_back: Handler,
+        charging: Option<Handler>,
+    ) {
+        let meter = handler!(meter::meter);
+        self.handlers[1][byte] = plain;
+        self.handlers[0][byte] = match self.mode.duty {
+            _ if self.mode.counts => meter,
+            Duty::None => plain,
+            Duty::WriteBack => writing_back,
+            Duty::Charge => charging.unwrap_or(meter),
+        };
+    }
+
     fn arithmetic(&mut self) {
         macro_rules! rows {
             ($($op:ident $name:ident $text:literal $prefix:literal $code:literal None
@@ -142,22 +174,22 @@ impl Builder {
 
     fn untyped(&mut self) {
         macro_rules! of_width {
-            ($wide:literal) => {
+            ($widen:expr) => {
                 set! { self;
-                    Select => variable::select::<$wide>,
-                    TypedSelect => variable::typed_select::<$wide>,
-                    LocalGet => variable::local_get::<$wide>,
-                    LocalSet => variable::local_set::<$wide>,
-                    LocalTee => variable::local_tee::<$wide>,
-                    GlobalGet => variable::global_get::<$wide>,
-                    GlobalSet => variable::global_set::<$wide>,
+                    Select => |m| variable::select($widen(m)),
+                    TypedSelect => |m| variable::typed_select($widen(m)),
+                    LocalGet => |m| variable::local_get($widen(m)),
+                    LocalSet => |m| variable::local_set($widen(m)),
+                    LocalTee => |m| variable::local_tee($widen(m)),
+                    GlobalGet => |m| variable::global_get($widen(m)),
+                    GlobalSet => |m| variable::global_set($widen(m)),
                 }
             };
         }
         if self.mode.is_wide {
-            of_width!(true);
+            of_width!(Machine::wide);
         } else {
-            of_width!(false);
+            of_width!(std::convert::identity);
         }
     }
 

@@ -17,6 +17,7 @@ use breakeven_runtime::Trap;
 
 use crate::activation::Act;
 use crate::handlers::peek::Peeks;
+use crate::handlers::vector;
 
 /// Runs one opcode and whatever follows it. The top operand comes fourth because x86-64 passes that
 /// argument in the register which shifts take their count from.
@@ -32,8 +33,8 @@ pub struct Table(pub *const Handler);
 
 impl Table {
     #[inline(always)]
-    pub unsafe fn peeks<'a>(self) -> &'a Peeks {
-        &*self.0.cast::<Peeks>().sub(1)
+    pub unsafe fn peeks<'a>(self, is_wide: bool) -> &'a Peeks {
+        &(*self.0.cast::<[Peeks; 2]>().sub(1))[usize::from(is_wide)]
     }
 }
 
@@ -76,17 +77,36 @@ pub struct Machine {
     pub start: Ip,
     /// The current opcode's class. In most handlers it is a constant.
     class: Observer,
-    /// Whether every opcode writes the position back. It is a constant in every handler.
-    pub writes_back: bool,
-    /// Whether the handler peeks at the next opcode. It is a constant too.
-    pub is_common: bool,
+    /// What this copy of the handler does for every opcode. Like the next two, it is a constant.
+    pub duty: Duty,
+    /// Whether the handler peeks at the next opcode.
+    pub peeks: bool,
+    /// Whether the handler is one that only functions with a `v128` run.
+    pub is_wide: bool,
 }
 
-/// The observer class of the opcode with this name, as a constant.
-macro_rules! class {
-    ($op:ident) => {
-        const { breakeven_module::Op::$op.info().observer }
-    };
+/// What a copy of a handler does as each opcode begins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Duty {
+    None,
+    /// It writes the position back, whatever the opcode's class.
+    WriteBack,
+    /// It takes the opcode's fuel.
+    Charge,
+}
+
+impl Duty {
+    /// By discriminant, as a const parameter cannot be an enum.
+    pub const ALL: [Self; 3] = [Self::None, Self::WriteBack, Self::Charge];
+}
+
+/// Begins the opcode with this name, whose columns in the op table are then constants.
+macro_rules! begin {
+    ($m:ident, $op:ident) => {{
+        use breakeven_module::Op;
+        $m.charge(const { breakeven_runtime::abi::fuel_cost(Op::$op) });
+        $m.begin(const { Op::$op.info().observer });
+    }};
 }
 
 /// Declares `$name` as a [`Handler`] that runs `$body` on a machine.
@@ -94,7 +114,7 @@ macro_rules! declare_handler {
     ($name:ident $(<const $flag:ident>)?, |$m:ident| $body:expr) => {
         #[inline(never)]
         #[allow(non_snake_case, unused_mut, clippy::redundant_closure_call)]
-        unsafe extern "C" fn $name $(<const $flag: bool>)? (
+        unsafe extern "C" fn $name $(<const $flag: usize>)? (
             ip: $crate::machine::Ip,
             sp: *mut u64,
             act: $crate::activation::Act,
@@ -113,7 +133,7 @@ macro_rules! declare_handler {
 macro_rules! handler {
     ($op:ident => $body:expr) => {{
         declare_handler!($op, |m| {
-            m.begin(class!($op));
+            begin!(m, $op);
             $body(m)
         });
         $op as $crate::machine::Handler
@@ -145,8 +165,9 @@ impl Machine {
             act,
             start: ip,
             class: Observer::NONE,
-            writes_back: false,
-            is_common: false,
+            duty: Duty::None,
+            peeks: false,
+            is_wide: false,
         }
     }
 
@@ -154,12 +175,28 @@ impl Machine {
     #[inline(always)]
     pub unsafe fn begin(&mut self, class: Observer) {
         (self.start, self.class) = (self.ip, class);
-        if class == Observer::READS || self.writes_back {
+        if class == Observer::READS || self.duty == Duty::WriteBack {
             self.act.position = self.start;
         } else if cfg!(feature = "poison") {
             self.act.position = ptr::null();
         }
         self.ip = self.ip.add(1);
+    }
+
+    #[inline(always)]
+    pub unsafe fn charge(&mut self, fuel: u32) {
+        if self.duty == Duty::Charge {
+            self.act.fuel = self.act.fuel.wrapping_sub(fuel.into());
+        }
+    }
+
+    /// The same machine, for a handler that moves high halves.
+    #[inline(always)]
+    pub fn wide(self) -> Self {
+        Self {
+            is_wide: true,
+            ..self
+        }
     }
 
     /// Goes back to the start of the current opcode.
@@ -194,10 +231,12 @@ impl Machine {
     /// Ends a handler, to go on with the opcode at the position.
     #[inline(always)]
     pub unsafe fn next(self) -> Exit {
-        if cfg!(tail_calls) {
-            self.dispatch()
-        } else {
+        if !cfg!(tail_calls) {
             self.pause()
+        } else if self.sees_vector_prefix() {
+            vector::prefix(self)
+        } else {
+            self.dispatch()
         }
     }
 

@@ -53,12 +53,12 @@ pub trait Operand: Sized {
     #[inline(always)]
     unsafe fn deliver(self, mut m: Machine) -> Exit {
         m.replace(self);
-        m.next()
+        m.next_after_result()
     }
 }
 
 macro_rules! scalar_operands {
-    ($($ty:ty),*: |$value:ident, $m:ident| $deliver:expr) => {$(
+    ($($ty:ty $({ $deliver:item })?),*) => {$(
         impl Operand for $ty {
             #[inline(always)]
             unsafe fn read(low: u64, _: *mut u64) -> Self {
@@ -70,20 +70,16 @@ macro_rules! scalar_operands {
                 self.into_slot()
             }
 
-            #[inline(always)]
-            #[allow(unused_mut)]
-            unsafe fn deliver(self, mut $m: Machine) -> Exit {
-                let $value = self;
-                $deliver
-            }
+            $($deliver)?
         }
     )*};
 }
 
-scalar_operands!(bool: |holds, m| m.next_after_test(holds));
-scalar_operands!(u32, i32, u64, i64, f32, f64: |value, m| {
-    m.replace(value);
-    m.next_after_result()
+scalar_operands!(u32, i32, u64, i64, f32, f64, bool {
+    #[inline(always)]
+    unsafe fn deliver(self, m: Machine) -> Exit {
+        m.next_after_test(self)
+    }
 });
 
 impl Operand for V128 {

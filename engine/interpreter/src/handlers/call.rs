@@ -209,7 +209,7 @@ unsafe fn start(mut m: Machine, instance: *mut Instance, callee: &Function) -> E
             clear_locals(high(m.fp), callee);
         }
         m.act.position = m.ip;
-        or_trap!(m, meter::poll(m.act.store()));
+        or_trap!(m, meter::poll(m.act));
     }
     m.pause()
 }
@@ -245,10 +245,11 @@ pub unsafe fn return_(mut m: Machine) -> Exit {
         return m.jump(handler!(return_generally));
     }
     m.sp = m.fp.add(function.results as usize).sub(1);
+    m.return_to(caller);
     if function.results == 0 {
         m.fill();
+        return m.next_statement();
     }
-    m.return_to(caller);
     m.next_after_result()
 }
 

@@ -45,7 +45,7 @@ pub unsafe fn block<W: Way>(mut m: Machine) -> Exit {
 #[inline(always)]
 pub unsafe fn loop_<W: Way, const POLLS: bool>(m: Machine) -> Exit {
     if POLLS {
-        or_trap!(m, meter::poll(m.act.store()));
+        or_trap!(m, meter::poll(m.act));
     }
     block::<W>(m)
 }

@@ -3,9 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use breakeven_module::Op;
+use breakeven_runtime::Trap;
 use breakeven_runtime::abi::fuel_cost;
-use breakeven_runtime::{Store, Trap};
 
+use crate::activation::Act;
 use crate::machine::{Exit, Machine};
 
 /// What executing an opcode adds up to.
@@ -41,13 +42,13 @@ static TALLIES: [Tally; 256] = {
     tallies
 };
 
-/// Every entry of a metered table: accounts for the opcode at the position, and then runs it.
+/// Accounts for the opcode at the position, and then runs it.
 #[inline(always)]
-pub unsafe fn meter(m: Machine) -> Exit {
+pub unsafe fn meter(mut m: Machine) -> Exit {
     let (byte, store) = (usize::from(*m.ip), m.act.store());
     let (tally, settings) = (TALLIES[byte], &store.engine.settings);
     if settings.fuel {
-        store.fuel = store.fuel.wrapping_sub(tally.fuel.into());
+        m.act.fuel = m.act.fuel.wrapping_sub(tally.fuel.into());
     }
     if settings.count_work {
         store.counts.instructions += 1;
@@ -59,9 +60,10 @@ pub unsafe fn meter(m: Machine) -> Exit {
 
 /// The test at a function's entry and at a `loop`.
 #[inline(always)]
-pub fn poll(store: &Store) -> Result<(), Trap> {
+pub unsafe fn poll(act: Act) -> Result<(), Trap> {
+    let store = act.store();
     let engine = &store.engine;
-    if engine.settings.fuel && store.fuel < 0 {
+    if engine.settings.fuel && act.fuel < 0 {
         Err(Trap::OutOfFuel)
     } else if engine.settings.epochs && engine.epoch.load(Relaxed) >= store.deadline {
         Err(Trap::Interrupt)

@@ -11,15 +11,13 @@ use super::side_table::SideTable;
 use super::{control, variable};
 use crate::dispatch::Mode;
 use crate::immediates::EMPTY_BLOCK;
-use crate::machine::{Exit, Machine};
+use crate::machine::{Duty, Exit, Machine};
 
 /// The bytes that handlers test for, which lie just before a dispatch table. Where the table's own
 /// handler must run, the byte is one that begins no opcode, so handlers need no second form.
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
 pub struct Peeks {
-    /// `local.get`, for a handler that knows whether the function is wide.
-    any_local_get: u8,
     local_get: u8,
     local_set: u8,
     local_tee: u8,
@@ -28,27 +26,32 @@ pub struct Peeks {
     block: u8,
     loop_: u8,
     br_if: u8,
+    vector_prefix: u8,
 }
 
 impl Peeks {
-    pub fn new(mode: Mode) -> Self {
+    /// The bytes for the handlers that are wide, or for the others. Those may still assign a local in a
+    /// wide function, as they do so only with a scalar that they have just made.
+    pub fn new(mode: Mode, is_wide: bool) -> Self {
+        // A vector's handler has no copy that charges fuel.
+        let peeks = !mode.counts && !(is_wide && mode.duty == Duty::Charge);
         let byte = |code: u32, is_allowed: bool| {
-            if is_allowed && !mode.is_metered {
+            if peeks && is_allowed {
                 code as u8
             } else {
                 0xff
             }
         };
         Self {
-            any_local_get: byte(code::LocalGet, true),
-            local_get: byte(code::LocalGet, !mode.is_wide),
-            local_set: byte(code::LocalSet, !mode.is_wide),
-            local_tee: byte(code::LocalTee, !mode.is_wide),
+            local_get: byte(code::LocalGet, is_wide == mode.is_wide),
+            local_set: byte(code::LocalSet, true),
+            local_tee: byte(code::LocalTee, true),
             i32_const: byte(code::I32Const, true),
             i32_add: byte(code::I32Add, true),
             block: byte(code::Block, !mode.scans),
             loop_: byte(code::Loop, !mode.scans && !mode.polls),
             br_if: byte(code::BrIf, !mode.scans),
+            vector_prefix: byte(0xfd, true),
         }
     }
 }
@@ -60,7 +63,7 @@ pub const fn is_common(op: Op) -> bool {
     matches!(
         op,
         Block | Loop | If | End | Br | BrIf | BrTable | Call | Return
-            | Select | LocalGet | LocalSet | LocalTee | GlobalSet
+            | Select | LocalGet | LocalSet | LocalTee | GlobalGet | GlobalSet | I32Const | I64Const
             | I32Load | I64Load | F32Load | F64Load | I32Load8U | I32Load16U
             | I32Store | I64Store | F32Store | F64Store | I32Store8
             | I32Eqz | I32Eq | I32Ne | I32LtS | I32LtU | I32GtS | I32GtU | I32LeS | I32LeU | I32GeS | I32GeU
@@ -68,14 +71,16 @@ pub const fn is_common(op: Op) -> bool {
             | I32Add | I32Sub | I32Mul | I32And | I32Or | I32Xor | I32Shl | I32ShrU | I32Rotl
             | I64Add | I64Mul | I64And | I64Or | I64Xor | I64ShrU | I32WrapI64
             | F32Add | F32Mul | F64Add | F64Mul
+            | V128Load | V128Load32Splat | V128Store | I8x16Shuffle | V128And | V128Or | V128Xor
+            | I8x16Add | I16x8Add | I32x4Add | I64x2Add | I32x4Mul | F32x4Add | F32x4Mul | F64x2Add | F64x2Mul
     )
 }
 
 /// Begins the next opcode and says so, if it is `$op`.
 macro_rules! begins {
     ($m:ident, $peek:ident $op:ident) => {
-        *$m.ip == $m.table.peeks().$peek && {
-            $m.begin(class!($op));
+        *$m.ip == $m.table.peeks($m.is_wide).$peek && {
+            begin!($m, $op);
             true
         }
     };
@@ -84,10 +89,10 @@ macro_rules! begins {
 /// Begins the next opcode and reads its immediate, if it is `$op` with one byte that fits `$byte`.
 macro_rules! takes {
     ($m:ident, $peek:ident $op:ident $byte:pat) => {
-        if *$m.ip == $m.table.peeks().$peek
+        if *$m.ip == $m.table.peeks($m.is_wide).$peek
             && let byte @ $byte = *$m.ip.add(1)
         {
-            $m.begin(class!($op));
+            begin!($m, $op);
             $m.ip = $m.ip.add(1);
             Some(byte)
         } else {
@@ -97,23 +102,29 @@ macro_rules! takes {
 }
 
 impl Machine {
+    /// Whether a wide handler may go straight to the next opcode's, in the table of vector opcodes.
+    #[inline(always)]
+    pub unsafe fn sees_vector_prefix(&self) -> bool {
+        self.is_wide && *self.ip == self.table.peeks(true).vector_prefix
+    }
+
     /// Goes on where a statement is likely to start.
     #[inline(always)]
     pub unsafe fn next_statement(mut self) -> Exit {
-        if self.is_common
+        if self.peeks
             && let Some(index) = takes!(self, local_get LocalGet 0..0x80)
         {
-            variable::push_local::<false>(&mut self, index.into());
-            return self.next_after_local::<false>();
+            variable::push_local(&mut self, index.into());
+            return self.next_after_local();
         }
         self.next()
     }
 
     /// Goes on after a `local.get`.
     #[inline(always)]
-    pub unsafe fn next_after_local<const WIDE: bool>(mut self) -> Exit {
-        if let Some(index) = takes!(self, any_local_get LocalGet 0..0x80) {
-            variable::push_local::<WIDE>(&mut self, index.into());
+    pub unsafe fn next_after_local(mut self) -> Exit {
+        if let Some(index) = takes!(self, local_get LocalGet 0..0x80) {
+            variable::push_local(&mut self, index.into());
             return self.next();
         }
         if let Some(byte) = takes!(self, i32_const I32Const 0..0x80) {
@@ -137,13 +148,13 @@ impl Machine {
     /// Goes on after an opcode that leaves a result.
     #[inline(always)]
     pub unsafe fn next_after_result(mut self) -> Exit {
-        if !self.is_common {
+        if !self.peeks {
             return self.next();
         }
         if let Some(index) = takes!(self, local_tee LocalTee 0..0x80) {
-            variable::copy_to_local::<false>(&mut self, index.into());
+            variable::copy_to_local(&mut self, index.into());
         } else if let Some(index) = takes!(self, local_set LocalSet 0..0x80) {
-            variable::copy_to_local::<false>(&mut self, index.into());
+            variable::copy_to_local(&mut self, index.into());
             self.pop::<u64>();
         }
         self.next_statement()
@@ -152,7 +163,7 @@ impl Machine {
     /// Goes on after a comparison whose result has not replaced the top operand yet.
     #[inline(always)]
     pub unsafe fn next_after_test(mut self, holds: bool) -> Exit {
-        if self.is_common && begins!(self, br_if BrIf) {
+        if self.peeks && begins!(self, br_if BrIf) {
             self.pop::<u64>();
             return control::branch_if::<SideTable>(self, holds);
         }

@@ -1,4 +1,4 @@
-//! The opcodes that move a value without knowing its type. With `WIDE` they move high halves too.
+//! The opcodes that move a value without knowing its type. In a wide machine they move high halves too.
 
 use std::hint::{cold_path, select_unpredictable};
 
@@ -16,21 +16,21 @@ pub unsafe fn drop(mut m: Machine) -> Exit {
 }
 
 #[inline(always)]
-pub unsafe fn select<const WIDE: bool>(mut m: Machine) -> Exit {
+pub unsafe fn select(mut m: Machine) -> Exit {
     let condition = m.peek();
     m.sp = m.sp.sub(2);
     m.top = select_unpredictable(condition, *m.sp, *m.sp.add(1));
-    if WIDE {
+    if m.is_wide {
         *high(m.sp) = select_unpredictable(condition, *high(m.sp), *high(m.sp.add(1)));
     }
     m.next_after_result()
 }
 
 #[inline(always)]
-pub unsafe fn typed_select<const WIDE: bool>(mut m: Machine) -> Exit {
+pub unsafe fn typed_select(mut m: Machine) -> Exit {
     m.skip_leb();
     m.ip = after_type(m.ip);
-    select::<WIDE>(m)
+    select(m)
 }
 
 /// Reads a local's index of one byte, or else leaves the opcode to [`far_local`].
@@ -47,24 +47,24 @@ macro_rules! near_index {
 }
 
 #[inline(always)]
-pub unsafe fn local_get<const WIDE: bool>(mut m: Machine) -> Exit {
+pub unsafe fn local_get(mut m: Machine) -> Exit {
     let index = near_index!(m);
-    push_local::<WIDE>(&mut m, index);
-    m.next_after_local::<WIDE>()
+    push_local(&mut m, index);
+    m.next_after_local()
 }
 
 #[inline(always)]
-pub unsafe fn local_set<const WIDE: bool>(mut m: Machine) -> Exit {
+pub unsafe fn local_set(mut m: Machine) -> Exit {
     let index = near_index!(m);
-    copy_to_local::<WIDE>(&mut m, index);
+    copy_to_local(&mut m, index);
     m.pop::<u64>();
     m.next_statement()
 }
 
 #[inline(always)]
-pub unsafe fn local_tee<const WIDE: bool>(mut m: Machine) -> Exit {
+pub unsafe fn local_tee(mut m: Machine) -> Exit {
     let index = near_index!(m);
-    copy_to_local::<WIDE>(&mut m, index);
+    copy_to_local(&mut m, index);
     m.next_statement()
 }
 
@@ -83,22 +83,22 @@ unsafe fn far_local(mut m: Machine) -> Exit {
 }
 
 #[inline(always)]
-pub unsafe fn push_local<const WIDE: bool>(m: &mut Machine, index: usize) {
+pub unsafe fn push_local(m: &mut Machine, index: usize) {
     m.push(0u64);
-    let value = read_value(m.fp.add(index), WIDE);
+    let value = read_value(m.fp.add(index), m.is_wide);
     m.top = value.low;
-    if WIDE {
+    if m.is_wide {
         *high(m.sp) = value.high;
     }
 }
 
 #[inline(always)]
-pub unsafe fn copy_to_local<const WIDE: bool>(m: &mut Machine, index: usize) {
+pub unsafe fn copy_to_local(m: &mut Machine, index: usize) {
     let value = Value {
         low: m.top,
-        ..read_value(m.sp, WIDE)
+        ..read_value(m.sp, m.is_wide)
     };
-    write_value(m.fp.add(index), value, WIDE);
+    write_value(m.fp.add(index), value, m.is_wide);
 }
 
 #[inline(always)]
@@ -117,18 +117,18 @@ unsafe fn global(m: &mut Machine) -> *mut Value {
 }
 
 #[inline(always)]
-pub unsafe fn global_get<const WIDE: bool>(mut m: Machine) -> Exit {
+pub unsafe fn global_get(mut m: Machine) -> Exit {
     let value = *global(&mut m);
-    m.push_value(value, WIDE);
+    m.push_value(value, m.is_wide);
     m.next()
 }
 
 #[inline(always)]
-pub unsafe fn global_set<const WIDE: bool>(mut m: Machine) -> Exit {
+pub unsafe fn global_set(mut m: Machine) -> Exit {
     let cell = global(&mut m);
-    let value = m.pop_value(WIDE);
+    let value = m.pop_value(m.is_wide);
     (*cell).low = value.low;
-    if WIDE {
+    if m.is_wide {
         (*cell).high = value.high;
     }
     m.next_statement()

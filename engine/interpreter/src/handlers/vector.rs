@@ -1,6 +1,6 @@
 //! The opcodes with the prefix `0xfd`, which have a dispatch table of their own.
 
-use breakeven_module::for_each_op;
+use breakeven_module::{Op, for_each_op};
 use breakeven_runtime::ops::{self, V128};
 
 use super::{access, numeric};
@@ -58,7 +58,10 @@ macro_rules! rows {
         /// By an opcode's code.
         static HANDLERS: [Handler; CODES] = {
             let mut handlers = [super::INVALID; CODES];
-            $(handlers[$code] = handler!($op => row!($op $name $code $immediates [$($param)*] $results));)*
+            $(handlers[$code] = handler!($op => |mut m: Machine| {
+                m.peeks = const { super::peek::is_common(Op::$op) };
+                row!($op $name $code $immediates [$($param)*] $results)(m.wide())
+            });)*
             handlers
         };
     };

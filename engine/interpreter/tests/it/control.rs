@@ -80,6 +80,23 @@ fn a_branch_carries_whole_vectors_over_any_number_of_operands() {
 }
 
 #[test]
+fn a_vector_stays_whole_under_scalar_code() {
+    for scalar in [
+        "call $leaf call $leaf",
+        "(i32.store (i32.const 0) (local.get 0))",
+        "(block (br_if 0 (i32.eqz (local.get 0))))",
+    ] {
+        let source = format!(
+            r#"(module (memory 1) (func $leaf) (func (export "f") (param i32) (result i32) (local $v v128)
+                (i32x4.splat (local.get 0)) {scalar} local.set $v
+                {scalar} (i32x4.extract_lane 3 (i32x4.add (v128.const i64x2 0 0) (local.get $v)))
+                {scalar} (i32x4.extract_lane 2 (local.get $v)) i32.add))"#
+        );
+        assert_in_every_mode(&source, &[(0, 0), (21, 42)]);
+    }
+}
+
+#[test]
 fn a_search_is_not_misled_by_immediates_that_look_like_end() {
     let source = r#"(module (memory 1) (memory $m 1) (tag $t)
         (func (export "f") (param i32) (result i32)
