@@ -62,7 +62,7 @@ impl Guest {
             };
             // SAFETY: the tests import functions with no results.
             let probe = unsafe {
-                HostFunc::new(ty, move |_| {
+                HostFunc::new(move |_| {
                     let local = 0u8;
                     depths
                         .lock()
@@ -71,7 +71,7 @@ impl Guest {
                     Ok(())
                 })
             };
-            imports.push(Extern::Func(store.add_host_func(probe)));
+            imports.push(Extern::Func(store.add_host_func(probe, ty)));
         }
         // SAFETY: each import was made here with its declared type.
         assert!(unsafe { store.instantiate(&module, &imports) }.is_ok());
