@@ -123,7 +123,7 @@ impl Instance {
 }
 
 #[cold]
-fn no_such_func(info: &inner::ModuleInfo, name: &str) -> Error {
+pub(crate) fn no_such_func(info: &inner::ModuleInfo, name: &str) -> Error {
     if let Some(export) = info.export(name) {
         return format_err!("the export `{name}` is a {}, not a function", export.kind);
     }

@@ -106,6 +106,18 @@ impl Module {
         Some(ExportType { of: self, export }.ty())
     }
 
+    /// The type of the function exported as `name`.
+    ///
+    /// # Errors
+    ///
+    /// If there is none. The message lists the functions with the nearest names.
+    pub fn require_func_type(&self, name: &str) -> Result<crate::FuncType> {
+        match self.get_export(name) {
+            Some(ExternType::Func(ty)) => Ok(ty),
+            _ => Err(crate::instance::no_such_func(self.info(), name)),
+        }
+    }
+
     /// A key to the export called `name`, which finds it in any instance without a search.
     pub fn get_export_index(&self, name: &str) -> Option<ModuleExport> {
         let export = *self.info().export(name)?;

@@ -3,12 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, Child, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use rustix::net::{self, AddressFamily, SocketType};
 
 use crate::checks::{REQUEST, furnish};
 use crate::host::{Ending, Host, Observation, Trial};
@@ -120,8 +121,13 @@ impl Host for Command {
     }
 }
 
+/// The socket that finds the port never listens. So it cannot keep the host from that port, even
+/// if a process that another thread is starting holds a copy for a moment.
 fn free_address() -> io::Result<SocketAddr> {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()
+    let socket = net::socket(AddressFamily::INET, SocketType::STREAM, None)?;
+    net::sockopt::set_socket_reuseaddr(&socket, true)?;
+    net::bind(&socket, &SocketAddr::from((Ipv4Addr::LOCALHOST, 0)))?;
+    Ok(net::getsockname(&socket)?.try_into()?)
 }
 
 /// Replaces placeholders in one pass, so that a path that looks like one stays as it is.

@@ -1,6 +1,6 @@
 //! Choosing the export to call, reading its arguments and showing its results.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::Result;
 use breakeven::{ExternType, FuncType, Module, Val, ValType};
 use wast::parser::{Parse, ParseBuffer};
 use wast::token::{F32, F64};
@@ -12,8 +12,6 @@ use crate::exit::{self, Usage};
 pub const INITIALIZE: &str = "_initialize";
 /// The exports that start a command, the preferred one first.
 const DEFAULTS: [&str; 2] = ["", "_start"];
-/// How many exports a message lists.
-const SUGGESTIONS: usize = 5;
 
 /// A call to make.
 pub struct Entry<'a> {
@@ -31,51 +29,23 @@ impl<'a> Entry<'a> {
             .as_deref()
             .or_else(|| DEFAULTS.into_iter().find(is_func))
         else {
-            if module.info().start.is_none() && !is_func(&INITIALIZE) {
-                let others = nearest(module, "_start");
+            if let Err(no_start) = module.require_func_type("_start")
+                && module.info().start.is_none()
+                && !is_func(&INITIALIZE)
+            {
                 exit::note(&format!(
-                    "there is no `_start` to run; use --invoke to call an export. {others}"
+                    "nothing was run: {no_start}. Use --invoke to call an export"
                 ));
             }
             return Ok(None);
         };
-        let ty = match module.get_export(name) {
-            Some(ExternType::Func(ty)) => ty,
-            Some(other) => bail!("the export `{name}` is not a function, but {other}"),
-            None => {
-                return Err(anyhow!(
-                    "no export is called `{name}`. {}",
-                    nearest(module, name)
-                ));
-            }
-        };
+        let ty = module.require_func_type(name)?;
         let args = arguments(module, name, &ty, options).map_err(Usage)?;
         Ok(Some(Self {
             name,
             args,
             result_count: ty.results().len(),
         }))
-    }
-}
-
-/// A sentence that lists the exported functions whose names are most like `name`.
-fn nearest(module: &Module, name: &str) -> String {
-    let functions = module
-        .exports()
-        .filter(|export| matches!(export.ty(), ExternType::Func(_)));
-    let mut scored: Vec<_> = functions
-        .map(|export| (strsim::jaro_winkler(name, export.name()), export.name()))
-        .collect();
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let names: Vec<_> = scored
-        .iter()
-        .take(SUGGESTIONS)
-        .map(|(_, name)| format!("`{}`", name.escape_debug()))
-        .collect();
-    if names.is_empty() {
-        "The module exports no function".into()
-    } else {
-        format!("The nearest: {}", names.join(", "))
     }
 }
 

@@ -44,7 +44,7 @@ fn a_wrong_argument_is_a_usage_error_that_names_the_type() {
 
 #[test]
 fn a_wrong_export_lists_the_nearest_first() {
-    invoke("mixd").ends(1, &["`mixd`", "nearest: `mixed`"]);
+    invoke("mixd").ends(1, &["`mixd`", "nearest are `mixed`"]);
     invoke("heap").ends(1, &["not a function", "memory"]);
 }
 

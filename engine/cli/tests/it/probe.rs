@@ -123,10 +123,16 @@ fn a_function_that_returns_an_error_is_failed_whichever_it_is() {
     for function in FUNCTIONS.iter().filter(|function| function.returns_errno) {
         let report = workshop.probe_with(function.name, &stub(function, nosys));
         assert_blames(&report, function.name, State::Failed);
+        // The errno leaves the guest through `fd_write`.
+        let errno = if function.name == "fd_write" {
+            "an error"
+        } else {
+            "`nosys`"
+        };
         assert!(
             report
                 .to_string()
-                .contains(&format!("{} returned `nosys`", function.name)),
+                .contains(&format!("{} returned {errno}", function.name)),
             "{report}"
         );
     }
