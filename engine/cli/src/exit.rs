@@ -57,7 +57,11 @@ fn describe(error: &Error) -> String {
         .chain()
         .map(ToString::to_string)
         .filter(|cause| Some(cause) != backtrace.as_ref());
-    let message = causes.collect::<Vec<_>>().join(": ");
+    let mut causes: Vec<_> = causes.collect();
+    if error.is::<Trap>() || error.is::<BadPointer>() {
+        causes.insert(causes.len() - 1, "wasm trap".into());
+    }
+    let message = causes.join(": ");
     match backtrace {
         Some(backtrace) => format!("{message}\n{}", backtrace.trim_end()),
         None => message,

@@ -3,12 +3,14 @@
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use breakeven::{Engine, Module, ModuleError};
 use wast::Wat;
 use wast::core::{Expression, FuncKind, Instruction, ItemKind, ModuleField, ModuleKind};
 use wast::parser::{self, ParseBuffer};
 use wast::token::Span;
+
+const EMPTY_COMPONENT: &[u8] = b"\0asm\x0d\0\x01\0";
 
 /// A module's bytes in memory, binary or text.
 pub struct Source<'a> {
@@ -25,10 +27,9 @@ impl<'a> Source<'a> {
         } else {
             std::fs::read(path)
         };
-        Ok(Self {
-            path,
-            bytes: bytes.with_context(|| format!("cannot read `{}`", path.display()))?,
-        })
+        let bytes = bytes.with_context(|| format!("cannot read `{}`", path.display()))?;
+        ensure!(!bytes.is_empty(), "`{}` is empty", path.display());
+        Ok(Self { path, bytes })
     }
 
     pub fn decode(self, engine: &Engine) -> Result<Module> {
@@ -50,6 +51,10 @@ fn locate(engine: &Engine, path: &Path, text: &[u8], error: &Error) -> Option<Er
         error.downcast_ref::<ModuleError>(),
         find_cause(engine, text, error),
     ) {
+        // The text parser would blame its own build options, so let the decoder explain.
+        (_, Err(syntax_error)) if syntax_error.message().contains("parsing components") => {
+            return Module::new(engine, EMPTY_COMPONENT).err();
+        }
         (_, Err(syntax_error)) if !text.contains('\0') => syntax_error,
         (Some(refusal), Ok(Some(span))) => wast::Error::new(span, refusal.to_string()),
         _ => return None,

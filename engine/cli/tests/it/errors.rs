@@ -6,7 +6,10 @@ fn a_trap_exits_134_with_a_backtrace_of_names() {
         r#"(module (func $inner (drop (i32.div_u (i32.const 1) (i32.const 0)))) (func $outer (export "_start") (call $inner)))"#,
     );
     let ran = scene.run("run m.wat");
-    ran.ends(134, &["integer divide by zero", "inner", "outer"]);
+    ran.ends(
+        134,
+        &["wasm trap: integer divide by zero", "inner", "outer"],
+    );
     assert!(
         ran.stderr.find("divide") < ran.stderr.find("inner"),
         "the cause comes first:\n{}",
@@ -52,10 +55,10 @@ fn a_component_is_called_a_component() {
     Scene::new()
         .file("c.wasm", b"\0asm\x0d\0\x01\0")
         .run("run c.wasm")
-        .ends(1, &["component"]);
+        .ends(1, &["is a component"]);
     Scene::with_module("(component)")
         .run("run m.wat")
-        .ends(1, &["component"]);
+        .ends(1, &["is a component"]);
 }
 
 #[test]
