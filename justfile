@@ -40,6 +40,23 @@ release-check *folder:
     engine/board/board.sh "$@"
     engine/board/board.sh "$@" --gate threads=on --gate wide-arithmetic=on --gate custom-page-sizes=on
 
+# Time decoding and dispatch with criterion.
+micro *args:
+    cargo bench --package breakeven-micro --bench time -- "$@"
+
+# Count the instructions of decoding and dispatch. Needs valgrind.
+instructions *args:
+    cargo install --quiet --locked --debug --root .cache/iai iai-callgrind-runner@0.16.1
+    IAI_CALLGRIND_RUNNER="$PWD/.cache/iai/bin/iai-callgrind-runner" \
+        cargo bench --package breakeven-micro --bench instructions -- "$@"
+
+# Time host calls, calls into the guest and instantiating beside the peers, after `just peers`.
+embed module="benches/corpus/modules/json.wasm":
+    cargo build --release --package breakeven-micro --bin embed --features compilers
+    for engine in target/release/embed benches/peers/target/release/peer-wasmi benches/peers/target/release/peer-cranelift; do \
+        printf '%-16s' "${engine##*/}" && "$engine" embed "$1"; \
+    done
+
 # Build the wider set of workloads into benches/wide/built/.
 wide *parts:
     benches/wide/build.sh "$@"

@@ -109,7 +109,8 @@ macro_rules! peer {
 
                 fn execute((store, instance): &mut Self::Running) -> anyhow::Result<()> {
                     let start = instance.get_typed_func::<(), ()>(&mut *store, "_start")?;
-                    Ok(start.call(store, ())?)
+                    start.call(store, ())?;
+                    Ok(())
                 }
 
                 fn wasi((store, _): &Self::Running) -> &Wasi {

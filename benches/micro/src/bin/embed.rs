@@ -1,0 +1,22 @@
+//! Breakeven at its defaults behind the peers' harness, so that `embed` times the very same
+//! embedding code on every engine.
+
+use breakeven::{Config, Engine};
+
+struct Breakeven;
+
+fn engine(_: &Breakeven, metered: bool) -> anyhow::Result<Engine> {
+    Engine::new(Config::new().consume_fuel(metered))
+}
+
+peer_harness::peer! {
+    Breakeven, breakeven,
+    engine: engine,
+    instantiate: instantiate,
+    error: breakeven::Error::msg,
+    code_bytes: |module: &breakeven::Module| Some(module.code_bytes()),
+}
+
+fn main() -> std::process::ExitCode {
+    peer_harness::main(Breakeven)
+}
