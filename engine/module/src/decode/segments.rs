@@ -1,13 +1,14 @@
 //! Constant expressions, and the element and data segments that are made of them.
 
 use super::{Cursor, Decoder, reserve};
+use crate::ops::code;
 use crate::validate::Validator;
 use crate::{
     ConstExpr, DataMode, DataSegment, Element, ElementItems, ElementMode, ExternKind, HeapType,
-    ModuleInfo, Op, RefType, Result, ValType, limits,
+    ModuleInfo, Op, RefType, Result, Span, ValType, limits,
 };
 
-const END: u8 = crate::ops::code::End as u8;
+const END: u8 = code::End as u8;
 
 impl Cursor<'_> {
     /// Reads an expression of one instruction that [`ConstExpr`] has a case for, or else nothing.
@@ -53,8 +54,50 @@ impl Cursor<'_> {
         }
     }
 
+    /// Reads a segment of memory 0 at a small constant 32-bit address, or else nothing.
+    ///
+    /// A Go program has tens of thousands, so this finds the lengths of their numbers without branching.
     #[inline(always)]
-    fn data_segment(&mut self) -> Result<(DataMode, crate::Span)> {
+    fn plain_data_segment(&mut self) -> Option<(i32, Span)> {
+        /// The bits of the LEB128 of up to four bytes at `start`, and how many bytes it has.
+        #[inline(always)]
+        fn short_leb(bytes: &[u8; 16], start: usize) -> Option<(u32, usize)> {
+            let word = u32::from_le_bytes(*bytes[start..].first_chunk()?);
+            let stops = std::num::NonZero::new(!word & 0x8080_8080)?;
+            let word = word & (stops.get() ^ (stops.get() - 1));
+            let value = word & 0x7f
+                | word >> 1 & 0x7f << 7
+                | word >> 2 & 0x7f << 14
+                | word >> 3 & 0x7f << 21;
+            Some((value, stops.trailing_zeros() as usize / 8 + 1))
+        }
+        let ahead = self.bytes.get(self.position..)?.first_chunk()?;
+        let (address, address_len) = short_leb(ahead, 2)?;
+        let (len, len_len) = short_leb(ahead, 3 + address_len)?;
+        let start = self.position + 3 + address_len + len_len;
+        let end = start + len as usize;
+        if ahead[..2] != [0, code::I32Const as u8]
+            || ahead[2 + address_len] != END
+            || end > self.bytes.len()
+        {
+            return None;
+        }
+        self.position = end;
+        let unused = 32 - 7 * address_len;
+        Some(((address << unused) as i32 >> unused, self.span_from(start)))
+    }
+
+    #[inline(always)]
+    fn data_segment(&mut self) -> Result<(DataMode, Span)> {
+        if let Some((address, contents)) = self.plain_data_segment() {
+            return Ok((
+                DataMode::Active {
+                    memory: 0,
+                    offset: ConstExpr::I32(address),
+                },
+                contents,
+            ));
+        }
         let mode = match self.data_memory()? {
             Some(memory) => DataMode::Active {
                 memory,
@@ -213,7 +256,15 @@ impl Decoder<'_> {
         if !self.module.context.has_data_count {
             self.module.num_data_segments = self.data_segments as u32;
         }
+        let takes_i32 = self
+            .module
+            .memories
+            .first()
+            .is_some_and(|memory| !memory.is_64);
         for _ in 0..self.data_segments {
+            if takes_i32 && self.cursor.plain_data_segment().is_some() {
+                continue;
+            }
             let start = self.cursor.position;
             if let Some(memory) = self.cursor.data_memory()? {
                 self.check_index(ExternKind::Memory, memory, start);

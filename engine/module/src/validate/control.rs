@@ -1,6 +1,6 @@
 //! The typing rules of blocks, branches, calls and throws.
 
-use super::side_table::{Tables, Target, Waiting};
+use super::table_builder::{Action, CLOSES, Event, JUMPS, LOOPS, OPENS};
 use super::{Signature, Ty, Types, Validator};
 use crate::decode::Raw;
 use crate::{BlockType, BodyFlags, Error, HeapType, RefType, Result};
@@ -22,15 +22,11 @@ pub(super) struct Frame {
     pub kind: BlockKind,
     /// Whether the rest of it cannot be reached, so that its stack has any operand asked for.
     pub unreachable: bool,
-    /// The stack's length just above its floor.
+    /// How many operands lie under its own.
     pub base: u32,
     pub signature: Signature,
     /// How many locals had been assigned when it opened.
     pub assigned: u32,
-    /// Its opcode: where branches go if it is a loop, and whose entry is the false edge if it is an `if`.
-    pub start: Target,
-    /// The branches to its end. The first is the false edge of an `if` that has had no `else`.
-    pub to_end: Waiting,
 }
 
 impl Frame {
@@ -41,19 +37,6 @@ impl Frame {
             self.signature.params
         } else {
             self.signature.results
-        }
-    }
-
-    /// Adds the entry for a branch at `from` to this frame, which is `depth` frames out, when the
-    /// stack is `stack_len` long and has the label's operands on top.
-    #[inline(always)]
-    pub fn add_branch(&mut self, tables: &mut Tables, from: usize, depth: u32, stack_len: u32) {
-        let keep = self.label().len;
-        // The floors of the frames between are no operands. Unreachable code can have too few.
-        let drop = stack_len.saturating_sub(self.base + depth + keep);
-        match self.kind {
-            BlockKind::Loop => tables.add_backward(from, self.start, keep, drop),
-            _ => tables.add_forward(from, &mut self.to_end, keep, drop),
         }
     }
 }
@@ -67,7 +50,7 @@ impl Validator<'_> {
     }
 
     #[inline]
-    fn frame_mut(&mut self) -> &mut Frame {
+    pub(super) fn frame_mut(&mut self) -> &mut Frame {
         self.frames
             .last_mut()
             .expect("an instruction is inside a frame")
@@ -76,48 +59,45 @@ impl Validator<'_> {
     /// Opens a frame with no operands.
     #[inline]
     pub(super) fn open(&mut self, kind: BlockKind, signature: Signature) {
-        self.stack.push(Ty::FLOOR);
-        self.push_frame(
-            kind,
-            signature,
-            self.at,
-            self.stack.len() as u32,
-            self.builds_tables,
-        );
+        self.push_frame(kind, signature);
+        self.facts.max_depth = self.facts.max_depth.max(self.frames.len() as u32);
+        if kind == BlockKind::Loop {
+            self.facts.flags.0 |= BodyFlags::LOOPS;
+        }
+        let action = match kind {
+            BlockKind::Loop => OPENS | LOOPS,
+            BlockKind::If => OPENS | JUMPS,
+            _ => OPENS,
+        };
+        self.record(action, 0, self.frame().label().len, self.height());
     }
 
-    /// Adds the frame of the opcode at `at`, whose floor has made the stack `base` long.
-    #[inline(always)]
-    pub(super) fn push_frame(
-        &mut self,
-        kind: BlockKind,
-        signature: Signature,
-        at: usize,
-        base: u32,
-        tables: bool,
-    ) {
-        let start = if tables {
-            self.tables.here(at)
-        } else {
-            Target::default()
-        };
-        let mut to_end = Waiting::default();
-        match kind {
-            BlockKind::If if tables => self.tables.add_forward(at, &mut to_end, 0, 0),
-            BlockKind::Loop => self.facts.flags.0 |= BodyFlags::LOOPS,
-            _ => {}
+    /// Tells the side table, if one is being built, of the instruction being validated.
+    #[inline]
+    fn record(&mut self, action: Action, depth: u32, keep: u32, height: u32) {
+        if self.builds_tables {
+            self.builder.record_one(
+                Event {
+                    action,
+                    at: self.at as u32,
+                    depth,
+                    keep,
+                },
+                height,
+            );
         }
-        let assigned = self.locals.assigned.len() as u32;
+    }
+
+    #[inline]
+    pub(super) fn push_frame(&mut self, kind: BlockKind, signature: Signature) {
+        let (base, assigned) = (self.height(), self.locals.assigned.len() as u32);
         self.frames.push(Frame {
             kind,
             unreachable: false,
             base,
             signature,
             assigned,
-            start,
-            to_end,
         });
-        self.facts.max_depth = self.facts.max_depth.max(self.frames.len() as u32);
     }
 
     pub(super) fn mark_unreachable(&mut self) {
@@ -214,11 +194,8 @@ impl Validator<'_> {
             return Err(self.cursor.malformed("END opcode expected"));
         }
         self.finish_arm()?;
-        self.add_branch(0);
         if self.builds_tables {
-            let Frame { to_end, start, .. } = *self.frame();
-            self.tables
-                .resolve_first(to_end, start.entry, self.cursor.position);
+            self.builder.record_else(self.at as u32);
         }
         self.begin_else()
     }
@@ -229,22 +206,9 @@ impl Validator<'_> {
             self.begin_else()?;
             self.finish_arm()?;
         }
-        let Frame {
-            kind,
-            to_end,
-            signature,
-            ..
-        } = *self.frame();
-        self.tables.resolve(
-            to_end,
-            if kind == BlockKind::Body {
-                self.at
-            } else {
-                self.cursor.position
-            },
-        );
+        let signature = self.frame().signature;
+        self.record(CLOSES, 0, 0, 0);
         self.frames.pop();
-        self.stack.pop();
         self.push_all(signature.results)
     }
 
@@ -256,23 +220,16 @@ impl Validator<'_> {
             .ok_or_else(|| Error::unknown(self.at, "label", depth))
     }
 
-    fn add_branch(&mut self, depth: u32) {
-        if self.builds_tables {
-            let index = self.frames.len() - 1 - depth as usize;
-            self.frames[index].add_branch(
-                &mut self.tables,
-                self.at,
-                depth,
-                self.stack.len() as u32,
-            );
-        }
+    fn add_branch(&mut self, depth: u32, label: Types) {
+        // Unreachable code can have too few operands.
+        self.record(JUMPS, depth, 0, self.height().saturating_sub(label.len));
     }
 
     /// Validates a jump to the label `depth` frames out, and leaves the stack as it is.
     fn branch(&mut self, depth: u32) -> Result<Types> {
         let label = self.label(depth)?;
         self.peek(self.module.context.list(&label))?;
-        self.add_branch(depth);
+        self.add_branch(depth, label);
         Ok(label)
     }
 
@@ -324,7 +281,7 @@ impl Validator<'_> {
                 self.peek(self.module.context.list(&label))?;
                 checked = Some(label);
             }
-            self.add_branch(depth);
+            self.add_branch(depth, label);
         }
         self.mark_unreachable();
         Ok(())

@@ -1,7 +1,7 @@
 //! The typing rules of structs, arrays, `i31` and casts.
 
 use super::{Ty, Validator};
-use crate::{FieldType, HeapType, Op, RefType, Result, StorageType, limits};
+use crate::{FieldType, HeapType, Op, RefType, Result, limits};
 
 const I32: Ty = Ty::I32;
 
@@ -115,7 +115,7 @@ impl<'a> Validator<'a> {
     }
 
     fn operand(&self, field: FieldType) -> Ty {
-        self.pack(StorageType::unpacked(field.storage))
+        self.pack(field.storage.unpacked())
     }
 
     fn check_packing(&self, field: FieldType, extends: bool) -> Result<()> {
@@ -145,17 +145,14 @@ impl<'a> Validator<'a> {
     }
 
     fn struct_new(&mut self, with_defaults: bool) -> Result<()> {
+        let index = self.cursor.clone().u32()?;
         let (reference, fields) = self.r#struct()?;
         if with_defaults {
-            let defaultable = fields
-                .iter()
-                .all(|field| field.storage.unpacked().is_defaultable());
+            let defaultable = self.module.context.has_defaults[index as usize];
             self.ensure(defaultable, "field type is not defaultable")?;
         } else {
-            let popped = fields.iter().rev().take(self.operands().len() + 1);
-            popped
-                .into_iter()
-                .try_for_each(|&field| self.pop(&[self.operand(field)]))?;
+            let mut popped = fields.iter().rev().take(self.operands().len() + 1);
+            popped.try_for_each(|&field| self.pop(&[self.operand(field)]))?;
         }
         self.apply(&[], reference.with_null(false))
     }

@@ -13,6 +13,7 @@ pub(super) struct Locals {
     /// The types of the first locals, which all start with a value.
     pub listed: Vec<Ty>,
     params: Types,
+    pub all_start_set: bool,
     /// The locals that are not listed: the index just past each run of one type, and that type.
     runs: Vec<(u32, Ty)>,
     /// The locals without a default value that have been set, in order.
@@ -24,6 +25,7 @@ impl Locals {
     pub fn clear(&mut self) {
         self.listed.clear();
         self.runs.clear();
+        self.all_start_set = true;
         self.forget_since(0);
     }
 
@@ -62,6 +64,7 @@ impl Validator<'_> {
             if listed.len() < total {
                 runs.push((total as u32, ty));
             }
+            self.locals.all_start_set &= ty.is_defaultable();
             self.facts.flags.0 |= ty.flags();
             Ok(())
         })?;

@@ -8,11 +8,12 @@ mod fast;
 mod gc;
 mod locals;
 mod queries;
-mod raw_stack;
+
 mod rules;
-mod shapes;
+
 mod side_table;
 mod stack;
+mod table_builder;
 mod ty;
 
 pub use queries::{FrameTypes, Handler};
@@ -25,7 +26,9 @@ use crate::{
     BodyFacts, BodyFlags, Error, ModuleInfo, Op, Proposal, RefType, Result, Span, ValType, limits,
 };
 use control::{BlockKind, Frame};
+use fast::{CasesByOp, Fast};
 use locals::Locals;
+use table_builder::TableBuilder;
 use ty::{Signature, Types};
 
 /// The buffers of a [`Validator`], kept so that the next one allocates nothing.
@@ -34,7 +37,9 @@ pub(crate) struct Scratch {
     stack: Vec<Ty>,
     frames: Vec<Frame>,
     locals: Locals,
-    tables: Tables,
+    builder: TableBuilder,
+    /// Made at the first body.
+    fast: Option<Box<Fast>>,
 }
 
 pub(crate) struct Validator<'a> {
@@ -44,11 +49,14 @@ pub(crate) struct Validator<'a> {
     cursor: Cursor<'a>,
     /// The offset of the instruction being validated.
     at: usize,
-    /// The operands' types, with a [`Ty::FLOOR`] under those of each frame.
+    /// The operands' types.
     stack: Vec<Ty>,
     frames: Vec<Frame>,
     locals: Locals,
-    tables: Tables,
+    builder: TableBuilder,
+    /// Made at the first body.
+    fast: Option<Box<Fast>>,
+    cases: Option<Box<CasesByOp<'a>>>,
     builds_tables: bool,
     facts: BodyFacts,
 }
@@ -59,7 +67,8 @@ impl<'a> Validator<'a> {
             stack,
             frames,
             locals,
-            tables,
+            builder,
+            fast,
         } = scratch;
         let cursor = Cursor::new(&[], 0);
         Self {
@@ -70,27 +79,43 @@ impl<'a> Validator<'a> {
             stack,
             frames,
             locals,
-            tables,
+            builder,
+            fast,
+            cases: None,
             builds_tables: false,
             facts: BodyFacts::default(),
         }
     }
 
     pub fn into_scratch(mut self) -> Scratch {
-        self.tables.clear();
+        self.builder.tables.branches.clear();
+        self.builder.tables.wide.clear();
         let Self {
             stack,
             frames,
             locals,
-            tables,
+            builder,
+            fast,
             ..
         } = self;
         Scratch {
             stack,
             frames,
             locals,
-            tables,
+            builder,
+            fast,
         }
+    }
+
+    /// Builds side tables from now on, with room for those of about `code_bytes` of code.
+    pub fn build_tables(&mut self, code_bytes: usize) {
+        self.builds_tables = true;
+        // Room that is never touched costs nothing, and growing would copy.
+        self.builder.tables.branches.reserve(code_bytes / 10);
+    }
+
+    pub fn take_tables(&mut self) -> Tables {
+        std::mem::take(&mut self.builder.tables)
     }
 
     /// Starts on the code at `span`, which must leave `results`.
@@ -98,11 +123,11 @@ impl<'a> Validator<'a> {
         self.cursor = Cursor::new(&self.module.bytes[..span.end as usize], span.start);
         self.at = self.cursor.position;
         self.stack.clear();
-        self.stack.extend([Ty::FLOOR; raw_stack::WINDOW]);
+
         self.frames.clear();
         self.locals.clear();
         self.facts = BodyFacts::default();
-        self.tables.begin();
+        self.builder.begin();
         self.open(
             BlockKind::Body,
             Signature {
@@ -133,14 +158,22 @@ impl<'a> Validator<'a> {
 
     fn body(&mut self, func: u32) -> Result<BodyFacts> {
         self.begin_body(func)?;
+        let mut fast = self.fast.take().unwrap_or_else(|| Fast::new(self.module));
+        let cases = self
+            .cases
+            .take()
+            .unwrap_or_else(|| fast::cases_by_op(self.module));
+        fast.set_locals(&self.locals.listed);
         while !self.frames.is_empty() {
-            if self.builds_tables {
-                self.run_fast::<true>()
-            } else {
-                self.run_fast::<false>()
+            match (self.locals.all_start_set, self.builds_tables) {
+                // The fast loop does not track which locals are set.
+                (false, _) => {}
+                (true, false) => self.run_fast::<false>(&mut fast, &cases),
+                (true, true) => self.run_fast::<true>(&mut fast, &cases),
             }
             self.step()?;
         }
+        (self.fast, self.cases) = (Some(fast), Some(cases));
         limits::OPERANDS.check(self.facts.max_height as usize, self.at)?;
         if self.cursor.remaining() > 0 {
             return Err(self
@@ -155,7 +188,7 @@ impl<'a> Validator<'a> {
         let facts = self.body(func).map_err(|error| error.in_func(func))?;
         self.module
             .body(func)
-            .publish(facts, store.map(|store| self.tables.location(store)));
+            .publish(facts, store.map(|store| self.builder.finish(store)));
         Ok(())
     }
 

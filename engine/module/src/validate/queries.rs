@@ -3,7 +3,8 @@
 use std::sync::OnceLock;
 
 use super::control::BlockKind;
-use super::{Scratch, SideTable, Tables, Ty, Validator};
+use super::table_builder::Target;
+use super::{Scratch, SideTable, Tables, Validator};
 use crate::decode::Features;
 use crate::{BodyFacts, ModuleInfo, Op, Proposals, Result, Span, ValType};
 
@@ -75,8 +76,9 @@ impl ModuleInfo {
                 .map_err(|error| self.grammar_error_in(func).unwrap_or(error.in_func(func)))?;
             let location = with_table.then(|| {
                 let store = self.tables_store();
-                self.fill_tables_store(store, validator.tables.clone());
-                validator.tables.location(store)
+                let location = validator.builder.finish(store);
+                self.fill_tables_store(store, validator.take_tables());
+                location
             });
             self.body(func).publish(facts, location);
             Ok(())
@@ -127,7 +129,7 @@ impl ModuleInfo {
                 "no instruction starts at the offset"
             );
             // Only unreachable code has operands of no known type.
-            let operands = validator.stack.iter().filter(|&&ty| ty != Ty::FLOOR);
+            let operands = validator.stack.iter();
             operands
                 .map(|ty| ty.unpack().unwrap_or(ValType::I32))
                 .collect()
@@ -148,6 +150,8 @@ impl ModuleInfo {
 /// The handlers that one open block has a part in, by their indices.
 #[derive(Default)]
 struct Roles {
+    /// Its opcode.
+    start: Target,
     guards: std::ops::Range<usize>,
     is_target_of: Vec<usize>,
 }
@@ -159,7 +163,8 @@ impl Validator<'_> {
         let mut handlers: Vec<Handler> = Vec::new();
         let mut blocks = vec![Roles::default()];
         while let Some(&innermost) = self.frames.last() {
-            let mut reader = self.module.reader(self.cursor.position as u32);
+            let start = self.builder.here(self.cursor.position);
+            let mut reader = self.module.reader(start.offset);
             self.step()?;
             let after = self.cursor.position;
             let first = handlers.len();
@@ -175,8 +180,7 @@ impl Validator<'_> {
                             tag: catch.tag,
                             with_ref: catch.with_ref,
                             target: 0,
-                            height: self.frames[index].base
-                                - (index + 1 + super::raw_stack::WINDOW) as u32,
+                            height: self.frames[index].base,
                             entry: 0,
                             open_blocks: index.saturating_sub(1) as u32,
                         });
@@ -185,9 +189,9 @@ impl Validator<'_> {
                 Op::End => {
                     let roles = blocks.pop().expect("each frame has its roles");
                     let target = match innermost.kind {
-                        BlockKind::Loop => innermost.start,
-                        BlockKind::Body => self.tables.here(self.at),
-                        _ => self.tables.here(after),
+                        BlockKind::Loop => roles.start,
+                        BlockKind::Body => self.builder.here(self.at),
+                        _ => self.builder.here(after),
                     };
                     handlers[roles.guards]
                         .iter_mut()
@@ -200,6 +204,7 @@ impl Validator<'_> {
                 _ => {}
             }
             blocks.resize_with(self.frames.len(), || Roles {
+                start,
                 guards: first..handlers.len(),
                 ..Roles::default()
             });

@@ -8,9 +8,7 @@ impl<'a> Validator<'a> {
     /// Validates the instruction whose opcode has just been read.
     pub(super) fn instruction(&mut self, op: Op) -> Result<()> {
         let info = op.info();
-        if let Some(proposal) = info.proposal {
-            self.require(proposal, info.text)?;
-        }
+        self.require_for(info)?;
         match op {
             Op::Unreachable => self.leave(Types::NONE),
             Op::Block => self.block(BlockKind::Block),
@@ -94,6 +92,11 @@ impl<'a> Validator<'a> {
         }
     }
 
+    pub(super) fn require_for(&mut self, info: &OpInfo) -> Result<()> {
+        info.proposal
+            .map_or(Ok(()), |proposal| self.require(proposal, info.text))
+    }
+
     /// Validates an instruction whose row of the op table says all that there is to check.
     fn by_table(&mut self, info: &OpInfo) -> Result<()> {
         let address = self.immediates(info)?;
@@ -109,7 +112,7 @@ impl<'a> Validator<'a> {
     }
 
     /// Checks the immediates, and returns the address type of the memory or table that they name.
-    fn immediates(&mut self, info: &OpInfo) -> Result<Ty> {
+    pub(super) fn immediates(&mut self, info: &OpInfo) -> Result<Ty> {
         match info.immediates {
             Immediates::MemArg(natural) => return self.memarg(natural, info),
             Immediates::MemLane(natural, lanes) => {
@@ -195,7 +198,7 @@ impl<'a> Validator<'a> {
     }
 
     /// Reads a memory's index, and returns its address type.
-    fn memory(&mut self) -> Result<Ty> {
+    pub(super) fn memory(&mut self) -> Result<Ty> {
         Ok(Ty::address(
             self.read_item("memory", &self.module.memories)?.is_64,
         ))

@@ -10,8 +10,6 @@
 
 use std::ops::Range;
 
-use super::Validator;
-
 /// One way that the code can jump.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
@@ -62,13 +60,10 @@ pub struct SideTable<'a> {
 }
 
 /// The side tables of some functions, end to end.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Tables {
-    branches: Vec<Branch>,
-    wide: Vec<WideBranch>,
-    /// Where the last function's table starts in each.
-    first_branch: usize,
-    first_wide: usize,
+    pub(super) branches: Vec<Branch>,
+    pub(super) wide: Vec<WideBranch>,
 }
 
 /// Where a function's side table lies.
@@ -76,146 +71,16 @@ pub(crate) struct Tables {
 pub(crate) struct TableLocation {
     /// Which of the module's [`Tables`].
     pub store: u32,
-    branches: Range<u32>,
-    wide: Range<u32>,
-}
-
-/// The entries that wait for one target, as a list linked through their `entry_delta`.
-///
-/// It is the last one's index in its function plus one, or 0. A waiting entry's `pc_delta` holds
-/// its opcode's offset.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Waiting(u32);
-
-/// A place to jump to.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Target {
-    pub offset: u32,
-    /// The index in its function of the first entry at or after `offset`.
-    pub entry: u32,
+    pub(super) branches: Range<u32>,
+    pub(super) wide: Range<u32>,
 }
 
 impl Tables {
-    pub(super) fn clear(&mut self) {
-        self.branches.clear();
-        self.wide.clear();
-    }
-
-    /// Starts the next function's table.
-    pub(super) fn begin(&mut self) {
-        (self.first_branch, self.first_wide) = (self.branches.len(), self.wide.len());
-    }
-
-    pub(super) fn location(&self, store: u32) -> TableLocation {
-        TableLocation {
-            store,
-            branches: self.first_branch as u32..self.branches.len() as u32,
-            wide: self.first_wide as u32..self.wide.len() as u32,
-        }
-    }
-
     pub fn get(&self, location: &TableLocation) -> SideTable<'_> {
         let widen = |range: &Range<u32>| range.start as usize..range.end as usize;
         SideTable {
             branches: &self.branches[widen(&location.branches)],
             wide: &self.wide[widen(&location.wide)],
         }
-    }
-
-    /// The code at `offset`, which comes after every entry so far.
-    #[inline(always)]
-    pub(super) fn here(&self, offset: usize) -> Target {
-        Target {
-            offset: offset as u32,
-            entry: (self.branches.len() - self.first_branch) as u32,
-        }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, mut pc_delta: i32, entry_delta: i32, keep: u32, drop: u32) {
-        let adjust = match (keep, drop) {
-            (_, 0) => 0,
-            (..=1, ..=126) => (drop << 1 | keep) as u8,
-            _ => {
-                pc_delta = self.add_wide(WideBranch {
-                    pc_delta,
-                    keep,
-                    drop,
-                });
-                Branch::WIDE
-            }
-        };
-        self.branches.push(Branch {
-            pc_delta,
-            packed: entry_delta << 8 | i32::from(adjust),
-        });
-    }
-
-    #[cold]
-    fn add_wide(&mut self, wide: WideBranch) -> i32 {
-        self.wide.push(wide);
-        (self.wide.len() - 1 - self.first_wide) as i32
-    }
-
-    /// Adds the entry of the opcode at `from`, which jumps back to `target`.
-    #[inline(always)]
-    pub(super) fn add_backward(&mut self, from: usize, target: Target, keep: u32, drop: u32) {
-        let here = self.here(from);
-        self.add(
-            target.offset as i32 - here.offset as i32,
-            target.entry as i32 - here.entry as i32,
-            keep,
-            drop,
-        );
-    }
-
-    /// Adds the entry of the opcode at `from`, whose target is still to come, to `waiting`.
-    #[inline(always)]
-    pub(super) fn add_forward(&mut self, from: usize, waiting: &mut Waiting, keep: u32, drop: u32) {
-        let previous = std::mem::replace(waiting, Waiting(self.here(from).entry + 1));
-        self.add(from as i32, previous.0 as i32, keep, drop);
-    }
-
-    /// Takes the entry `first`, which has waited longest, out of `waiting` and points it at `offset`.
-    ///
-    /// Another must be waiting behind it.
-    pub(super) fn resolve_first(&mut self, Waiting(mut link): Waiting, first: u32, offset: usize) {
-        while link != first + 1 {
-            let branch = &mut self.branches[self.first_branch + link as usize - 1];
-            link = branch.entry_delta() as u32;
-            if link == first + 1 {
-                branch.packed = branch.adjust().into();
-            }
-        }
-        self.resolve(Waiting(link), offset);
-    }
-
-    /// Points the entries in `waiting` at `offset`.
-    #[inline(always)]
-    pub(super) fn resolve(&mut self, Waiting(mut link): Waiting, offset: usize) {
-        let target = self.here(offset);
-        while let Some(entry) = link.checked_sub(1) {
-            let branch = &mut self.branches[self.first_branch + entry as usize];
-            link = branch.entry_delta() as u32;
-            branch.packed = ((target.entry - entry) << 8) as i32 | i32::from(branch.adjust());
-            let pc_delta = match branch.adjust() {
-                Branch::WIDE => &mut self.wide[self.first_wide + branch.pc_delta as usize].pc_delta,
-                _ => &mut branch.pc_delta,
-            };
-            *pc_delta = target.offset as i32 - *pc_delta;
-        }
-    }
-}
-
-impl Validator<'_> {
-    /// Builds side tables from now on, with room for those of about `code_bytes` of code.
-    pub fn build_tables(&mut self, code_bytes: usize) {
-        self.builds_tables = true;
-        // Room that is never touched costs nothing, and growing would copy.
-        self.tables.branches.reserve(code_bytes / 10);
-    }
-
-    pub fn take_tables(&mut self) -> Tables {
-        std::mem::take(&mut self.tables)
     }
 }

@@ -9,7 +9,7 @@ impl Validator<'_> {
     /// How many operands there are, in all frames.
     #[inline]
     pub(super) fn height(&self) -> u32 {
-        (self.stack.len() - self.frames.len() - super::raw_stack::WINDOW) as u32
+        self.stack.len() as u32
     }
 
     /// The innermost frame's operands.

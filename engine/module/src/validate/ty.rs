@@ -1,6 +1,6 @@
 //! Types packed into one word, and the module's declarations in that form.
 
-use super::raw_stack::WINDOW;
+use super::fast::{Cases, Effect};
 use crate::{
     BodyFlags, Error, HeapType, Operand, RefType, Result, TypeDef, TypeId, TypeRegistry, ValType,
 };
@@ -35,8 +35,25 @@ impl Ty {
     pub const F32: Self = Self(3 << PAYLOAD_SHIFT);
     pub const F64: Self = Self(4 << PAYLOAD_SHIFT);
     pub const V128: Self = Self(5 << PAYLOAD_SHIFT | BodyFlags::V128 as u32);
-    /// No type: it lies on the stack under each block's operands, so that no pop can reach past it.
-    pub const FLOOR: Self = Self(6 << PAYLOAD_SHIFT);
+
+    /// The number of types that have a [`column`](Self::column).
+    pub const COLUMNS: u8 = 5;
+
+    /// A small number for a number or vector type, and 0 for any other.
+    #[inline]
+    pub const fn column(self) -> u8 {
+        if self.0 & REF == 0 {
+            (self.0 >> PAYLOAD_SHIFT) as u8
+        } else {
+            0
+        }
+    }
+
+    /// The type of a column other than 0.
+    #[inline]
+    pub const fn of_column(column: u8) -> Self {
+        [Self::I32, Self::I64, Self::F32, Self::F64, Self::V128][column as usize - 1]
+    }
 
     #[inline]
     pub fn new(ty: ValType, registry: &TypeRegistry) -> Self {
@@ -84,7 +101,7 @@ impl Ty {
         if is_64 { Self::I64 } else { Self::I32 }
     }
 
-    /// The value type, unless this is a bottom or the floor.
+    /// The value type, unless this is a bottom.
     pub fn unpack(self) -> Option<ValType> {
         Some(match self {
             Self::I32 => ValType::I32,
@@ -92,7 +109,7 @@ impl Ty {
             Self::F32 => ValType::F32,
             Self::F64 => ValType::F64,
             Self::V128 => ValType::V128,
-            Self::BOTTOM | Self::BOTTOM_REF | Self::FLOOR => return None,
+            Self::BOTTOM | Self::BOTTOM_REF => return None,
             Self(bits) => {
                 let payload = bits >> PAYLOAD_SHIFT;
                 let concrete = || HeapType::Concrete(TypeId(payload - ABSTRACT.len() as u32));
@@ -127,7 +144,7 @@ impl Ty {
 
     /// The [`BodyFlags`] that a local or an operand of this type sets.
     #[inline]
-    pub fn flags(self) -> u8 {
+    pub const fn flags(self) -> u8 {
         self.0 as u8 & (BodyFlags::V128 | BodyFlags::TRACED)
     }
 
@@ -177,11 +194,21 @@ pub(crate) struct Signature {
 /// A function type.
 #[derive(Debug)]
 pub(crate) struct Callee {
-    /// Its last parameters, with bottoms before them if it has too few, to compare with the stack at once.
-    pub last_params: [Ty; WINDOW],
+    /// What a call does in the fast loop.
+    pub call: Effect,
     pub signature: Signature,
     /// The [`BodyFlags`] that its types set.
     pub flags: u8,
+}
+
+/// The effect of a call, by its type index plus one.
+#[derive(Debug)]
+struct Calls(Box<Cases>);
+
+impl Default for Calls {
+    fn default() -> Self {
+        Self(Box::new([Effect::UNFIT; _]))
+    }
 }
 
 /// What validation needs to know of a module, beyond its public fields.
@@ -195,6 +222,9 @@ pub(crate) struct Context {
     /// Each tag's type index.
     pub tag_types: Vec<u32>,
     pub has_data_count: bool,
+    calls: Calls,
+    /// By type index, whether every field has a default, so that a wide struct is looked over once.
+    pub has_defaults: Vec<bool>,
 }
 
 impl Context {
@@ -218,21 +248,30 @@ impl Context {
                     },
                 }
             });
-            let mut last_params = [Ty::BOTTOM; WINDOW];
-            for (slot, &param) in last_params
-                .iter_mut()
-                .rev()
-                .zip(self.list(&params).iter().rev())
-            {
-                *slot = param;
-            }
+            let call = Effect::call(self.list(&params), self.list(&results));
             Callee {
-                last_params,
+                call,
                 signature: Signature { params, results },
                 flags,
             }
         });
+        // The fast loop sets no flags for types.
+        let plain = signature.as_ref().filter(|callee| callee.flags == 0);
+        if let (Some(callee), Some(case)) = (plain, self.calls.0.get_mut(self.signatures.len() + 1))
+        {
+            *case = callee.call;
+        }
         self.signatures.push(signature);
+        let fields = def.as_struct().unwrap_or_default();
+        self.has_defaults.push(
+            fields
+                .iter()
+                .all(|field| field.storage.unpacked().is_defaultable()),
+        );
+    }
+
+    pub fn calls(&self) -> &Cases {
+        &self.calls.0
     }
 
     /// The function type at `index`.

@@ -1,0 +1,307 @@
+//! What the validator learns about bodies, worked out again from wasmparser's view of them.
+
+use breakeven_module::{Branch, Handler, ModuleInfo, Proposals, SideTable, Span};
+use wasmparser::{
+    BlockType, Catch, FrameKind, FuncValidator, FunctionBody, Operator, Parser, ValType,
+    ValidPayload, Validator, ValidatorResources,
+};
+
+/// A side-table entry, with its target not yet known.
+struct Jump {
+    from: u32,
+    /// An index into [`Walk::targets`].
+    target: usize,
+    /// The operands kept and dropped, unless the jump cannot be reached.
+    keep_and_drop: Option<(u32, u32)>,
+}
+
+struct Block {
+    target: usize,
+    is_loop: bool,
+    /// The index of the jump that is an `if`'s false edge.
+    start_entry: usize,
+    own_handlers: std::ops::Range<usize>,
+}
+
+#[derive(Default)]
+struct Walk {
+    jumps: Vec<Jump>,
+    /// An offset and the index of the next entry.
+    targets: Vec<(u32, u32)>,
+    blocks: Vec<Block>,
+    /// Each with an index into `targets` for its target.
+    handlers: Vec<Handler>,
+}
+
+type Theirs = FuncValidator<ValidatorResources>;
+
+pub fn compare(module: &ModuleInfo, eager: &ModuleInfo) {
+    let mut validator = Validator::new_with_features(super::features(Proposals::ALL));
+    for payload in Parser::new(0).parse_all(&module.bytes) {
+        if let ValidPayload::Func(func, body) = validator.payload(&payload.unwrap()).unwrap() {
+            let index = func.index;
+            compare_body(module, func.into_validator(Default::default()), &body);
+            assert_eq!(
+                module.side_table(index).unwrap(),
+                eager.side_table(index).unwrap()
+            );
+            assert_eq!(module.facts(index), eager.facts(index));
+        }
+    }
+}
+
+fn compare_body(module: &ModuleInfo, mut theirs: Theirs, body: &FunctionBody<'_>) {
+    let func = theirs.index();
+    let facts = module.facts(func);
+    theirs.read_locals(&mut body.get_binary_reader()).unwrap();
+    assert_eq!(facts.num_locals, theirs.len_locals());
+    let mut types_seen: Vec<_> = (0..theirs.len_locals())
+        .filter_map(|local| theirs.get_local_type(local))
+        .collect();
+    let mut walk = Walk::default();
+    walk.open(0, false, 0);
+    let mut reader = module.reader(facts.code_start);
+    let (mut max_height, mut max_depth, mut has_dead_code) = (0, 1, false);
+    let (mut loops, mut calls, mut tries) = (false, false, false);
+    for (count, op) in body
+        .get_operators_reader()
+        .unwrap()
+        .into_iter_with_offsets()
+        .enumerate()
+    {
+        let (op, offset) = op.unwrap();
+        assert_eq!(
+            u64::from(reader.offset()),
+            offset,
+            "the reader lost its place"
+        );
+        let ours = reader.op();
+        reader.skip_immediates(ours);
+        let is_dead = theirs.get_control_frame(0).unwrap().unreachable;
+        has_dead_code |= is_dead
+            && theirs.operand_stack_height() as usize > theirs.get_control_frame(0).unwrap().height;
+        if !is_dead && (count + 1).is_power_of_two() {
+            compare_frame(module, &theirs, offset as u32);
+        }
+        walk.visit(module, &theirs, &op, offset as u32, reader.offset());
+        theirs.op(offset, &op).unwrap();
+        max_height = max_height.max(theirs.operand_stack_height());
+        max_depth = max_depth.max(theirs.control_stack_height());
+        types_seen.extend(theirs.get_operand_type(0).flatten());
+        loops |= matches!(op, Operator::Loop { .. });
+        tries |= matches!(op, Operator::TryTable { .. });
+        calls |= ours.info().text.contains("call");
+    }
+    // In unreachable code, the fast loop may count one operand too many.
+    assert!(
+        (max_height..=max_height + u32::from(has_dead_code)).contains(&facts.max_height),
+        "{facts:?} {max_height}"
+    );
+    assert_eq!(facts.max_depth, max_depth);
+    let flags = facts.flags;
+    assert_eq!(
+        (
+            flags.has_loops(),
+            flags.makes_calls(),
+            flags.has_try_table()
+        ),
+        (loops, calls, tries)
+    );
+    assert!(flags.touches_v128() || !types_seen.contains(&ValType::V128));
+    let is_traced = |ty: &ValType| {
+        ["extern", "any", "eq", "i31", "exn", "struct", "array"]
+            .iter()
+            .any(|name| ty.to_string().contains(name))
+    };
+    assert!(flags.has_traced_refs() || !types_seen.iter().any(is_traced));
+    walk.compare_table(module.side_table(func).unwrap());
+    assert_eq!(module.handlers(func), walk.finished_handlers());
+}
+
+fn compare_frame(module: &ModuleInfo, theirs: &Theirs, offset: u32) {
+    let frame = module.frame_types(theirs.index(), offset);
+    assert_eq!(frame.locals.len() as u32, theirs.len_locals());
+    assert_eq!(frame.operands.len() as u32, theirs.operand_stack_height());
+    let locals = frame
+        .locals
+        .iter()
+        .zip(0..)
+        .map(|(ty, local)| (ty, theirs.get_local_type(local)));
+    let operands = frame
+        .operands
+        .iter()
+        .rev()
+        .zip(0..)
+        .map(|(ty, depth)| (ty, theirs.get_operand_type(depth).flatten()));
+    for (ours, theirs) in locals.chain(operands) {
+        // The two name a defined type differently, so compare only up to its name.
+        let text = ours.to_string();
+        let known = text.split('$').next().unwrap();
+        assert!(
+            theirs.is_none_or(|ty| ty.to_string().starts_with(known)),
+            "{ours} is {theirs:?}"
+        );
+    }
+}
+
+impl Walk {
+    fn place(&mut self, offset: u32) -> usize {
+        self.targets.push((offset, self.jumps.len() as u32));
+        self.targets.len() - 1
+    }
+
+    fn open(&mut self, offset: u32, is_loop: bool, handlers: usize) {
+        let target = self.place(offset);
+        let own_handlers = self.handlers.len() - handlers..self.handlers.len();
+        self.blocks.push(Block {
+            target,
+            is_loop,
+            start_entry: self.jumps.len(),
+            own_handlers,
+        });
+    }
+
+    fn block(&self, depth: u32) -> &Block {
+        self.blocks.iter().nth_back(depth as usize).unwrap()
+    }
+
+    fn add_plain_jump(&mut self, from: u32) {
+        self.jumps.push(Jump {
+            from,
+            target: self.block(0).target,
+            keep_and_drop: Some((0, 0)),
+        });
+    }
+
+    fn visit(
+        &mut self,
+        module: &ModuleInfo,
+        theirs: &Theirs,
+        op: &Operator<'_>,
+        at: u32,
+        after: u32,
+    ) {
+        use Operator::*;
+        let mut jump = |depth: u32, popped: u32| {
+            let frame = theirs.get_control_frame(depth as usize).unwrap();
+            let keep = match (frame.block_type, frame.kind == FrameKind::Loop) {
+                (BlockType::Empty, _) | (BlockType::Type(_), true) => 0,
+                (BlockType::Type(_), false) => 1,
+                (BlockType::FuncType(index), is_loop) => {
+                    let ty = module.registry.func_type(module.types[index as usize]);
+                    (if is_loop { ty.params() } else { ty.results() }).len() as u32
+                }
+            };
+            let is_reachable = !theirs.get_control_frame(0).unwrap().unreachable;
+            let keep_and_drop = is_reachable.then(|| {
+                (
+                    keep,
+                    theirs.operand_stack_height() - popped - keep - frame.height as u32,
+                )
+            });
+            self.jumps.push(Jump {
+                from: at,
+                target: self.block(depth).target,
+                keep_and_drop,
+            });
+        };
+        match *op {
+            Br { relative_depth } | BrOnNonNull { relative_depth } => jump(relative_depth, 0),
+            BrOnCast { relative_depth, .. } | BrOnCastFail { relative_depth, .. } => {
+                jump(relative_depth, 0)
+            }
+            BrIf { relative_depth } | BrOnNull { relative_depth } => jump(relative_depth, 1),
+            BrTable { ref targets } => targets
+                .targets()
+                .flatten()
+                .chain([targets.default()])
+                .for_each(|depth| jump(depth, 1)),
+            Block { .. } | Loop { .. } => self.open(at, matches!(op, Loop { .. }), 0),
+            If { .. } => {
+                self.open(at, false, 0);
+                self.add_plain_jump(at);
+            }
+            Else => {
+                self.add_plain_jump(at);
+                let false_edge = self.block(0).start_entry;
+                self.jumps[false_edge].target = self.place(after);
+            }
+            TryTable { ref try_table } => {
+                try_table
+                    .catches
+                    .iter()
+                    .for_each(|&catch| self.add_handler(theirs, catch, after));
+                self.open(at, false, try_table.catches.len());
+            }
+            End => {
+                let block = self.blocks.pop().unwrap();
+                self.handlers[block.own_handlers]
+                    .iter_mut()
+                    .for_each(|handler| handler.range.end = after);
+                if !block.is_loop {
+                    self.targets[block.target] = (
+                        if self.blocks.is_empty() { at } else { after },
+                        self.jumps.len() as u32,
+                    );
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_handler(&mut self, theirs: &Theirs, catch: Catch, start: u32) {
+        let (tag, with_ref, label) = match catch {
+            Catch::One { tag, label } => (Some(tag), false, label),
+            Catch::OneRef { tag, label } => (Some(tag), true, label),
+            Catch::All { label } => (None, false, label),
+            Catch::AllRef { label } => (None, true, label),
+        };
+        self.handlers.push(Handler {
+            range: Span { start, end: 0 },
+            tag,
+            with_ref,
+            target: self.block(label).target as u32,
+            height: theirs.get_control_frame(label as usize).unwrap().height as u32,
+            entry: 0,
+            open_blocks: (theirs.control_stack_height() - label).saturating_sub(2),
+        });
+    }
+
+    fn finished_handlers(mut self) -> Vec<Handler> {
+        for handler in &mut self.handlers {
+            (handler.target, handler.entry) = self.targets[handler.target as usize];
+        }
+        self.handlers.sort_by_key(|handler| handler.range.end);
+        self.handlers
+    }
+
+    fn compare_table(&self, table: SideTable<'_>) {
+        assert_eq!(table.branches.len(), self.jumps.len());
+        for ((branch, jump), index) in table.branches.iter().zip(&self.jumps).zip(0..) {
+            let (pc_delta, keep, drop) = match branch.adjust() {
+                Branch::WIDE => {
+                    let wide = table.wide[branch.pc_delta as usize];
+                    (wide.pc_delta, wide.keep, wide.drop)
+                }
+                adjust => (branch.pc_delta, (adjust & 1).into(), (adjust >> 1).into()),
+            };
+            let goes_to = (
+                jump.from.wrapping_add_signed(pc_delta),
+                (index + branch.entry_delta()) as u32,
+            );
+            assert_eq!(
+                goes_to, self.targets[jump.target],
+                "the jump at {}",
+                jump.from
+            );
+            if let Some(expected) = jump.keep_and_drop {
+                assert_eq!(
+                    (keep, drop),
+                    if expected.1 == 0 { (0, 0) } else { expected },
+                    "the jump at {}",
+                    jump.from
+                );
+            }
+        }
+    }
+}
