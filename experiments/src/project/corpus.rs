@@ -124,15 +124,9 @@ impl Corpus {
 
 impl Workload {
     fn names(&self) -> impl Iterator<Item = &str> {
-        let wide = self
-            .sets
-            .iter()
-            .any(|set| GROUPS.contains(&set.as_str()))
-            .then_some("wide");
         self.sets
             .iter()
             .map(String::as_str)
-            .chain(wide)
             .chain([self.name.as_str()])
     }
 
