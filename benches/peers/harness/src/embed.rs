@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 /// A guest that can be called, and can call its host in a loop.
 pub const GUEST: &str = r#"(module
@@ -50,11 +50,20 @@ pub fn time_each(mut batch: impl FnMut(u32) -> Result<()>) -> Result<u128> {
     };
     let mut size = 1;
     while timed(size)? < BATCH_TIME {
-        size *= 2;
+        size = size.checked_mul(2).context("the operation takes no time")?;
     }
     let mut times = (0..BATCHES)
         .map(|_| timed(size))
         .collect::<Result<Vec<_>>>()?;
     times.sort();
     Ok(times[BATCHES / 2].as_nanos() * 1000 / u128::from(size))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_operation_that_was_optimized_away_is_an_error_and_no_endless_search() {
+        let error = super::time_each(|_| Ok(())).unwrap_err();
+        assert_eq!(error.to_string(), "the operation takes no time");
+    }
 }

@@ -73,7 +73,9 @@ macro_rules! peer {
                 module: &Module,
                 data: impl Fn() -> anyhow::Result<T>,
             ) -> anyhow::Result<u128> {
-                let making_data = embed::time_each(|n| (0..n).try_for_each(|_| data().map(drop)))?;
+                let making_data = embed::time_each(|n| {
+                    (0..n).try_for_each(|_| std::hint::black_box(data()).map(drop))
+                })?;
                 let all = embed::time_each(|n| {
                     for _ in 0..n {
                         linker.$instantiate(&mut Store::new(engine, data()?), module)?;
