@@ -146,8 +146,13 @@ pub fn crossing(
         .flat_map(|units| [incumbent(units), other(units)])
         .filter(|&ns| ns > 0.0);
     let unit = prose::unit(experiment);
+    let marks = if shown[0].is_empty() {
+        "every run measured lies further right"
+    } else {
+        "marks are measured medians"
+    };
     let x = Axis::around(
-        &format!("Number of {unit}. Lines are the model; marks are measured medians."),
+        &format!("Number of {unit}. Lines are the model; {marks}."),
         scale,
         axis::amount,
         [start, near],

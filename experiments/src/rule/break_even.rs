@@ -4,7 +4,7 @@ use num_bigint::BigInt;
 use serde::{Deserialize, Serialize};
 
 use super::blocks::{Blocks, Metric};
-use super::stats::{Interval, MAX, median};
+use super::stats::{Interval, MAX, midpoint};
 use crate::record::{DecodePair, INCUMBENT};
 use crate::words::words;
 
@@ -196,7 +196,7 @@ impl Blocks<'_> {
             // Each block takes its own share of the pairs, so that the blocks stay independent.
             let decode = match pairs {
                 [] => new.decode_ns - old.decode_ns,
-                _ => median(
+                _ => midpoint(
                     pairs[block..]
                         .iter()
                         .step_by(self.count())

@@ -66,6 +66,13 @@ pub fn median<T: Ord + Copy>(values: impl IntoIterator<Item = T>) -> T {
     Interval::of(values).estimate
 }
 
+/// The mean of the lower and the upper median, rounded toward zero. Of a handful of values, the
+/// lower median alone runs low.
+pub fn midpoint(values: impl IntoIterator<Item = i64>) -> i64 {
+    let values = sorted(values);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2
+}
+
 /// The 99th percentile, by nearest rank.
 pub fn p99(values: impl IntoIterator<Item = i64>) -> i64 {
     let values = sorted(values);

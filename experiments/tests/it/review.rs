@@ -8,7 +8,7 @@ use crate::lab::{Lab, fixture_record};
 #[test]
 fn a_pull_request_gets_the_new_records_verdict_first() {
     let lab = Lab::checkout();
-    let newest = lab.adopt("board-changed");
+    lab.adopt("board-changed");
     lab.ok("report --since HEAD")
         .says("No record has been added");
     let record = lab.adopt("gate");
@@ -25,7 +25,7 @@ fn a_pull_request_gets_the_new_records_verdict_first() {
     assert!(!markdown.contains("skip=on") && !markdown.contains("<b>"));
     assert_eq!(
         lab.ok("report").stdout,
-        lab.ok(&format!("report {newest}")).stdout
+        lab.ok(&format!("report {record}")).stdout
     );
     lab.refuses("report --since nowhere", "does not name a commit");
 }

@@ -1,6 +1,8 @@
 //! The rule, on samples made to order.
 
-use breakeven_lab::record::{Arm, Cell, DecideOn, Experiment, Kind, Slot, Stage, Terms, Timing};
+use breakeven_lab::record::{
+    Arm, Cell, DecideOn, DecodePair, Experiment, Kind, Slot, Stage, Terms, Timing,
+};
 use breakeven_lab::rule::stats::{Interval, ratio};
 use breakeven_lab::rule::{Blocks, Decision, Shape, Test, Verdict};
 
@@ -206,6 +208,21 @@ fn the_winner_of_many_must_win_again() {
         decide(&experiment(5, 1, Terms::default()), lucky).verdict,
         Verdict::Decline
     );
+}
+
+#[test]
+fn even_noise_in_the_decode_pairs_does_not_move_the_cost() {
+    let mut experiment = experiment(1, 1, Terms::default());
+    experiment.decode_pairs = 48;
+    let noise = [-90, 30, -30, 90];
+    let pairs = (0..48).map(|pair| DecodePair {
+        workload: 0,
+        pair,
+        decode_ns: vec![1000, 1100 + noise[pair / 12]],
+    });
+    let mut source = |slot: Slot| Ok(taking(if slot.arm == 2 { 600 } else { 1000 }));
+    let decision = Decision::reach(&experiment, &pairs.collect::<Vec<_>>(), &mut source).unwrap();
+    assert_eq!(decision.headline().unwrap().crossing(), Some(250));
 }
 
 #[test]
