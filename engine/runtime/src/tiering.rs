@@ -58,7 +58,7 @@ pub struct Slot {
     /// The interpreter's data for this function, owned by [`Module::interpreter_state`].
     pub prepared: AtomicPtr<()>,
     /// The policy's notes on this function.
-    pub notes: AtomicU8,
+    pub notes: [AtomicU8; 2],
     tier: AtomicU8,
     called_again: AtomicBool,
 }
@@ -77,7 +77,7 @@ impl Slot {
             budget: AtomicI32::new(i32::MAX),
             index,
             prepared: AtomicPtr::default(),
-            notes: AtomicU8::new(0),
+            notes: Default::default(),
             tier: AtomicU8::new(Tier::Interpreter as u8),
             called_again: AtomicBool::new(true),
         }

@@ -1,157 +1,193 @@
-//! The optimizer's queue and thread. Nobody ever waits for either.
+//! The compiling thread. Nobody ever waits for it.
 //!
-//! The thread starts with the first job and takes the hottest: the one that has lately done the most
-//! work for what it costs to compile. Code that is waiting reports its heat every [`TICK`], and old
-//! heat fades, so a phase of the program that is over loses its place.
+//! It starts with the first job worth a thread. Baseline jobs go first, since each repays itself
+//! within microseconds, and then the optimizer's, by their [ranking](super::ranking).
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError, Weak};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use breakeven_runtime::Module;
+use breakeven_module::cores;
+use breakeven_runtime::{Module, Tier};
 
 use super::compile::{Compilers, Job};
-use super::{lock, plan};
+use super::ranking::{Ranking, TICK};
+use super::{lock, notes, plan};
 
-/// The budget of a function that waits: some tens of microseconds of its running.
-pub(super) const TICK: i32 = 1 << 19;
-/// The seconds in which heat fades to a half.
-const HALF_LIFE: f64 = 0.005;
 /// On one core compiling takes the guest's own time, so a function must be this many times hotter.
 const ONE_CORE_PATIENCE: u64 = 32;
+/// The bytes of baseline jobs that repay the guest for starting or waking the thread.
+const WORTH_A_THREAD: u32 = 1 << 10;
+/// How long the thread watches for more baseline jobs before it sleeps. They come in bursts.
+const LINGER: Duration = Duration::from_micros(200);
 /// Cranelift recurses on deeply nested expressions.
 const STACK_BYTES: usize = 16 << 20;
 
-static HAS_SPARE_CORE: LazyLock<bool> =
-    LazyLock::new(|| thread::available_parallelism().is_ok_and(|cores| cores.get() > 1));
-
-struct Candidate {
-    module: Weak<Module>,
-    job: Job,
-    /// Its faded heat, over its cost.
-    score: f64,
-    /// The heat that it still needs before it may be compiled.
-    lacking: u64,
+#[derive(Default, PartialEq, Eq)]
+enum Worker {
+    #[default]
+    Unstarted,
+    Awake,
+    Asleep,
+    /// The system refused a thread.
+    Refused,
+    /// The engine is gone.
+    Closed,
 }
-
-/// A module's address, a function, and the loop to enter.
-type Key = (usize, u32, Option<u32>);
 
 #[derive(Default)]
 struct State {
-    waiting: BTreeMap<Key, Candidate>,
-    /// The module and function being compiled.
-    current: Option<(usize, u32)>,
-    has_thread: bool,
-    is_asleep: bool,
-    is_closed: bool,
+    /// Baseline jobs that the thread has not seen, and their bytes.
+    early: Vec<(Weak<Module>, Job)>,
+    early_bytes: u32,
+    ranking: Ranking,
+    worker: Worker,
 }
 
 struct Inner {
     state: Mutex<State>,
+    /// Whether there is a job that the thread has not seen.
+    has_news: AtomicBool,
     wake: Condvar,
     compilers: Arc<Compilers>,
 }
 
-/// The queue. Dropping it ends the thread, after the job that it is on.
+/// The thread's queue. Dropping it ends the thread, after the job that it is on.
 pub(super) struct Queue(Arc<Inner>);
 
 impl Queue {
     pub(super) fn new(compilers: Arc<Compilers>) -> Self {
+        let (state, has_news, wake) = Default::default();
         Self(Arc::new(Inner {
-            state: Mutex::default(),
-            wake: Condvar::new(),
+            state,
+            has_news,
+            wake,
             compilers,
         }))
     }
 
-    /// Adds a job that has just used up its first `budget`, or warms it if it is waiting. Returns the
-    /// function's next budget.
-    pub(super) fn offer(&self, module: &Module, job: Job, budget: i32) -> i32 {
-        let (address, func) = (std::ptr::from_ref(module).addr(), job.func);
+    /// Offers a baseline job ahead of need. If the thread does not get to it, the guest will do it.
+    pub(super) fn offer_early(&self, module: &Module, job: Job) {
         let mut state = lock(&self.0.state);
-        if state.current == Some((address, func)) {
-            return TICK;
+        let is_worth_it = state.early_bytes >= WORTH_A_THREAD;
+        if is_worth_it && (state.worker == Worker::Refused || cores() == 1) {
+            return;
         }
-        let patience = if *HAS_SPARE_CORE {
+        state.early_bytes += plan::cost(module, job.func).min(WORTH_A_THREAD);
+        state.early.push((Arc::downgrade(&module.shared()), job));
+        if state.worker == Worker::Awake || state.early_bytes >= WORTH_A_THREAD && cores() > 1 {
+            self.rouse(state);
+        }
+    }
+
+    /// Offers a job for the optimizer that has used up its first `budget`, or warms it if it is
+    /// waiting. Returns the function's next budget.
+    pub(super) fn offer(&self, module: &Module, job: Job, budget: i32) -> i32 {
+        let patience = if cores() > 1 {
             0
         } else {
-            ONE_CORE_PATIENCE
+            ONE_CORE_PATIENCE * budget as u64
         };
-        let candidate = state
-            .waiting
-            .entry((address, func, job.at_loop))
-            .or_insert_with(|| Candidate {
-                module: Arc::downgrade(&module.shared()),
-                job,
-                score: 0.0,
-                lacking: patience * budget as u64,
-            });
-        candidate.score += f64::from(TICK) / f64::from(plan::cost(module, func));
-        candidate.lacking = candidate.lacking.saturating_sub(TICK as u64);
-        if candidate.lacking > 0 {
-            return TICK;
+        let mut state = lock(&self.0.state);
+        if state.worker == Worker::Refused {
+            return i32::MAX;
         }
-        if !state.has_thread {
-            let inner = self.0.clone();
-            let builder = thread::Builder::new()
-                .name("breakeven-optimizer".into())
-                .stack_size(STACK_BYTES);
-            state.has_thread = builder.spawn(move || inner.work()).is_ok();
-            if !state.has_thread {
-                // The guest carries on in its tier, and asks again much later.
-                return i32::MAX;
-            }
-        } else if std::mem::take(&mut state.is_asleep) {
-            self.0.wake.notify_one();
+        if state.ranking.warm(module, job, patience) {
+            self.rouse(state);
         }
         TICK
+    }
+
+    fn rouse(&self, mut state: MutexGuard<'_, State>) {
+        self.0.has_news.store(true, Relaxed);
+        let before = std::mem::replace(&mut state.worker, Worker::Awake);
+        drop(state);
+        if before == Worker::Asleep {
+            self.0.wake.notify_one();
+        } else if before == Worker::Unstarted {
+            let inner = self.0.clone();
+            let builder = thread::Builder::new()
+                .name("breakeven-jit".into())
+                .stack_size(STACK_BYTES);
+            if builder.spawn(move || inner.work()).is_err() {
+                lock(&self.0.state).worker = Worker::Refused;
+            }
+        }
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        lock(&self.0.state).is_closed = true;
-        self.0.wake.notify_one();
+        let before = std::mem::replace(&mut lock(&self.0.state).worker, Worker::Closed);
+        if before == Worker::Asleep {
+            self.0.wake.notify_one();
+        }
     }
 }
 
 impl Inner {
     fn work(&self) {
-        let mut faded = Instant::now();
-        while let Some(candidate) = self.take_hottest(&mut faded) {
-            if let Some(module) = candidate.module.upgrade() {
-                self.compilers.run(&module, &candidate.job);
+        loop {
+            self.work_early();
+            let mut state = lock(&self.state);
+            if state.worker == Worker::Closed {
+                return;
+            }
+            if let Some((module, job)) = state.ranking.take() {
+                drop(state);
+                module
+                    .upgrade()
+                    .inspect(|module| self.compilers.run(module, &job));
+                continue;
+            }
+            drop(state);
+            self.wait_for_news();
+        }
+    }
+
+    /// Does baseline jobs until there are none, those whose functions have run the most first.
+    fn work_early(&self) {
+        let mut jobs: Vec<(Arc<Module>, Job)> = Vec::new();
+        loop {
+            if self.has_news.swap(false, Relaxed) {
+                let mut state = lock(&self.state);
+                state.early_bytes = 0;
+                jobs.extend(
+                    state
+                        .early
+                        .drain(..)
+                        .filter_map(|(module, job)| Some((module.upgrade()?, job))),
+                );
+            }
+            // Looking at the newest alone keeps a long backlog from costing its square.
+            let newest = jobs.iter().enumerate().rev().take(256);
+            let Some((index, _)) =
+                newest.max_by_key(|(_, (module, job))| notes::steps(module.slot(job.func)))
+            else {
+                return;
+            };
+            let (module, job) = jobs.swap_remove(index);
+            if module.slot(job.func).tier() == Tier::Interpreter {
+                self.compilers.run(&module, &job);
             }
         }
     }
 
-    /// Waits for a job, until the queue is closed.
-    fn take_hottest(&self, faded: &mut Instant) -> Option<Candidate> {
-        let mut state = lock(&self.state);
-        state.current = None;
-        while !state.is_closed {
-            let elapsed = std::mem::replace(faded, Instant::now()).elapsed();
-            let fade = (-elapsed.as_secs_f64() / HALF_LIFE).exp2();
-            state.waiting.retain(|_, candidate| {
-                candidate.score *= fade;
-                candidate.module.strong_count() > 0
-            });
-            let ready = state
-                .waiting
-                .iter()
-                .filter(|(_, candidate)| candidate.lacking == 0);
-            if let Some((&key, _)) = ready.max_by(|(_, a), (_, b)| a.score.total_cmp(&b.score)) {
-                state.current = Some((key.0, key.1));
-                return state.waiting.remove(&key);
-            }
-            state.is_asleep = true;
-            state = self
-                .wake
-                .wait(state)
-                .unwrap_or_else(PoisonError::into_inner);
+    fn wait_for_news(&self) {
+        let idle = Instant::now();
+        while cores() > 1 && !self.has_news.load(Relaxed) && idle.elapsed() < LINGER {
+            std::hint::spin_loop();
         }
-        None
+        let mut state = lock(&self.state);
+        if state.worker == Worker::Awake && !self.has_news.load(Relaxed) {
+            state.worker = Worker::Asleep;
+            let is_asleep = |state: &mut State| state.worker == Worker::Asleep;
+            drop(
+                self.wake
+                    .wait_while(state, is_asleep)
+                    .unwrap_or_else(PoisonError::into_inner),
+            );
+        }
     }
 }

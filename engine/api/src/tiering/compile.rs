@@ -9,6 +9,7 @@ use breakeven_module::Gates;
 use breakeven_runtime::code::{Compiled, Declined};
 use breakeven_runtime::{Module, Slot, Tier};
 
+use super::notes::Note;
 use super::{LoopEntries, Observers, TierEvent, lock};
 
 /// One function, or one of its loops, for one compiler.
@@ -29,11 +30,6 @@ pub(super) fn is_available(tier: Tier) -> bool {
         return cfg!(target_os = "linux") && breakeven_baseline::is_supported();
     }
     tier == Tier::Optimized && cfg!(all(feature = "optimizer", target_os = "linux"))
-}
-
-/// Whether the tier's compiler has turned the function down.
-pub(super) fn is_declined(slot: &Slot, tier: Tier) -> bool {
-    slot.notes.load(Relaxed) & 1 << tier as u8 != 0
 }
 
 /// One thread's compilers, each made when first needed and kept for its buffers.
@@ -108,6 +104,10 @@ impl Compilers {
     /// Does a job. Whatever goes wrong, the function just stays in its tier.
     pub(super) fn run(&self, module: &Module, job: &Job) {
         let slot = module.slot(job.func);
+        let is_baseline = job.tier == Tier::Baseline;
+        if is_baseline && !Note::Claimed.set(slot) {
+            return;
+        }
         let started = self.observers.is_anyone_there().then(Instant::now);
         if let Some(offset) = job.at_loop {
             lock(&job.loops).entry((offset, job.tier)).or_default();
@@ -119,7 +119,10 @@ impl Compilers {
                 ))
             });
         if code.is_err() {
-            slot.notes.fetch_or(1 << job.tier as u8, Relaxed);
+            Note::declined(job.tier).set(slot);
+        }
+        if is_baseline {
+            Note::Claimed.clear(slot);
         }
         let Some(started) = started else { return };
         let event = TierEvent {

@@ -2,13 +2,15 @@
 //!
 //! A function is prepared only as far as the work that it has done justifies. It starts in the
 //! interpreter. Once it has run `baseline-threshold` times its own size it is compiled on the spot,
-//! and after `optimize-threshold` times its size it joins the optimizer's [queue](background).
-//! Budgets are proportional to size because compile time is.
+//! unless the [background] thread has got there first, and after `optimize-threshold` times its size it
+//! waits for the optimizer. Budgets are proportional to size because compile time is.
 
 mod background;
 mod compile;
 mod event;
+mod notes;
 mod plan;
+mod ranking;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,9 +25,11 @@ pub use breakeven_runtime::Tier;
 pub(crate) use event::Observers;
 pub use event::TierEvent;
 
-use background::{Queue, TICK};
+use background::Queue;
 use compile::{Compilers, Job};
+use notes::Note;
 use plan::{Plan, Plans, When};
+use ranking::TICK;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     // Compilers run outside these locks, so the data is whole even if one has panicked.
@@ -75,7 +79,12 @@ impl Tiering {
                         .run(&module, &policy.job(slot, plan, tier, None));
                 }
             }
-            slot.budget.store(plan.budget(&module, slot), Relaxed);
+            let budget = if matches!(plan.baseline, When::After(_)) {
+                policy.step(&module, slot, plan)
+            } else {
+                arm(&module, slot, plan)
+            };
+            slot.budget.store(budget, Relaxed);
         }
         module
     }
@@ -116,34 +125,60 @@ impl ModulePolicy {
 
     /// Whether a job would make something that is neither there nor known to be impossible.
     fn is_open(&self, slot: &Slot, tier: Tier, at_loop: Option<u32>) -> bool {
-        !compile::is_declined(slot, tier)
+        !Note::declined(tier).holds(slot)
             && at_loop.map_or(slot.tier() < tier, |offset| {
                 !lock(&self.loops).contains_key(&(offset, tier))
             })
     }
 
-    /// Moves a function towards the optimizer, and returns the budget after which to look again.
+    /// The budget for one step towards baseline code.
+    #[inline]
+    fn step(&self, module: &Module, slot: &Slot, plan: Plan) -> i32 {
+        plan.baseline.budget(module, slot.index) / i32::from(self.shared.plans.steps)
+    }
+
+    /// Moves an interpreted function or loop towards baseline code, and returns the next budget.
+    fn compile(&self, module: &Module, slot: &Slot, plan: Plan, at_loop: Option<u32>) -> i32 {
+        let job = || self.job(slot, plan, Tier::Baseline, at_loop);
+        let steps = notes::steps(slot) + 1;
+        if steps >= self.shared.plans.steps {
+            self.shared.compilers.run(module, &job());
+        } else if steps == 1 && slot.tier() == Tier::Interpreter {
+            self.shared.queue.offer_early(module, job());
+        }
+        notes::set_steps(slot, steps % self.shared.plans.steps);
+        self.step(module, slot, plan)
+    }
+
+    /// Moves a function or loop towards the optimizer, and returns the next budget.
     fn optimize(&self, module: &Module, slot: &Slot, plan: Plan, at_loop: Option<u32>) -> i32 {
+        if !matches!(plan.optimize, When::After(_)) || Note::OptimizerDeclined.holds(slot) {
+            return i32::MAX;
+        }
+        if !Note::Armed.holds(slot) {
+            return arm(module, slot, plan);
+        }
         // A call that is under way needs an entry into its loop only if it outlasts the function's own
         // compilation, or is the only call that there has been.
-        let is_stuck = slot.tier() == Tier::Optimized || !slot.is_called_again();
-        let at_loop = at_loop.filter(|_| is_stuck);
+        let at_loop = at_loop.filter(|_| slot.tier() == Tier::Optimized || !slot.is_called_again());
         if !self.is_open(slot, Tier::Optimized, at_loop) {
-            return if compile::is_declined(slot, Tier::Optimized) {
-                i32::MAX
-            } else {
-                TICK
-            };
+            return TICK;
         }
         let job = self.job(slot, plan, Tier::Optimized, at_loop);
+        let budget = plan.optimize.budget(module, slot.index);
         if self.shared.plans.is_seeded() {
             self.shared.compilers.run(module, &job);
-            return plan.budget(module, slot);
+            return budget;
         }
-        self.shared
-            .queue
-            .offer(module, job, plan.budget(module, slot))
+        self.shared.queue.offer(module, job, budget)
     }
+}
+
+/// Starts to count a function's heat towards the optimizer, and returns the budget for that.
+fn arm(module: &Module, slot: &Slot, plan: Plan) -> i32 {
+    Note::Armed.set(slot);
+    slot.watch_calls();
+    plan.optimize.budget(module, slot.index)
 }
 
 impl Policy for ModulePolicy {
@@ -152,21 +187,18 @@ impl Policy for ModulePolicy {
         let at_loop = at_loop.filter(|_| self.shared.plans.osr);
         let entry = || at_loop.and_then(|offset| self.loop_entry(offset, from));
         if let Some(entry) = entry() {
+            // Other calls of the function may be waiting to leave too.
             slot.budget
-                .store(plan.budget(module, slot).min(TICK), Relaxed);
+                .store(self.step(module, slot, plan).min(TICK), Relaxed);
             return Some(entry);
         }
         let wants_baseline = from == Tier::Interpreter && plan.baseline != When::Never;
         let budget = if wants_baseline && self.is_open(slot, Tier::Baseline, at_loop) {
-            slot.watch_calls();
-            self.shared
-                .compilers
-                .run(module, &self.job(slot, plan, Tier::Baseline, at_loop));
-            plan.budget(module, slot)
-        } else if matches!(plan.optimize, When::After(_)) {
-            self.optimize(module, slot, plan, at_loop)
+            self.compile(module, slot, plan, at_loop)
+        } else if wants_baseline && Note::Claimed.holds(slot) {
+            self.step(module, slot, plan)
         } else {
-            plan.budget(module, slot)
+            self.optimize(module, slot, plan, at_loop)
         };
         slot.budget.store(budget, Relaxed);
         entry()

@@ -2,12 +2,14 @@
 
 use breakeven_module::Gate;
 use breakeven_module::gates::{Baseline, Optimize};
-use breakeven_runtime::{Module, Settings, Slot, Tier};
+use breakeven_runtime::{Module, Settings, Tier};
 
 use super::compile;
 
 /// What compiling any function costs, however small, in bytes of body.
 const FIXED_COST: u32 = 64;
+/// A spare core costs the guest little, so it is given a function this many times sooner.
+const PARALLEL_STEPS: u8 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum When {
@@ -29,18 +31,14 @@ pub(super) fn cost(module: &Module, func: u32) -> u32 {
     module.info.body(func).span.len() + FIXED_COST
 }
 
-impl Plan {
-    /// The heat until the function's next step up.
+impl When {
+    /// The heat after which the function is compiled.
     #[inline]
-    pub(super) fn budget(self, module: &Module, slot: &Slot) -> i32 {
-        let is_interpreted =
-            slot.tier() == Tier::Interpreter && !compile::is_declined(slot, Tier::Baseline);
-        let times = match (self.baseline, self.optimize) {
-            (When::After(times), _) if is_interpreted => times,
-            (_, When::After(times)) => times,
-            _ => return i32::MAX,
+    pub(super) fn budget(self, module: &Module, func: u32) -> i32 {
+        let Self::After(times) = self else {
+            return i32::MAX;
         };
-        (u64::from(times) * u64::from(cost(module, slot.index))).min(i32::MAX as u64) as i32
+        (u64::from(times) * u64::from(cost(module, func))).min(i32::MAX as u64) as i32
     }
 }
 
@@ -49,6 +47,9 @@ pub(super) struct Plans {
     common: Plan,
     seed: u32,
     pub(super) osr: bool,
+    /// Into how many steps the way to baseline code is cut. After the first of several, the function is
+    /// offered to the spare core.
+    pub(super) steps: u8,
 }
 
 impl Plans {
@@ -67,11 +68,18 @@ impl Plans {
             Optimize::Hot => When::After(gates.number(Gate::OptimizeThreshold)),
         };
         let (common, seed) = (available(baseline, optimize), gates.number(Gate::TierSeed));
+        let is_parallel = gates.is_on(Gate::ParallelCompile) && gates.baseline() == Baseline::Hot;
+        let steps = if is_parallel && seed == 0 {
+            PARALLEL_STEPS
+        } else {
+            1
+        };
         let compiles =
             seed != 0 || common.baseline != When::Never || common.optimize != When::Never;
         (compiles && !settings.count_work).then(|| Self {
             common,
             seed,
+            steps,
             osr: gates.is_on(Gate::Osr),
         })
     }

@@ -136,9 +136,7 @@ pub(super) fn validate_all(module: ModuleInfo) -> Result<ModuleInfo> {
     let code = module.code_range();
     let worthwhile = code.len() as u32 / BYTES_PER_THREAD;
     let threads = match module.gates.parallel_validate() && worthwhile > 1 {
-        true => {
-            worthwhile.min(thread::available_parallelism().map_or(1, |cores| cores.get() as u32))
-        }
+        true => worthwhile.min(crate::cores()),
         false => 1,
     };
     let mut job = Job {

@@ -36,6 +36,8 @@ super::declare::gates! {
     DeferState = "defer-state" strategy ["off", "on"] default "off" experimental record "";
     /// When the single-pass compiler compiles a function: never, at load, at its first call, or once it is hot.
     Baseline = "baseline" strategy ["off", "eager", "lazy", "hot"] default "off" experimental record "";
+    /// Under baseline=hot, let a spare core compile functions that are getting hot.
+    ParallelCompile = "parallel-compile" strategy ["off", "on"] default "off" experimental record "";
     /// When the optimizing compiler compiles a function: never, at load, or once it is hot.
     Optimize = "optimize" strategy ["off", "eager", "hot"] default "off" experimental record "";
     /// Catch compiled code's out-of-bounds accesses with guard pages instead of explicit checks.
