@@ -4,6 +4,7 @@ mod errors;
 mod externs;
 mod faults;
 mod funcs;
+mod generated;
 mod guest;
 mod limits;
 mod linking;
