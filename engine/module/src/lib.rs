@@ -14,7 +14,7 @@ mod reader;
 mod types;
 mod validate;
 
-pub use cores::cores;
+pub use cores::{cores, spawn_beside};
 pub use error::{Error, ErrorKind, Result};
 pub use gates::{Gate, Gates, Proposal, Proposals};
 pub use info::*;

@@ -3,17 +3,17 @@
 //! It starts with the first job worth a thread. Baseline jobs go first, since each repays itself
 //! within microseconds, and then the optimizer's, by their [ranking](super::ranking).
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
-use std::thread;
 use std::time::{Duration, Instant};
 
-use breakeven_module::cores;
+use breakeven_module::{cores, spawn_beside};
 use breakeven_runtime::{Module, Tier};
 
 use super::compile::{Compilers, Job};
 use super::ranking::{Ranking, TICK};
-use super::{lock, notes, plan};
+use super::{lock, plan};
 
 /// On one core compiling takes the guest's own time, so a function must be this many times hotter.
 const ONE_CORE_PATIENCE: u64 = 32;
@@ -38,8 +38,9 @@ enum Worker {
 
 #[derive(Default)]
 struct State {
-    /// Baseline jobs that the thread has not seen, and their bytes.
-    early: Vec<(Weak<Module>, Job)>,
+    /// Baseline jobs, in the order to do them.
+    early: VecDeque<(Weak<Module>, Job)>,
+    /// The bytes of those offered since the thread last took one.
     early_bytes: u32,
     ranking: Ranking,
     worker: Worker,
@@ -68,14 +69,20 @@ impl Queue {
     }
 
     /// Offers a baseline job ahead of need. If the thread does not get to it, the guest will do it.
-    pub(super) fn offer_early(&self, module: &Module, job: Job) {
+    /// An urgent one goes to the front.
+    pub(super) fn offer_early(&self, module: &Module, job: Job, is_urgent: bool) {
         let mut state = lock(&self.0.state);
         let is_worth_it = state.early_bytes >= WORTH_A_THREAD;
         if is_worth_it && (state.worker == Worker::Refused || cores() == 1) {
             return;
         }
         state.early_bytes += plan::cost(module, job.func).min(WORTH_A_THREAD);
-        state.early.push((Arc::downgrade(&module.shared()), job));
+        let push = if is_urgent {
+            VecDeque::push_front
+        } else {
+            VecDeque::push_back
+        };
+        push(&mut state.early, (Arc::downgrade(&module.shared()), job));
         if state.worker == Worker::Awake || state.early_bytes >= WORTH_A_THREAD && cores() > 1 {
             self.rouse(state);
         }
@@ -107,10 +114,7 @@ impl Queue {
             self.0.wake.notify_one();
         } else if before == Worker::Unstarted {
             let inner = self.0.clone();
-            let builder = thread::Builder::new()
-                .name("breakeven-jit".into())
-                .stack_size(STACK_BYTES);
-            if builder.spawn(move || inner.work()).is_err() {
+            if !spawn_beside(STACK_BYTES, move || inner.work()) {
                 lock(&self.0.state).worker = Worker::Refused;
             }
         }
@@ -129,46 +133,23 @@ impl Drop for Queue {
 impl Inner {
     fn work(&self) {
         loop {
-            self.work_early();
             let mut state = lock(&self.state);
             if state.worker == Worker::Closed {
                 return;
             }
-            if let Some((module, job)) = state.ranking.take() {
-                drop(state);
-                module
-                    .upgrade()
-                    .inspect(|module| self.compilers.run(module, &job));
-                continue;
-            }
+            self.has_news.store(false, Relaxed);
+            state.early_bytes = 0;
+            let next = state.early.pop_front().or_else(|| state.ranking.take());
             drop(state);
-            self.wait_for_news();
-        }
-    }
-
-    /// Does baseline jobs until there are none, those whose functions have run the most first.
-    fn work_early(&self) {
-        let mut jobs: Vec<(Arc<Module>, Job)> = Vec::new();
-        loop {
-            if self.has_news.swap(false, Relaxed) {
-                let mut state = lock(&self.state);
-                state.early_bytes = 0;
-                jobs.extend(
-                    state
-                        .early
-                        .drain(..)
-                        .filter_map(|(module, job)| Some((module.upgrade()?, job))),
-                );
-            }
-            // Looking at the newest alone keeps a long backlog from costing its square.
-            let newest = jobs.iter().enumerate().rev().take(256);
-            let Some((index, _)) =
-                newest.max_by_key(|(_, (module, job))| notes::steps(module.slot(job.func)))
-            else {
-                return;
+            let Some((module, job)) = next else {
+                self.wait_for_news();
+                continue;
             };
-            let (module, job) = jobs.swap_remove(index);
-            if module.slot(job.func).tier() == Tier::Interpreter {
+            // The guest may have compiled the function itself by now.
+            let is_needed = |module: &Arc<Module>| {
+                job.tier == Tier::Optimized || module.slot(job.func).tier() < job.tier
+            };
+            if let Some(module) = module.upgrade().filter(is_needed) {
                 self.compilers.run(&module, &job);
             }
         }

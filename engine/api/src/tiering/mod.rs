@@ -31,6 +31,9 @@ use notes::Note;
 use plan::{Plan, Plans, When};
 use ranking::TICK;
 
+/// A function that is still interpreted at this step is offered to the spare core again, as urgent.
+const URGENT_STEP: u8 = 3;
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     // Compilers run outside these locks, so the data is whole even if one has panicked.
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -143,8 +146,8 @@ impl ModulePolicy {
         let steps = notes::steps(slot) + 1;
         if steps >= self.shared.plans.steps {
             self.shared.compilers.run(module, &job());
-        } else if steps == 1 && slot.tier() == Tier::Interpreter {
-            self.shared.queue.offer_early(module, job());
+        } else if [1, URGENT_STEP].contains(&steps) && slot.tier() == Tier::Interpreter {
+            self.shared.queue.offer_early(module, job(), steps > 1);
         }
         notes::set_steps(slot, steps % self.shared.plans.steps);
         self.step(module, slot, plan)

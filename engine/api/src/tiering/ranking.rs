@@ -15,8 +15,8 @@ use super::plan;
 
 /// The budget of a function that waits: some tens of microseconds of its running.
 pub(super) const TICK: i32 = 1 << 19;
-/// The seconds in which heat fades to a half.
-const HALF_LIFE: f64 = 0.005;
+/// What is left of heat after a microsecond: it halves in 5 ms.
+const FADE: f64 = 0.999_86;
 
 struct Candidate {
     module: Weak<Module>,
@@ -65,8 +65,8 @@ impl Ranking {
         let elapsed = self
             .faded
             .replace(Instant::now())
-            .map_or(0.0, |then| then.elapsed().as_secs_f64());
-        let fade = (-elapsed / HALF_LIFE).exp2();
+            .map_or(0, |then| then.elapsed().as_micros());
+        let fade = FADE.powi(elapsed.min(1_000_000) as i32);
         self.waiting.retain(|_, candidate| {
             candidate.score *= fade;
             candidate.module.strong_count() > 0

@@ -112,12 +112,12 @@ impl Job {
         let mut job = Arc::new(self);
         for _ in 1..threads {
             let late = Arc::downgrade(&job);
-            let helper = move || late.upgrade().map(|job| job.work(BATCH_BYTES, threads));
-            if thread::Builder::new()
-                .stack_size(256 << 10)
-                .spawn(helper)
-                .is_err()
-            {
+            let helper = move || {
+                if let Some(job) = late.upgrade() {
+                    job.work(BATCH_BYTES, threads);
+                }
+            };
+            if !crate::spawn_beside(256 << 10, helper) {
                 break;
             }
         }
