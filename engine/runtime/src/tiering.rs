@@ -1,7 +1,7 @@
 //! A function's code slot, and how running code tells the policy that the function is hot.
 //!
-//! Each slot has a budget. When [`Module::counts_heat`] says so, the interpreter and baseline code
-//! subtract [`heat`] from it: of the body's size on entry, and of the distance jumped on a branch back
+//! A slot has a budget for the interpreter and one for baseline code. When [`Module::counts_heat`] says
+//! so, each subtracts [`heat`] from its own: of the body's size on entry, and of the distance jumped on a branch back
 //! to a `loop`. Once it is negative they call [`Module::hot`], which gives it a new budget.
 //!
 //! - After asking at a function's entry, the interpreter reads [`Slot::entry`] again, and calls that
@@ -51,8 +51,10 @@ pub trait Policy: Send + Sync {
 #[repr(C)]
 pub struct Slot {
     entry: AtomicPtr<u8>,
-    /// The heat left before the policy is asked. Threads may lose each other's updates.
+    /// The heat left before the interpreter asks the policy. Threads may lose each other's updates.
     pub budget: AtomicI32,
+    /// The same for baseline code. It is apart, because an interpreted call may outlast compilation.
+    pub baseline_budget: AtomicI32,
     /// The function's index in its module, counting imports.
     pub index: u32,
     /// The interpreter's data for this function, owned by [`Module::interpreter_state`].
@@ -75,11 +77,12 @@ impl Slot {
         Self {
             entry: AtomicPtr::new(entry.cast_mut()),
             budget: AtomicI32::new(i32::MAX),
+            baseline_budget: AtomicI32::new(i32::MAX),
             index,
             prepared: AtomicPtr::default(),
             notes: Default::default(),
             tier: AtomicU8::new(Tier::Interpreter as u8),
-            called_again: AtomicBool::new(true),
+            called_again: AtomicBool::new(false),
         }
     }
 
@@ -106,14 +109,9 @@ impl Slot {
         [Tier::Interpreter, Tier::Baseline, Tier::Optimized][usize::from(self.tier.load(Acquire))]
     }
 
-    /// Whether the function has been called since [`Self::watch_calls`].
+    /// Whether the function's baseline code has been called, and not only entered at a loop.
     pub fn is_called_again(&self) -> bool {
         self.called_again.load(Relaxed)
-    }
-
-    /// Starts to watch whether the function is called again, or stays in the call that it is in.
-    pub fn watch_calls(&self) {
-        self.called_again.store(false, Relaxed);
     }
 
     /// Sends later calls to `entry`, unless the function is in a higher tier already.

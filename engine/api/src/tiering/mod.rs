@@ -82,12 +82,15 @@ impl Tiering {
                         .run(&module, &policy.job(slot, plan, tier, None));
                 }
             }
-            let budget = if matches!(plan.baseline, When::After(_)) {
+            let to_optimizer = plan.optimize.budget(&module, slot.index);
+            let is_stepping = matches!(plan.baseline, When::After(_));
+            let first = if is_stepping {
                 policy.step(&module, slot, plan)
             } else {
-                arm(&module, slot, plan)
+                to_optimizer
             };
-            slot.budget.store(budget, Relaxed);
+            slot.budget.store(first, Relaxed);
+            slot.baseline_budget.store(to_optimizer, Relaxed);
         }
         module
     }
@@ -142,6 +145,12 @@ impl ModulePolicy {
 
     /// Moves an interpreted function or loop towards baseline code, and returns the next budget.
     fn compile(&self, module: &Module, slot: &Slot, plan: Plan, at_loop: Option<u32>) -> i32 {
+        if !self.is_open(slot, Tier::Baseline, at_loop) {
+            // Another thread is at it, or without `osr` this call has to finish where it is.
+            return self
+                .step(module, slot, plan)
+                .max(if Note::Claimed.holds(slot) { 0 } else { TICK });
+        }
         let job = || self.job(slot, plan, Tier::Baseline, at_loop);
         let steps = notes::steps(slot) + 1;
         if steps >= self.shared.plans.steps {
@@ -158,12 +167,6 @@ impl ModulePolicy {
         if !matches!(plan.optimize, When::After(_)) || Note::OptimizerDeclined.holds(slot) {
             return i32::MAX;
         }
-        if !Note::Armed.holds(slot) {
-            return arm(module, slot, plan);
-        }
-        // A call that is under way needs an entry into its loop only if it outlasts the function's own
-        // compilation, or is the only call that there has been.
-        let at_loop = at_loop.filter(|_| slot.tier() == Tier::Optimized || !slot.is_called_again());
         if !self.is_open(slot, Tier::Optimized, at_loop) {
             return TICK;
         }
@@ -177,33 +180,32 @@ impl ModulePolicy {
     }
 }
 
-/// Starts to count a function's heat towards the optimizer, and returns the budget for that.
-fn arm(module: &Module, slot: &Slot, plan: Plan) -> i32 {
-    Note::Armed.set(slot);
-    slot.watch_calls();
-    plan.optimize.budget(module, slot.index)
-}
-
 impl Policy for ModulePolicy {
     fn hot(&self, module: &Module, slot: &Slot, from: Tier, at_loop: Option<u32>) -> Option<Entry> {
         let plan = self.shared.plans.of(slot.index);
         let at_loop = at_loop.filter(|_| self.shared.plans.osr);
         let entry = || at_loop.and_then(|offset| self.loop_entry(offset, from));
-        if let Some(entry) = entry() {
+        let is_interpreted = from == Tier::Interpreter;
+        let wants_baseline =
+            is_interpreted && plan.baseline != When::Never && !Note::BaselineDeclined.holds(slot);
+        let budget = if entry().is_some() {
             // Other calls of the function may be waiting to leave too.
-            slot.budget
-                .store(self.step(module, slot, plan).min(TICK), Relaxed);
-            return Some(entry);
-        }
-        let wants_baseline = from == Tier::Interpreter && plan.baseline != When::Never;
-        let budget = if wants_baseline && self.is_open(slot, Tier::Baseline, at_loop) {
+            self.step(module, slot, plan).min(TICK)
+        } else if wants_baseline {
             self.compile(module, slot, plan, at_loop)
-        } else if wants_baseline && Note::Claimed.holds(slot) {
-            self.step(module, slot, plan)
         } else {
-            self.optimize(module, slot, plan, at_loop)
+            // A call that is under way needs an entry into its loop only if it outlasts the function's
+            // own compilation, or is the only call that there has been.
+            let is_stuck =
+                slot.tier() == Tier::Optimized || !is_interpreted && !slot.is_called_again();
+            self.optimize(module, slot, plan, at_loop.filter(|_| is_stuck))
         };
-        slot.budget.store(budget, Relaxed);
+        (if is_interpreted {
+            &slot.budget
+        } else {
+            &slot.baseline_budget
+        })
+        .store(budget, Relaxed);
         entry()
     }
 }

@@ -15,8 +15,6 @@ pub(super) enum Note {
     OptimizerDeclined = 2,
     /// A thread is compiling its baseline code.
     Claimed = 4,
-    /// Its budget now counts towards the optimizer.
-    Armed = 8,
 }
 
 impl Note {

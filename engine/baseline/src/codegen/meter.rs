@@ -75,7 +75,7 @@ impl Codegen<'_> {
         self.asm.alu_imm(
             Alu::Sub,
             false,
-            Rm::field(RSI, offset_of!(Slot, budget)),
+            Rm::field(RSI, offset_of!(Slot, baseline_budget)),
             heat(span.end - span.start),
         );
         let mut locator = Locator::params();
@@ -101,7 +101,7 @@ impl Codegen<'_> {
         self.asm.alu_imm(
             Alu::Sub,
             false,
-            Rm::field(RAX, offset_of!(Slot, budget)),
+            Rm::field(RAX, offset_of!(Slot, baseline_budget)),
             heat(span),
         );
         let may_leave = self.options.osr && self.stack.len() <= MAX_OSR_OPERANDS;
