@@ -2,7 +2,7 @@
 
 super::declare::gates! {
     /// 128-bit vector instructions.
-    Simd = "simd" proposal ["off", "on"] default "off" experimental record "";
+    Simd = "simd" proposal ["off", "on"] default "on" accepted record "docs/adr/0001-simd.md";
     /// Vector instructions whose results may differ between engines.
     RelaxedSimd = "relaxed-simd" proposal ["off", "on"] default "off" experimental record "";
     /// Calls that replace the caller's frame.
