@@ -4,7 +4,7 @@ super::declare::gates! {
     /// 128-bit vector instructions.
     Simd = "simd" proposal ["off", "on"] default "on" accepted record "docs/adr/0001-simd.md";
     /// Vector instructions whose results may differ between engines.
-    RelaxedSimd = "relaxed-simd" proposal ["off", "on"] default "off" experimental record "";
+    RelaxedSimd = "relaxed-simd" proposal ["off", "on"] default "on" accepted record "docs/adr/0002-relaxed-simd.md";
     /// Calls that replace the caller's frame.
     TailCall = "tail-call" proposal ["off", "on"] default "off" experimental record "";
     /// Addition, subtraction and multiplication in constant expressions.
