@@ -6,7 +6,7 @@ super::declare::gates! {
     /// Vector instructions whose results may differ between engines.
     RelaxedSimd = "relaxed-simd" proposal ["off", "on"] default "on" accepted record "docs/adr/0002-relaxed-simd.md";
     /// Calls that replace the caller's frame.
-    TailCall = "tail-call" proposal ["off", "on"] default "off" experimental record "";
+    TailCall = "tail-call" proposal ["off", "on"] default "on" accepted record "docs/adr/0003-tail-call.md";
     /// Addition, subtraction and multiplication in constant expressions.
     ExtendedConst = "extended-const" proposal ["off", "on"] default "off" experimental record "";
     /// More than one memory in a module.
