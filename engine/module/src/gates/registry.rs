@@ -8,7 +8,7 @@ super::declare::gates! {
     /// Calls that replace the caller's frame.
     TailCall = "tail-call" proposal ["off", "on"] default "on" accepted record "docs/adr/0003-tail-call.md";
     /// Addition, subtraction and multiplication in constant expressions.
-    ExtendedConst = "extended-const" proposal ["off", "on"] default "off" experimental record "";
+    ExtendedConst = "extended-const" proposal ["off", "on"] default "on" accepted record "docs/adr/0004-extended-const.md";
     /// More than one memory in a module.
     MultiMemory = "multi-memory" proposal ["off", "on"] default "off" experimental record "";
     /// Memories and tables with 64-bit addresses.
