@@ -10,7 +10,7 @@ super::declare::gates! {
     /// Addition, subtraction and multiplication in constant expressions.
     ExtendedConst = "extended-const" proposal ["off", "on"] default "on" accepted record "docs/adr/0004-extended-const.md";
     /// More than one memory in a module.
-    MultiMemory = "multi-memory" proposal ["off", "on"] default "off" experimental record "";
+    MultiMemory = "multi-memory" proposal ["off", "on"] default "on" accepted record "docs/adr/0005-multi-memory.md";
     /// Memories and tables with 64-bit addresses.
     Memory64 = "memory64" proposal ["off", "on"] default "off" experimental record "";
     /// Typed and non-null references, and calls through them.
