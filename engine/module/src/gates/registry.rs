@@ -12,7 +12,7 @@ super::declare::gates! {
     /// More than one memory in a module.
     MultiMemory = "multi-memory" proposal ["off", "on"] default "on" accepted record "docs/adr/0005-multi-memory.md";
     /// Memories and tables with 64-bit addresses.
-    Memory64 = "memory64" proposal ["off", "on"] default "off" experimental record "";
+    Memory64 = "memory64" proposal ["off", "on"] default "on" accepted record "docs/adr/0006-memory64.md";
     /// Typed and non-null references, and calls through them.
     FunctionReferences = "function-references" proposal ["off", "on"] default "off" experimental record "";
     /// Tags, throw and try_table.
