@@ -14,7 +14,7 @@ super::declare::gates! {
     /// Memories and tables with 64-bit addresses.
     Memory64 = "memory64" proposal ["off", "on"] default "on" accepted record "docs/adr/0006-memory64.md";
     /// Typed and non-null references, and calls through them.
-    FunctionReferences = "function-references" proposal ["off", "on"] default "off" experimental record "";
+    FunctionReferences = "function-references" proposal ["off", "on"] default "on" accepted record "docs/adr/0007-function-references.md";
     /// Tags, throw and try_table.
     Exceptions = "exceptions" proposal ["off", "on"] default "off" experimental record "";
     /// Garbage-collected structs and arrays, subtyping and casts.
