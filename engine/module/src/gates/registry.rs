@@ -16,7 +16,7 @@ super::declare::gates! {
     /// Typed and non-null references, and calls through them.
     FunctionReferences = "function-references" proposal ["off", "on"] default "on" accepted record "docs/adr/0007-function-references.md";
     /// Tags, throw and try_table.
-    Exceptions = "exceptions" proposal ["off", "on"] default "off" experimental record "";
+    Exceptions = "exceptions" proposal ["off", "on"] default "on" accepted record "docs/adr/0008-exceptions.md";
     /// Garbage-collected structs and arrays, subtyping and casts.
     Gc = "gc" proposal ["off", "on"] default "off" experimental record "";
     /// Shared memories and atomic instructions.
