@@ -18,7 +18,7 @@ super::declare::gates! {
     /// Tags, throw and try_table.
     Exceptions = "exceptions" proposal ["off", "on"] default "on" accepted record "docs/adr/0008-exceptions.md";
     /// Garbage-collected structs and arrays, subtyping and casts.
-    Gc = "gc" proposal ["off", "on"] default "off" experimental record "";
+    Gc = "gc" proposal ["off", "on"] default "on" accepted record "docs/adr/0009-gc.md";
     /// Shared memories and atomic instructions.
     Threads = "threads" proposal ["off", "on"] default "off" experimental record "";
     /// 128-bit addition and subtraction, and widening multiplication.
