@@ -51,7 +51,7 @@ pub fn add_imports_to_linker<T: 'static>(
         .imports()
         .map(|import| (import.module(), import.name()));
     let mut wanted: Vec<_> = imports.filter(is_ours).collect();
-    wanted.sort_unstable();
+    wanted.sort_unstable_by_key(|&(from, name)| (name, from));
     wanted.dedup();
     wanted
         .into_iter()

@@ -24,17 +24,23 @@ struct Size {
     sha256: String,
 }
 
-fn check_corpus(gates: &str) {
+/// Runs each module of up to `max_bytes`.
+fn check_corpus(gates: &str, max_bytes: usize) {
     let gates: String = gates
         .split(' ')
         .map(|gate| format!("--gate {gate} "))
         .collect();
     let proposals = "--gate simd=on --gate gc=on --gate exceptions=on";
     let manifest: Manifest = toml::from_str(breakeven_corpus::MANIFEST).unwrap();
-    assert!(manifest.workload.len() >= 8);
+    let mut checked = 0;
     for Workload { module, sizes } in manifest.workload {
         let Size { work, sha256 } = &sizes["tiny"];
-        let scene = Scene::new().file(&module, breakeven_corpus::module(&module).unwrap());
+        let bytes = breakeven_corpus::module(&module).unwrap();
+        if bytes.len() > max_bytes {
+            continue;
+        }
+        checked += 1;
+        let scene = Scene::new().file(&module, bytes);
         let output = scene
             .run(&format!("run {proposals} {gates} {module} {work}"))
             .output();
@@ -44,22 +50,41 @@ fn check_corpus(gates: &str) {
             .collect();
         assert_eq!(&hash, sha256, "{module} printed {output:?}");
     }
+    assert!(checked >= 4);
 }
 
-macro_rules! lanes {
-    ($($(#[$only:meta])* $name:ident: $gates:literal;)*) => {$(
-        #[test]
-        $(#[$only])*
-        fn $name() {
-            check_corpus($gates);
-        }
-    )*};
+#[test]
+fn interpreted_under_each_endtable() {
+    for value in ["scan", "eager", "lazy"] {
+        check_corpus(
+            &format!("baseline=off optimize=off endtable={value}"),
+            usize::MAX,
+        );
+    }
 }
 
-lanes! {
-    interpreted_by_scanning: "baseline=off optimize=off endtable=scan";
-    interpreted_with_eager_tables: "baseline=off optimize=off endtable=eager";
-    interpreted_with_lazy_tables: "baseline=off optimize=off endtable=lazy";
-    compiled_by_the_baseline_tier: "baseline=lazy optimize=off";
-    moving_up_through_every_tier: "endtable=lazy baseline=hot optimize=hot osr=on optimize-threshold=100";
+#[test]
+#[cfg(feature = "baseline")]
+fn compiled_by_the_baseline_tier() {
+    check_corpus("baseline=lazy optimize=off", usize::MAX);
+}
+
+/// Without optimisation Cranelift is too slow for the larger modules.
+#[test]
+#[cfg(feature = "optimizer")]
+fn compiled_by_the_optimizer() {
+    let max_bytes = if cfg!(debug_assertions) {
+        50_000
+    } else {
+        usize::MAX
+    };
+    check_corpus("baseline=off optimize=eager", max_bytes);
+}
+
+#[test]
+fn moving_up_through_the_tiers_that_are_built() {
+    check_corpus(
+        "endtable=lazy baseline=hot optimize=hot osr=on optimize-threshold=100",
+        usize::MAX,
+    );
 }

@@ -48,8 +48,6 @@ impl Workshop {
         );
         let mut words = OURS.to_vec();
         words.insert(2, &preload);
-        // A host that lies about sending leaves the guest waiting for the echo.
-        words.insert(2, "--timeout=2s");
         probe(&mut Broken {
             function,
             command: Command::new(words).unwrap(),
