@@ -135,15 +135,16 @@ impl Locator {
     /// The index of the next value, given [`is_vector_class`] of its type.
     #[inline]
     pub const fn next_of_class(&mut self, vector: bool) -> usize {
-        let counter = if vector && self.vectors < self.vector_end {
-            &mut self.vectors
+        if vector && self.vectors < self.vector_end {
+            self.vectors += 1;
+            self.vectors - 1
         } else if !vector && self.ints < self.int_end {
-            &mut self.ints
+            self.ints += 1;
+            self.ints - 1
         } else {
-            &mut self.overflow
-        };
-        *counter += 1;
-        *counter - 1
+            self.overflow += 1;
+            self.overflow - 1
+        }
     }
 }
 

@@ -70,10 +70,10 @@ pub unsafe fn come_back(mut m: Machine, ty: &FuncType, returned: bool) -> Exit {
     m.act.fuel = m.act.store().fuel;
     m.act.refresh_memory();
     if !returned {
-        return exception::unwind(m);
+        return m.jump(handler!(exception::unwind));
     }
     import(m.act.store(), ty.results(), Locator::results(), m.sp.add(1));
     m.sp = m.sp.add(ty.results().len());
     m.fill();
-    m.pause()
+    m.next()
 }
