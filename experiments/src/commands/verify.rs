@@ -138,26 +138,29 @@ fn rerun(
         None,
     )?;
     let unit = experiment.plan.unit.as_str();
-    let run = |task: &mut _| match cell.units {
-        Some(_) if unit != "work" => runner.units(0, task, unit),
-        _ => runner.sample(0, task).map(|_| Some(work)),
+    let run = |task: &mut _| {
+        let units = match cell.units {
+            Some(_) if unit != "work" => runner.units(0, task, unit),
+            _ => runner.sample(0, task).map(|_| Some(work)),
+        };
+        units.map_err(|error| match error.downcast::<Misrun>() {
+            Ok(misrun) => anyhow::anyhow!("the engine at hand {}", misrun.fault.problem),
+            Err(error) => error,
+        })
     };
-    let units = run(&mut task).map_err(|error| match error.downcast::<Misrun>() {
-        Ok(misrun) => anyhow::anyhow!("the engine at hand {}", misrun.fault.problem),
-        Err(error) => error,
-    })?;
-    Ok(if task.cell.code_bytes != cell.code_bytes {
-        Some("its code section is not of the recorded size".into())
-    } else if cell.output != task.cell.output
-        && (cell.output.is_some() || experiment.fault.is_none())
-    {
-        Some("its output is not the recorded one".into())
-    } else {
-        cell.units
-            .zip(units)
-            .filter(|(recorded, units)| recorded != units)
-            .map(|(recorded, units)| format!("it does {units} {unit}, not {recorded}"))
-    })
+    let units = run(&mut task)?;
+    if task.cell.code_bytes != cell.code_bytes {
+        return Ok(Some("its code section is not of the recorded size".into()));
+    }
+    if cell.output != task.cell.output && (cell.output.is_some() || experiment.fault.is_none()) {
+        return Ok(Some("its output is not the recorded one".into()));
+    }
+    let Some((recorded, units)) = cell.units.zip(units).filter(|(a, b)| a != b) else {
+        return Ok(None);
+    };
+    // A program that reads the clock or random bytes, as Go's runtime does, never repeats a count.
+    let wanders = (recorded - units).abs() <= units / 10 && run(&mut task)? != Some(units);
+    Ok((!wanders).then(|| format!("it does {units} {unit}, not {recorded}")))
 }
 
 /// Finds the same challengers changing the board. The tallies themselves grow with the engine.

@@ -191,7 +191,8 @@ pub fn module_task(name: &str, module: PathBuf) -> Result<Task> {
 fn unpack(name: &str) -> Result<PathBuf> {
     let bytes = breakeven_corpus::module(name)
         .with_context(|| format!("{name} is not built into the lab"))?;
-    let path = cache().join("modules").join(json::hash(bytes) + ".wasm");
+    // A program is told its file's name, and its work count depends on that.
+    let path = cache().join("modules").join(json::hash(bytes)).join(name);
     if fs::read(&path).ok().as_deref() != Some(bytes) {
         write_whole(&path, bytes)?;
     }

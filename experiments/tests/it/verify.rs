@@ -85,3 +85,14 @@ fn a_newer_format_is_refused_by_name_and_a_usage_error_is_no_verdict() {
     lab.run("verify nowhere").exits(3);
     lab.run("verify").exits(64);
 }
+
+#[test]
+fn a_work_count_must_be_exact_unless_the_workload_never_repeats_one() {
+    let lab = Lab::empty();
+    for (off_by, wander, status) in [(1, "", 2), (0, "runs", 0), (5000, "runs", 2)] {
+        let mut record = Record::open(&fixture_record("gate")).unwrap();
+        record.experiment.cells[0].units = Some(20_050 + off_by);
+        Forgery::concluded(record).write(&lab.root.join("record"));
+        Ran::of(lab.command("verify record").env("MOCK_WANDER", wander)).exits(status);
+    }
+}
