@@ -136,12 +136,29 @@ unsafe impl Send for OwnedStore {}
 // SAFETY: as above, and nothing in a store changes through a shared reference.
 unsafe impl Sync for OwnedStore {}
 
+/// Builds a store with a zeroed scratch array in place. `Box::new` would build its 16 KB on the stack
+/// and copy them, which is half the cost of a new store.
+macro_rules! boxed_store {
+    ($($field:ident: $value:expr,)+) => {{
+        let _names_every_field = |Store { $($field: _,)+ scratch: _ }: &Store| ();
+        $(let $field = $value;)+
+        let mut store = Box::<Store>::new_uninit();
+        let place = store.as_mut_ptr();
+        // SAFETY: every field is written, and all zeros is a `Value`.
+        unsafe {
+            $((&raw mut (*place).$field).write($field);)+
+            (&raw mut (*place).scratch).write_bytes(0, 1);
+            store.assume_init()
+        }
+    }};
+}
+
 impl OwnedStore {
     /// An empty store, with no fuel and a deadline that has passed.
     pub fn new(engine: Arc<Engine>) -> Self {
         let mut records = Vec::with_capacity(16);
         records.push(FuncRecord::NULL);
-        let store = Box::leak(Box::new(Store {
+        let store = boxed_store! {
             this: ptr::null_mut(),
             fuel: 0,
             deadline: 0,
@@ -170,17 +187,16 @@ impl OwnedStore {
             fault: None,
             osr_buffer: Vec::new(),
             instances: Vec::new(),
-            records,
+            records: records,
             host_funcs: Vec::new(),
             memories: Vec::new(),
             tables: Vec::new(),
             globals: Vec::new(),
             host_globals: Vec::new(),
             tags: Vec::new(),
-            engine,
-            scratch: [Value::scalar(0); SCRATCH_LEN],
-        }));
-        let mut owner = Self(NonNull::from(store));
+            engine: engine,
+        };
+        let mut owner = Self(NonNull::from(Box::leak(store)));
         owner.this = owner.0.as_ptr();
         owner
     }

@@ -180,6 +180,18 @@ impl<T: 'static> Host<T> {
         }
     }
 
+    /// Learns its type's id from an import that has that very type, which saves interning it.
+    #[inline]
+    pub(crate) fn learn_type(&self, engine: &Engine, import: inner::ExternType) {
+        if let (0, inner::ExternType::Func(id)) = (self.ty.load(Ordering::Acquire), import)
+            && engine.registry().get(id).is_plain
+            && let ty = engine.registry().func_type(id)
+            && [ty.params(), ty.results()] == *self.signature
+        {
+            self.ty.store(id.0, Ordering::Release);
+        }
+    }
+
     /// Adds it to a store of its engine.
     #[inline]
     pub(crate) fn add_to(&self, store: &mut StoreContextMut<'_, T>) -> Func {

@@ -72,9 +72,16 @@ impl<T> Linker<T> {
         found.with_context(|| format!("`{module}::{name}` is not defined"))
     }
 
+    /// The definition for an import of one of this engine's modules.
     #[inline]
-    fn resolve(&self, import: &ImportType<'_>) -> Result<&Definition<T>> {
+    fn resolve(&self, import: &ImportType<'_>) -> Result<&Definition<T>>
+    where
+        T: 'static,
+    {
         let found = self.definitions.get(import.key());
+        if let Some(Definition::Host(host)) = found {
+            host.learn_type(&self.engine, import.import.ty);
+        }
         found.ok_or_else(|| self.unknown(import))
     }
 

@@ -45,6 +45,22 @@ fn a_missing_or_mismatched_import_is_named_with_its_type() {
 }
 
 #[test]
+fn a_host_function_matches_only_the_plain_type_of_its_signature() {
+    let lookalikes = [
+        "(type $t (sub (func)))",
+        "(rec (type $t (func)) (type (struct)))",
+        "(type $s (sub (func))) (type $t (sub final $s (func)))",
+    ];
+    for ty in lookalikes {
+        let guest = &mut Guest::new(&engine());
+        guest.linker.func_wrap("host", "f", || ()).unwrap();
+        let module = format!(r#"{ty} (import "host" "f" (func (type $t)))"#);
+        assert_error(guest.try_load(module), "another recursion group");
+        guest.load(r#"(import "host" "f" (func))"#);
+    }
+}
+
+#[test]
 fn a_name_is_defined_once_unless_shadowing_is_allowed() {
     let guest = &mut Guest::new(&engine());
     guest

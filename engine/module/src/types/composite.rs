@@ -104,6 +104,9 @@ pub struct TypeDef {
     pub composite: CompositeType,
     /// Whether it can have no subtypes.
     pub is_final: bool,
+    /// Whether it is final, has no supertype and is alone in its recursion group, so that its
+    /// structure alone identifies it.
+    pub is_plain: bool,
     /// Its declared supertypes, the root first and itself last.
     pub supertypes: Box<[TypeId]>,
 }

@@ -113,6 +113,7 @@ impl TypeRegistry {
                 self.defs.push(TypeDef {
                     composite: resolve(&member.composite, first),
                     is_final: member.is_final,
+                    is_plain: member.is_final && inherited.is_empty() && group.len() == 1,
                     supertypes: [inherited, &[TypeId(id)]].concat().into(),
                 });
             }
