@@ -4,7 +4,7 @@ use breakeven_module::{Immediates, Op, Operand};
 use breakeven_runtime::Trap;
 
 use super::Codegen;
-use super::stack::Ty;
+use super::value::Ty;
 use crate::x64::op::ext;
 use crate::x64::*;
 

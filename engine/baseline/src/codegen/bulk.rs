@@ -5,7 +5,7 @@ use breakeven_runtime::abi::Locator;
 use breakeven_runtime::{Trap, View, helpers};
 
 use super::Codegen;
-use super::stack::{Ty, Value};
+use super::value::{Ty, Value};
 use crate::x64::*;
 
 /// The longest constant length that is done without a call.

@@ -8,7 +8,7 @@ use breakeven_runtime::{FuncRecord, Instance, Slot, Store, Trap, View, helpers};
 
 use super::Codegen;
 use super::frame::{argument_reg, overflow, result_reg};
-use super::stack::{Loc, Value};
+use super::value::{Loc, Value};
 use crate::x64::*;
 
 /// Whether a call comes back.
@@ -174,13 +174,7 @@ impl Codegen<'_> {
                 None => {
                     let (via, slot) =
                         (if ty.is_vector() { XMM15 } else { RDX }, self.push_slot(ty));
-                    self.load(
-                        via,
-                        Value {
-                            ty,
-                            loc: Loc::Mem(overflow(index)),
-                        },
-                    );
+                    self.load(via, Value::new(ty, Loc::Mem(overflow(index))));
                     self.asm.store(ty.bytes(), slot, via);
                 }
             }

@@ -140,7 +140,7 @@ impl Codegen<'_> {
         let reference = *self.stack.last().expect("validated code");
         let is_set = self.pop_condition();
         self.branch_if(!is_set, depth);
-        self.push(reference.ty, reference.loc);
+        self.push(reference.ty(), reference.loc());
     }
 
     pub(super) fn br_on_non_null(&mut self) {
@@ -148,7 +148,7 @@ impl Codegen<'_> {
             self.reader.u32(),
             *self.stack.last().expect("validated code"),
         );
-        self.push(reference.ty, reference.loc);
+        self.push(reference.ty(), reference.loc());
         let is_set = self.pop_condition();
         self.branch_if(is_set, depth);
         self.pop();

@@ -6,7 +6,7 @@ use breakeven_runtime::Trap;
 use super::Codegen;
 use super::edges::Target;
 use super::loops::Innermost;
-use super::stack::Ty;
+use super::value::Ty;
 use crate::scan::Cursor;
 use crate::x64::{Alu, Cond, Label, RAX, Rm, op};
 
@@ -39,8 +39,11 @@ pub struct Block {
 
 impl Codegen<'_> {
     /// How many parameters and results a block has.
-    #[inline]
+    #[inline(always)]
     fn arity(&self, ty: BlockType) -> (usize, usize) {
+        if matches!(ty, BlockType::Empty) {
+            return (0, 0);
+        }
         let (params, results) = ty.signature(self.info);
         (params.len(), results.len())
     }
@@ -53,7 +56,7 @@ impl Codegen<'_> {
     }
 
     /// Opens a block. What lies beneath it cannot change inside it, so that goes to the frame.
-    #[inline]
+    #[inline(always)]
     pub(super) fn open(&mut self, kind: Kind, ty: BlockType) {
         let (params, results) = self.arity(ty);
         let height = self.stack.len() - params;
@@ -82,6 +85,7 @@ impl Codegen<'_> {
             Target::new(self.frame.epilogue, 0, 0, self.facts.num_results as usize);
     }
 
+    #[inline(never)]
     pub(super) fn enter_if(&mut self) {
         let ty = self.reader.block_type();
         let cond = self.pop_condition();
@@ -102,6 +106,7 @@ impl Codegen<'_> {
         (block.kind, block.end) = (Kind::Then(other), first_end);
     }
 
+    #[inline(never)]
     pub(super) fn enter_else(&mut self) {
         if self.is_reachable {
             self.branch(0);
@@ -115,6 +120,7 @@ impl Codegen<'_> {
         self.arrive(Target { height, ..other }, ty.signature(self.info).0);
     }
 
+    #[inline(never)]
     pub(super) fn end(&mut self) {
         let index = self.blocks.len() - 1;
         let Block { kind, target, .. } = self.blocks[index];
@@ -165,11 +171,13 @@ impl Codegen<'_> {
         self.skip_dead_code();
     }
 
+    #[inline(never)]
     pub(super) fn br(&mut self, depth: u32) {
         self.branch(depth);
         self.skip_dead_code();
     }
 
+    #[inline(never)]
     pub(super) fn br_if(&mut self) {
         let depth = self.reader.u32();
         let cond = self.pop_condition();

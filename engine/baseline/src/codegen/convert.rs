@@ -3,7 +3,7 @@
 use breakeven_runtime::Trap;
 
 use super::Codegen;
-use super::stack::{Loc, Ty};
+use super::value::{Loc, Ty};
 use crate::x64::op::ext;
 use crate::x64::*;
 
@@ -18,8 +18,8 @@ pub struct Truncation {
 impl Codegen<'_> {
     pub(super) fn reinterpret(&mut self, ty: Ty) {
         let value = self.pop();
-        let Loc::Reg(from) = value.loc else {
-            return self.push(ty, value.loc);
+        let Loc::Reg(from) = value.loc() else {
+            return self.push(ty, value.loc());
         };
         let to = self.result(ty, RegSet::EMPTY);
         if ty.is_vector() {
@@ -34,11 +34,11 @@ impl Codegen<'_> {
         let (from, to) = (self.in_reg(value), self.result(ty, RegSet::EMPTY));
         let convert = op::CVTSI2F
             .scalar(ty.is_wide())
-            .wide(value.ty.is_wide() || !is_signed);
+            .wide(value.ty().is_wide() || !is_signed);
         // The instruction keeps the rest of a register, so give it one that it need not wait for.
         self.asm.vex(op::XORPS, to, to, to);
         self.asm.vex(convert, to, to, from);
-        if value.ty.is_wide() && !is_signed {
+        if value.ty().is_wide() && !is_signed {
             self.asm.test(true, from);
             self.rarely(Cond::SIGN, |this| {
                 // Halve it, keeping the lost bit for rounding, and double the result.
@@ -65,7 +65,7 @@ impl Codegen<'_> {
     pub(super) fn truncate_float(&mut self, truncation: Truncation) {
         const TWO_TO_63: f64 = (1u64 << 63) as f64;
         let value = self.pop();
-        let (double, from) = (value.ty.is_wide(), self.in_reg(value));
+        let (double, from) = (value.ty().is_wide(), self.in_reg(value));
         let (to, done) = (self.result(truncation.to, RegSet::EMPTY), self.asm.label());
         let convert = op::CVTTF2SI.scalar(double).w();
         self.asm.vex2(convert, to, from);

@@ -9,22 +9,148 @@ use super::calls::Call::{Nested, Tail};
 use super::control::Kind;
 use super::convert::Truncation;
 use super::divide::Division;
-use super::stack::{Loc, Ty};
+use super::value::{Loc, Ty};
 use crate::x64::op::{ext, predicate, rounding};
 use crate::x64::{Alu, Cond, RegSet, Shift, op};
 
+/// What an opcode costs in fuel, by its first byte. No prefixed opcode is free.
+const FUEL: [u8; 256] = {
+    let (mut costs, mut byte) = ([1; 256], 0);
+    while byte < costs.len() {
+        if let Some(op) = Op::from_byte(byte as u8) {
+            costs[byte] = fuel_cost(op) as u8;
+        }
+        byte += 1;
+    }
+    costs
+};
+
 impl Codegen<'_> {
-    /// Compiles the body, unless its code grows past `limit` bytes.
-    pub(super) fn body(&mut self, limit: usize) -> Result<(), Declined> {
-        while !self.blocks.is_empty() {
-            if self.asm.size() > limit {
-                return Err(Declined("its code would be too large".into()));
-            }
+    /// Compiles the body. The commonest opcodes are told apart by their one byte.
+    #[allow(
+        non_upper_case_globals,
+        reason = "opcodes are spelled as in the op table"
+    )]
+    #[inline(never)]
+    pub(super) fn body(&mut self) -> Result<(), Declined> {
+        use breakeven_module::ops::code::*;
+        let division = |is_signed, is_remainder| Division {
+            is_signed,
+            is_remainder,
+        };
+        loop {
             (self.regs.locked, self.flags_are_live) = (RegSet::EMPTY, false);
             self.position = self.reader.offset();
-            let op = self.reader.op();
-            self.unpaid += fuel_cost(op) as i32;
-            self.common(op);
+            let code = u32::from(self.reader.byte());
+            self.unpaid += i32::from(FUEL[code as usize]);
+            match code {
+                LocalGet => {
+                    self.bound_stack();
+                    self.local_get();
+                }
+                LocalSet => self.local_set(false),
+                LocalTee => self.local_set(true),
+                I32Const | I64Const => {
+                    self.bound_stack();
+                    let bits = self.reader.i64();
+                    self.constant(Ty::int(code == I64Const), bits);
+                }
+                Drop => _ = self.pop(),
+                Select => self.select(),
+                GlobalGet => {
+                    self.bound_stack();
+                    self.global_get();
+                }
+                GlobalSet => self.global_set(),
+
+                Block => {
+                    let ty = self.reader.block_type();
+                    self.open(Kind::Plain, ty);
+                }
+                Loop => self.enter_loop(),
+                Else => self.enter_else(),
+                End => {
+                    self.end();
+                    if self.blocks.is_empty() {
+                        return self.check_size();
+                    }
+                    self.check_size()?;
+                }
+                If => self.check_size().map(|()| self.enter_if())?,
+                BrIf => self.check_size().map(|()| self.br_if())?,
+                Br => {
+                    let depth = self.reader.u32();
+                    self.br(depth);
+                }
+                Return => self.br(self.blocks.len() as u32 - 1),
+                Call => {
+                    self.bound_stack();
+                    self.check_size()?;
+                    self.call(Nested);
+                }
+
+                I32Load => self.load_value(Ty::I32),
+                I64Load => self.load_value(Ty::I64),
+                F32Load => self.load_value(Ty::F32),
+                F64Load => self.load_value(Ty::F64),
+                I32Load8S => self.load_part(Ty::I32, 1, op::MOVSX8_ANY),
+                I32Load8U => self.load_part(Ty::I32, 1, op::MOVZX8_ANY),
+                I32Load16S => self.load_part(Ty::I32, 2, op::MOVSX16),
+                I32Load16U => self.load_part(Ty::I32, 2, op::MOVZX16),
+                I64Load8S => self.load_part(Ty::I64, 1, op::MOVSX8.w()),
+                I64Load8U => self.load_part(Ty::I64, 1, op::MOVZX8_ANY),
+                I64Load16S => self.load_part(Ty::I64, 2, op::MOVSX16.w()),
+                I64Load16U => self.load_part(Ty::I64, 2, op::MOVZX16),
+                I64Load32S => self.load_part(Ty::I64, 4, op::MOVSXD.w()),
+                I64Load32U => self.load_part(Ty::I64, 4, op::MOV),
+                I32Store8 | I64Store8 => self.store_value(1),
+                I32Store16 | I64Store16 => self.store_value(2),
+                I32Store | F32Store | I64Store32 => self.store_value(4),
+                I64Store | F64Store => self.store_value(8),
+
+                I32Eqz | I64Eqz => self.eqz(),
+                I32Eq | I64Eq => self.compare(Cond::EQ),
+                I32Ne | I64Ne => self.compare(Cond::NE),
+                I32LtS | I64LtS => self.compare(Cond::LESS),
+                I32LtU | I64LtU => self.compare(Cond::BELOW),
+                I32GtS | I64GtS => self.compare(Cond::GREATER),
+                I32GtU | I64GtU => self.compare(Cond::ABOVE),
+                I32LeS | I64LeS => self.compare(Cond::LESS_EQ),
+                I32LeU | I64LeU => self.compare(Cond::BELOW_EQ),
+                I32GeS | I64GeS => self.compare(Cond::GREATER_EQ),
+                I32GeU | I64GeU => self.compare(Cond::ABOVE_EQ),
+
+                I32Add | I64Add => self.add(),
+                I32Sub | I64Sub => self.sub(),
+                I32Mul | I64Mul => self.mul(),
+                I32DivS | I64DivS => self.divide(division(true, false)),
+                I32DivU | I64DivU => self.divide(division(false, false)),
+                I32RemS | I64RemS => self.divide(division(true, true)),
+                I32RemU | I64RemU => self.divide(division(false, true)),
+                I32And | I64And => self.and(code == I64And),
+                I32Or | I64Or => self.logic(Alu::Or),
+                I32Xor | I64Xor => self.logic(Alu::Xor),
+                I32Shl | I64Shl => self.shift(Shift::Left),
+                I32ShrS | I64ShrS => self.shift(Shift::Arithmetic),
+                I32ShrU | I64ShrU => self.shift(Shift::Right),
+                I32Rotl | I64Rotl => self.rotate(true),
+                I32Rotr | I64Rotr => self.rotate(false),
+                I32WrapI64 => self.wrap(),
+                I64ExtendI32U => self.extend_unsigned(),
+                _ => {
+                    self.check_size()?;
+                    self.reader.seek(self.position);
+                    self.uncommon();
+                }
+            }
+        }
+    }
+
+    /// This comes between any two opcodes that can each make much code.
+    #[inline(always)]
+    pub(super) fn check_size(&self) -> Result<(), Declined> {
+        if self.asm.size() > self.size_limit {
+            return Err(Declined("its code would be too large".into()));
         }
         Ok(())
     }
@@ -34,106 +160,15 @@ impl Codegen<'_> {
         self.push(ty, Loc::Const(bits));
     }
 
-    /// Compiles an opcode, trying the commonest first.
-    #[inline(always)]
-    fn common(&mut self, op: Op) {
-        use Op::*;
-        use Ty::{F32, F64, I32, I64};
-        let division = |is_signed, is_remainder| Division {
-            is_signed,
-            is_remainder,
-        };
-        match op {
-            LocalGet => {
-                self.bound_stack();
-                self.local_get();
-            }
-            LocalSet | LocalTee => self.local_set(op == LocalTee),
-            I32Const | I64Const => {
-                self.bound_stack();
-                let bits = self.reader.i64();
-                self.constant(Ty::int(op == I64Const), bits);
-            }
-            Drop => _ = self.pop(),
-            Select => self.select(),
-            GlobalSet => self.global_set(),
-
-            Block => {
-                let ty = self.reader.block_type();
-                self.open(Kind::Plain, ty);
-            }
-            Loop => self.enter_loop(),
-            If => self.enter_if(),
-            Else => self.enter_else(),
-            End => self.end(),
-            Br => {
-                let depth = self.reader.u32();
-                self.br(depth);
-            }
-            BrIf => self.br_if(),
-            Return => self.br(self.blocks.len() as u32 - 1),
-
-            I32Load => self.load_value(I32),
-            I64Load => self.load_value(I64),
-            F32Load => self.load_value(F32),
-            F64Load => self.load_value(F64),
-            I32Load8S => self.load_part(I32, 1, op::MOVSX8_ANY),
-            I32Load8U => self.load_part(I32, 1, op::MOVZX8_ANY),
-            I32Load16S => self.load_part(I32, 2, op::MOVSX16),
-            I32Load16U => self.load_part(I32, 2, op::MOVZX16),
-            I64Load8S => self.load_part(I64, 1, op::MOVSX8.w()),
-            I64Load8U => self.load_part(I64, 1, op::MOVZX8_ANY),
-            I64Load16S => self.load_part(I64, 2, op::MOVSX16.w()),
-            I64Load16U => self.load_part(I64, 2, op::MOVZX16),
-            I64Load32S => self.load_part(I64, 4, op::MOVSXD.w()),
-            I64Load32U => self.load_part(I64, 4, op::MOV),
-            I32Store8 | I64Store8 => self.store_value(1),
-            I32Store16 | I64Store16 => self.store_value(2),
-            I32Store | F32Store | I64Store32 => self.store_value(4),
-            I64Store | F64Store => self.store_value(8),
-
-            I32Eqz | I64Eqz | RefIsNull => self.eqz(),
-            I32Eq | I64Eq | RefEq => self.compare(Cond::EQ),
-            I32Ne | I64Ne => self.compare(Cond::NE),
-            I32LtS | I64LtS => self.compare(Cond::LESS),
-            I32LtU | I64LtU => self.compare(Cond::BELOW),
-            I32GtS | I64GtS => self.compare(Cond::GREATER),
-            I32GtU | I64GtU => self.compare(Cond::ABOVE),
-            I32LeS | I64LeS => self.compare(Cond::LESS_EQ),
-            I32LeU | I64LeU => self.compare(Cond::BELOW_EQ),
-            I32GeS | I64GeS => self.compare(Cond::GREATER_EQ),
-            I32GeU | I64GeU => self.compare(Cond::ABOVE_EQ),
-
-            I32Add | I64Add => self.add(),
-            I32Sub | I64Sub => self.sub(),
-            I32Mul | I64Mul => self.mul(),
-            I32DivS | I64DivS => self.divide(division(true, false)),
-            I32DivU | I64DivU => self.divide(division(false, false)),
-            I32RemS | I64RemS => self.divide(division(true, true)),
-            I32RemU | I64RemU => self.divide(division(false, true)),
-            I32And | I64And => self.and(op == I64And),
-            I32Or | I64Or => self.logic(Alu::Or),
-            I32Xor | I64Xor => self.logic(Alu::Xor),
-            I32Shl | I64Shl => self.shift(Shift::Left),
-            I32ShrS | I64ShrS => self.shift(Shift::Arithmetic),
-            I32ShrU | I64ShrU => self.shift(Shift::Right),
-            I32Rotl | I64Rotl => self.rotate(true),
-            I32Rotr | I64Rotr => self.rotate(false),
-            I32WrapI64 => self.wrap(),
-            I64ExtendI32U => self.extend_unsigned(),
-            _ => self.uncommon(op),
-        }
-    }
-
     #[inline(never)]
-    fn uncommon(&mut self, op: Op) {
+    fn uncommon(&mut self) {
         use Op::*;
+        let op = self.reader.op();
         self.bound_stack();
         match op {
             Nop | AnyConvertExtern | ExternConvertAny => {}
             Unreachable => self.unreachable(),
             BrTable => self.br_table(),
-            Call => self.call(Nested),
             CallIndirect => self.call_indirect(Nested),
             CallRef => self.call_ref(Nested),
             ReturnCall => self.call(Tail),
@@ -146,7 +181,8 @@ impl Codegen<'_> {
                 self.reader.skip_immediates(op);
                 self.select();
             }
-            GlobalGet => self.global_get(),
+            RefIsNull => self.eqz(),
+            RefEq => self.compare(Cond::EQ),
             MemorySize => self.memory_size(),
             MemoryCopy => self.memory_copy(),
             MemoryFill => self.memory_fill(),
@@ -168,7 +204,7 @@ impl Codegen<'_> {
                 self.perform(
                     op,
                     immediates,
-                    matches!(op, ArrayNewData | ArrayNewElem).then_some(Ty::Ref),
+                    matches!(op, ArrayNewData | ArrayNewElem).then_some(Ty::REF),
                 );
             }
             MemoryAtomicNotify | MemoryAtomicWait32 | MemoryAtomicWait64 => {

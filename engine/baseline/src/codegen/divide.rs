@@ -4,7 +4,7 @@
 use breakeven_runtime::Trap;
 
 use super::Codegen;
-use super::stack::{Loc, Ty, Value};
+use super::value::{Loc, Ty, Value};
 use crate::x64::op::ext;
 use crate::x64::*;
 
@@ -16,11 +16,12 @@ pub struct Division {
 }
 
 impl Codegen<'_> {
+    #[inline(never)]
     pub(super) fn divide(&mut self, division: Division) {
         let divisor = *self.stack.last().expect("validated code");
-        match divisor.loc {
+        match divisor.loc() {
             Loc::Const(constant @ 2..) => {
-                self.divide_by_constant(division, divisor.ty, constant as u64)
+                self.divide_by_constant(division, divisor.ty(), constant as u64)
             }
             _ => self.divide_by_variable(division),
         }
@@ -35,7 +36,7 @@ impl Codegen<'_> {
     ) {
         self.claim(RDX);
         let (a, b) = self.pop_two();
-        let (wide, b, done) = (a.ty.is_wide(), self.operand(b), self.asm.label());
+        let (wide, b, done) = (a.ty().is_wide(), self.operand(b), self.asm.label());
         self.load(RAX, a);
         if is_signed {
             // Only -1 can overflow, and the fault would not tell that from a zero divisor.
@@ -60,9 +61,9 @@ impl Codegen<'_> {
         );
         self.asm.bind(done);
         if is_remainder {
-            self.push_reg(a.ty, RDX)
+            self.push_reg(a.ty(), RDX)
         } else {
-            self.push_rax(a.ty)
+            self.push_rax(a.ty())
         }
     }
 
@@ -108,10 +109,7 @@ impl Codegen<'_> {
                 self.asm.op(op::IMUL.w(), RAX, RDX);
             }
         }
-        let to = self.result_from(Value {
-            ty,
-            loc: Loc::Reg(dividend),
-        });
+        let to = self.result_from(Value::new(ty, Loc::Reg(dividend)));
         self.asm.alu(Alu::Sub, wide, to, RAX);
     }
 

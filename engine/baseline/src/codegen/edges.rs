@@ -8,7 +8,7 @@ use breakeven_module::ValType;
 use super::Codegen;
 use super::control::Kind;
 use super::moves::Shuffle;
-use super::stack::Loc;
+use super::value::Loc;
 use crate::scan::NONE;
 use crate::x64::{Cond, Label, Reg, RegSet};
 
@@ -59,17 +59,15 @@ impl Codegen<'_> {
         let scope = &self.scan.scopes[target.scope as usize];
         let (future, end) = (scope.future, scope.end.access);
         let mut expected = self.regs.residents;
-        let mut idle = RegSet::EMPTY;
+        let (mut live, mut soon) = (RegSet::EMPTY, RegSet::PRESERVED);
         for reg in expected.held.iter() {
-            let local = expected.local(reg);
-            if !self.is_in(local, future.live) {
-                expected.remove(reg.set());
-            } else if self.is_in(local, future.soon) || RegSet::PRESERVED.has(reg) {
-                self.locals[usize::from(local)].wish_for(reg, end);
-            } else {
-                idle |= reg.set();
-            }
+            let local = &mut self.locals[usize::from(expected.local(reg))];
+            live |= reg.set().when(local.is_in(future.live));
+            soon |= reg.set().when(local.is_in(future.soon));
+            local.wish_for(reg, if (live & soon).has(reg) { end } else { 0 });
         }
+        expected.remove(!live);
+        let mut idle = expected.held - soon;
         // A call comes before the next read of these, so later branches need not bring them along.
         if leaves_loop {
             idle -= expected.dirty;
@@ -77,7 +75,7 @@ impl Codegen<'_> {
         self.write_back(idle);
         expected.remove(idle);
         if let (1, Some(&value)) = (target.arity, self.stack.last()) {
-            let free = (self.regs.usable & value.ty.class()) - expected.held;
+            let free = (self.regs.usable & value.ty().class()) - expected.held;
             target.operand = self.cheapest(free.prefer(value.regs()));
             target
                 .operand
@@ -94,55 +92,68 @@ impl Codegen<'_> {
     /// Works out the branch to a block's label, which is `certain` if nothing else can follow.
     fn plan(&mut self, index: usize, certain: bool) -> Edge {
         let mut target = self.blocks[index].target;
+        let mut edge = Edge::default();
         if index == 0 {
-            return Edge {
-                moves_operands: target.arity > 0,
-                ..Edge::default()
-            };
-        }
-        if !target.is_reached() {
+        } else if target.is_reached() {
+            edge = self.conform(target, matches!(self.blocks[index].kind, Kind::Loop(_)));
+        } else {
             self.first_edge(&mut target, self.leaves_loop(index));
             if certain && !self.leaves_loop(index) {
-                self.anticipate_loop_head(target);
+                edge.fills = self.anticipate_loop_head(target);
             }
             self.blocks[index].target = target;
         }
-        let is_loop = matches!(self.blocks[index].kind, Kind::Loop(_));
-        let expected = &mut self.expected[target.expected as usize];
-        let (mut edge, mut unsaved) = (Edge::default(), self.regs.residents.dirty);
-        for to in expected.held.iter() {
-            let from = self.locals[usize::from(expected.local(to))].reg;
-            if from != Some(to) {
-                edge.fills |= to.set();
-            }
-            // No code relies on a forward label's locals being clean yet, so it can take them dirty.
-            if let Some(from) = from.filter(|&from| unsaved.has(from))
-                && (!is_loop || expected.dirty.has(to))
-            {
-                expected.dirty |= to.set();
-                unsaved -= from.set();
-            }
-        }
-        let live = self.scan.scopes[target.scope as usize].future.live;
-        for reg in unsaved.iter() {
-            if self.is_in(self.regs.residents.local(reg), live) {
-                edge.stores |= reg.set();
-            }
-        }
         edge.moves_operands = match (target.operand, self.stack.last()) {
-            (Some(reg), Some(value)) => value.loc != Loc::Reg(reg),
+            (Some(reg), Some(value)) => value.holder() != reg,
             _ => target.arity > 0,
         };
         edge
     }
 
+    /// What the locals have to do to be as a label expects.
+    #[inline(always)]
+    fn conform(&mut self, target: Target, is_loop: bool) -> Edge {
+        let expected = &mut self.expected[target.expected as usize];
+        // No code relies on a forward label's locals being clean yet, so it can take any of them dirty.
+        let may_be_dirty = if is_loop {
+            expected.dirty
+        } else {
+            expected.held
+        };
+        let (mut edge, mut unsaved, mut dirty) =
+            (Edge::default(), self.regs.residents.dirty, expected.dirty);
+        for to in expected.held.iter() {
+            let from = self.locals[usize::from(expected.local(to))].regs();
+            edge.fills |= to.set() - from;
+            let carried = (from & unsaved).when(may_be_dirty.has(to));
+            dirty |= to.set().when(!carried.is_empty());
+            unsaved -= carried;
+        }
+        expected.dirty = dirty;
+        let live = self.scan.scopes[target.scope as usize].future.live;
+        for reg in unsaved.iter() {
+            edge.stores |= reg
+                .set()
+                .when(self.is_in(self.regs.residents.local(reg), live));
+        }
+        edge
+    }
+
     /// Emits a branch's moves, and notes nothing.
+    #[inline(always)]
     fn emit_edge(&mut self, index: usize, edge: Edge) {
+        if edge != Edge::default() {
+            self.emit_moves(index, edge);
+        }
+    }
+
+    fn emit_moves(&mut self, index: usize, edge: Edge) {
+        // One opcode can have any number of edges.
+        if self.check_size().is_err() {
+            return;
+        }
         if index == 0 {
             return self.pass_results();
-        }
-        if edge == Edge::default() {
-            return;
         }
         let target = self.blocks[index].target;
         self.store_locals(edge.stores);
@@ -150,7 +161,7 @@ impl Codegen<'_> {
         let first = self.stack.len() - target.arity as usize;
         let mut operand_load = None;
         match target.operand.map(|to| (to, self.stack[first])) {
-            Some((to, value)) => match value.loc {
+            Some((to, value)) => match value.loc() {
                 Loc::Reg(from) => shuffle.add(to, from),
                 _ => operand_load = Some((to, value)),
             },
@@ -162,16 +173,16 @@ impl Codegen<'_> {
                 }
             }
         }
-        let expected = self.expected[target.expected as usize];
+        let expected = |this: &Self, to| this.expected[target.expected as usize].local(to);
         for to in edge.fills.iter() {
-            match self.locals[usize::from(expected.local(to))].reg {
+            match self.locals[usize::from(expected(self, to))].reg() {
                 Some(from) => shuffle.add(to, from),
                 None => loads |= to.set(),
             }
         }
         shuffle.emit(&mut self.asm);
         for to in loads.iter() {
-            self.load_local(to, expected.local(to));
+            self.load_local(to, expected(self, to));
         }
         if let Some((to, value)) = operand_load {
             self.load(to, value);
@@ -237,7 +248,7 @@ impl Codegen<'_> {
     pub(super) fn arrive(&mut self, target: Target, types: &[ValType]) {
         self.asm.bind(target.label);
         self.truncate(target.height as usize);
-        self.adopt(self.expected[target.expected as usize]);
+        self.adopt(target.expected as usize);
         for &ty in types {
             match target.operand {
                 Some(reg) => self.push_reg(self.ty(ty), reg),

@@ -11,8 +11,8 @@ use breakeven_runtime::{Instance, Store, Trap, helpers};
 
 use super::Codegen;
 use super::control::Kind;
-use super::registers::Residents;
-use super::stack::{Loc, Ty, Value};
+
+use super::value::{Loc, Ty, Value};
 use crate::x64::*;
 
 impl Codegen<'_> {
@@ -60,7 +60,7 @@ impl Codegen<'_> {
         let identity = self.temp(Ty::I32);
         self.load_tag(identity, tag);
         self.asm.store(4, Rm::at(RAX, FIRST_FIELD as i32), identity);
-        self.push_reg(Ty::Ref, exception);
+        self.push_reg(Ty::REF, exception);
         self.throw_ref();
     }
 
@@ -90,7 +90,7 @@ impl Codegen<'_> {
     /// Emits the landing pad of the `try_table` that has just been closed, above a height of the stack.
     pub(super) fn landing_pad(&mut self, pad: Label, clauses: u32, height: usize) {
         self.truncate(height);
-        self.adopt(Residents::default());
+        self.forget_all();
         (self.is_reachable, self.unpaid) = (false, 0);
         let pending = Rm::field(RCX, offset_of!(Store, exception));
         self.cold(|this| {
@@ -101,6 +101,9 @@ impl Codegen<'_> {
             this.load_from_instance(R8, offset_of!(Instance, heap_base));
             let mut reader = this.info.reader(clauses);
             for _ in 0..reader.u32() {
+                if this.check_size().is_err() {
+                    break;
+                }
                 let (clause, next) = (reader.catch(), this.asm.label());
                 if let Some(tag) = clause.tag {
                     this.load_tag(RAX, tag);
@@ -140,15 +143,12 @@ impl Codegen<'_> {
                 let slot = self.push_slot(ty);
                 self.store(
                     slot,
-                    Value {
-                        ty,
-                        loc: Loc::Mem(Rm::indexed(R8, RDX, 0, field.offset as i32)),
-                    },
+                    Value::new(ty, Loc::Mem(Rm::indexed(R8, RDX, 0, field.offset as i32))),
                 );
             }
         }
         if clause.with_ref {
-            self.push_reg(Ty::Ref, RDX);
+            self.push_reg(Ty::REF, RDX);
         }
         self.branch(clause.label);
     }

@@ -1,7 +1,7 @@
 //! Floating-point arithmetic. What works on whole registers serves vectors too.
 
 use super::Codegen;
-use super::stack::Ty;
+use super::value::Ty;
 use crate::x64::op::{ext, predicate};
 use crate::x64::*;
 
@@ -19,7 +19,7 @@ impl Codegen<'_> {
     pub(super) fn vector_binary(&mut self, opcode: Opcode) {
         let (a, b) = self.pop_two();
         let (second, first) = (self.operand(b), self.in_reg_or(a, XMM15));
-        let to = self.result(a.ty, RegSet::VECTOR);
+        let to = self.result(a.ty(), RegSet::VECTOR);
         self.asm.vex(opcode, to, first, second);
     }
 

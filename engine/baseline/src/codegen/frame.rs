@@ -19,7 +19,7 @@ use breakeven_runtime::{Instance, Layout, Module, Store, Trap, View};
 
 use super::Codegen;
 use super::moves::Shuffle;
-use super::stack::{Loc, Ty, Value};
+use super::value::{Loc, Ty, Value};
 use crate::scan::Scan;
 use crate::x64::*;
 
@@ -34,8 +34,8 @@ pub struct Frame {
     bytes: u32,
     /// The register with the first memory's address, if the function uses memory.
     pub memory: Option<Reg>,
-    /// Whether that address may change during a call.
-    memory_moves: bool,
+    /// Whether that memory has no guard pages, so that its address may change during a call.
+    pub memory_moves: bool,
     /// The register with the instance, if the code needs that often.
     instance: Option<Reg>,
     pub epilogue: Label,
@@ -168,21 +168,14 @@ impl Codegen<'_> {
         for local in self.facts.num_params..self.facts.num_locals {
             if self.is_read_on_entry(local as u16) {
                 let (ty, home) = (self.locals[local as usize].ty, self.home(local as u16));
-                self.store(
-                    home,
-                    Value {
-                        ty,
-                        loc: Loc::Const(0),
-                    },
-                );
+                self.store(home, Value::new(ty, Loc::Const(0)));
             }
         }
         if self.facts.flags.has_traced_refs() {
             for local in 0..self.facts.num_locals as u16 {
-                if self.locals[usize::from(local)].ty == Ty::Ref && self.is_read_on_entry(local) {
-                    self.home(local);
-                    self.local_roots =
-                        self.link_root(self.locals[usize::from(local)].home, self.local_roots);
+                if self.locals[usize::from(local)].ty == Ty::REF && self.is_read_on_entry(local) {
+                    let home = self.home(local);
+                    self.local_roots = self.link_root(home, self.local_roots);
                 }
             }
         }
@@ -191,7 +184,7 @@ impl Codegen<'_> {
     }
 
     fn is_read_on_entry(&self, local: u16) -> bool {
-        self.scan.usage[usize::from(local)].count > 0 && self.is_in(local, self.scan.entry.live)
+        self.locals[usize::from(local)].usage.is_accessed && self.is_in(local, self.scan.entry.live)
     }
 
     fn receive_arguments(&mut self) {
@@ -217,7 +210,7 @@ impl Codegen<'_> {
                 continue;
             };
             let outlives_call =
-                self.scan.usage[usize::from(local)].bit & self.scan.entry.across != 0;
+                self.locals[usize::from(local)].usage.bit & self.scan.entry.across != 0;
             let preserved = self.regs.free() & ty.class() & RegSet::PRESERVED;
             let reg = match preserved.first() {
                 Some(reg) if outlives_call => Some(reg),
@@ -252,8 +245,11 @@ impl Codegen<'_> {
         let (mut shuffle, mut loads, mut heights) = (Shuffle::default(), RegSet::EMPTY, [0; 32]);
         for height in end - count..self.stack.len() {
             let value = self.stack[height];
-            let index = locator.next_of_class(value.ty.is_vector());
-            match (if height == end { extra } else { place(index) }, value.loc) {
+            let index = locator.next_of_class(value.ty().is_vector());
+            match (
+                if height == end { extra } else { place(index) },
+                value.loc(),
+            ) {
                 (Some(to), Loc::Reg(from)) if to != RAX => shuffle.add(to, from),
                 (Some(to), _) => {
                     loads |= to.set();
@@ -263,7 +259,16 @@ impl Codegen<'_> {
                     if !std::mem::replace(&mut has_store, true) {
                         self.load_store(RAX);
                     }
-                    self.store(overflow(index), value);
+                    match (
+                        value.loc(),
+                        ((self.regs.free() & value.ty().class()) - RegSet::PRESERVED).first(),
+                    ) {
+                        (Loc::Mem(_), Some(via)) => {
+                            self.load(via, value);
+                            self.asm.store(value.ty().bytes(), overflow(index), via);
+                        }
+                        _ => self.store(overflow(index), value),
+                    }
                 }
             }
         }

@@ -7,7 +7,7 @@ use breakeven_runtime::gc::{FIRST_FIELD, Field, Shape};
 use breakeven_runtime::{Instance, Store, Trap, helpers};
 
 use super::Codegen;
-use super::stack::{Loc, Ty, Value};
+use super::value::{Loc, Ty, Value};
 use crate::x64::*;
 
 /// The longest array that is allocated inline. The runtime zeroes a longer one faster than a loop would.
@@ -67,14 +67,11 @@ impl Codegen<'_> {
     pub(super) fn allocate_fixed(&mut self, shape: &Shape, len: Option<u32>) -> Reg {
         self.pay_fuel();
         let (object, temp, done) = (
-            self.target(Ty::Ref, RegSet::EMPTY),
+            self.target(Ty::REF, RegSet::EMPTY),
             self.temp(Ty::I64),
             self.asm.label(),
         );
-        let count = Value {
-            ty: Ty::I32,
-            loc: Loc::Const(len.unwrap_or(0).into()),
-        };
+        let count = Value::new(Ty::I32, Loc::Const(len.unwrap_or(0).into()));
         let slow = self.cold(|this| {
             this.allocate_slowly(object, shape, count);
             this.asm.jump(done);
@@ -110,7 +107,7 @@ impl Codegen<'_> {
         } else {
             self.pop_fields(&shape.fields);
         }
-        self.push_reg(Ty::Ref, object);
+        self.push_reg(Ty::REF, object);
     }
 
     pub(super) fn array_new_fixed(&mut self) {
@@ -119,24 +116,17 @@ impl Codegen<'_> {
         (0..len)
             .rev()
             .for_each(|index| self.pop_field(shape.element(index)));
-        self.push_reg(Ty::Ref, array);
+        self.push_reg(Ty::REF, array);
     }
 
     pub(super) fn array_new(&mut self, is_default: bool) {
         let shape = self.module.shape(self.reader.u32());
         self.pay_fuel();
         let len = self.peek_reg();
-        let (array, temp) = (self.target(Ty::Ref, RegSet::EMPTY), self.temp(Ty::I64));
+        let (array, temp) = (self.target(Ty::REF, RegSet::EMPTY), self.temp(Ty::I64));
         let (allocated, done) = (self.asm.label(), self.asm.label());
         let slow = self.cold(|this| {
-            this.allocate_slowly(
-                array,
-                shape,
-                Value {
-                    ty: Ty::I32,
-                    loc: Loc::Reg(len),
-                },
-            );
+            this.allocate_slowly(array, shape, Value::new(Ty::I32, Loc::Reg(len)));
             this.asm.jump(if is_default { done } else { allocated });
         });
         self.asm.alu_imm(Alu::Cmp, false, len, INLINE_ELEMENTS);
@@ -154,10 +144,7 @@ impl Codegen<'_> {
         // The slow path may skip what follows, so that must evict nothing unless there is a value.
         self.pop();
         let value = if is_default {
-            Value {
-                ty: Ty::I64,
-                loc: Loc::Const(0),
-            }
+            Value::new(Ty::I64, Loc::Const(0))
         } else {
             self.pop_storable()
         };
@@ -174,7 +161,7 @@ impl Codegen<'_> {
         );
         self.asm.jump(next);
         self.asm.bind(done);
-        self.push_reg(Ty::Ref, array);
+        self.push_reg(Ty::REF, array);
     }
 
     /// Pushes a field or an element, extending its sign if it is packed and `is_signed`.
@@ -254,16 +241,13 @@ impl Codegen<'_> {
 
     pub(super) fn ref_i31(&mut self) {
         let from = self.pop_reg();
-        let to = self.result(Ty::Ref, from.set());
+        let to = self.result(Ty::REF, from.set());
         self.asm.lea(false, to, Rm::indexed(from, from, 0, 1));
     }
 
     pub(super) fn i31_get(&mut self, shift: Shift) {
         let value = self.pop();
-        let to = self.result_from(Value {
-            ty: Ty::I32,
-            ..value
-        });
+        let to = self.result_from(value.cast(Ty::I32));
         self.trap_if_null(to, Trap::NullI31Reference);
         self.asm.shift_imm(shift, false, to, 1);
     }

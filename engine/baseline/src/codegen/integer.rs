@@ -4,7 +4,7 @@ use breakeven_module::ops::code;
 
 use super::Codegen;
 use super::conditions::takes_condition;
-use super::stack::{Loc, Ty, Value};
+use super::value::{Loc, Ty, Value};
 use crate::x64::op::ext;
 use crate::x64::*;
 
@@ -13,17 +13,13 @@ impl Codegen<'_> {
     #[inline(always)]
     fn pop_commuting(&mut self) -> (Value, Value) {
         let (a, b) = self.pop_two();
-        if matches!(a.loc, Loc::Const(_)) {
-            (b, a)
-        } else {
-            (a, b)
-        }
+        if a.is_const() { (b, a) } else { (a, b) }
     }
 
     /// Pushes a register for a result that starts as a copy of `value`.
     #[inline(always)]
     pub(super) fn result_from(&mut self, value: Value) -> Reg {
-        let to = self.result(value.ty, value.regs());
+        let to = self.result(value.ty(), value.regs());
         self.load(to, value);
         to
     }
@@ -32,32 +28,33 @@ impl Codegen<'_> {
     /// it with the other.
     #[inline(always)]
     fn commuting_result(&mut self, a: Value, b: Value) -> (Reg, Rm) {
-        let to = self.target(a.ty, a.regs() | b.regs());
+        let to = self.target(a.ty(), a.regs() | b.regs());
         let (first, second) = if b.regs().has(to) { (b, a) } else { (a, b) };
-        if second.regs().has(to) && second.loc != first.loc {
+        if second.regs().has(to) && second.loc() != first.loc() {
             // One is the other's address.
-            let (address, loaded) = if first.loc == Loc::Reg(to) {
+            let (address, loaded) = if first.holder() == to {
                 (first, second)
             } else {
                 (second, first)
             };
-            self.push_reg(address.ty, to);
+            self.push_reg(address.ty(), to);
             return (to, self.operand(loaded));
         }
         self.load(to, first);
         let second = self.operand(second);
-        self.push_reg(a.ty, to);
+        self.push_reg(a.ty(), to);
         (to, second)
     }
 
+    #[inline(never)]
     pub(super) fn add(&mut self) {
         let (a, b) = self.pop_commuting();
         if let Some(imm) = b.imm() {
             return self.add_imm(a, imm);
         }
-        let wide = a.ty.is_wide();
-        if let (Loc::Reg(x), Loc::Reg(y)) = (a.loc, b.loc) {
-            let to = self.result(a.ty, x.set() | y.set());
+        let wide = a.ty().is_wide();
+        if let (Loc::Reg(x), Loc::Reg(y)) = (a.loc(), b.loc()) {
+            let to = self.result(a.ty(), x.set() | y.set());
             if to == x || to == y {
                 return self
                     .asm
@@ -70,13 +67,17 @@ impl Codegen<'_> {
     }
 
     #[inline]
-    fn add_imm(&mut self, a: Value, imm: i32) {
-        let wide = a.ty.is_wide();
-        if let (Some(first), false) = (a.imm(), wide) {
-            return self.push(a.ty, Loc::Const(first.wrapping_add(imm).into()));
+    fn add_imm(&mut self, mut a: Value, imm: i32) {
+        // Go computes every address in 64 bits, and then wraps it.
+        if a.ty().is_wide() && matches!(a.loc(), Loc::Reg(_)) && self.consume(code::I32WrapI64) {
+            a = a.cast(Ty::I32);
         }
-        let to = self.result(a.ty, a.regs());
-        match a.loc {
+        let wide = a.ty().is_wide();
+        if let (Some(first), false) = (a.imm(), wide) {
+            return self.push(a.ty(), Loc::Const(first.wrapping_add(imm).into()));
+        }
+        let to = self.result(a.ty(), a.regs());
+        match a.loc() {
             Loc::Reg(from) if from != to => self.asm.lea(wide, to, Rm::at(from, imm)),
             _ => {
                 self.load(to, a);
@@ -85,6 +86,7 @@ impl Codegen<'_> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn sub(&mut self) {
         let (a, b) = self.pop_two();
         if let Some(imm) = b.imm().and_then(i32::checked_neg) {
@@ -92,12 +94,13 @@ impl Codegen<'_> {
         }
         if a.imm() == Some(0) {
             let to = self.result_from(b);
-            return self.asm.op(op::UNARY.wide(a.ty.is_wide()), ext::NEG, to);
+            return self.asm.op(op::UNARY.wide(a.ty().is_wide()), ext::NEG, to);
         }
         let (b, to) = (self.operand(b), self.result_from(a));
-        self.asm.alu(Alu::Sub, a.ty.is_wide(), to, b);
+        self.asm.alu(Alu::Sub, a.ty().is_wide(), to, b);
     }
 
+    #[inline(never)]
     pub(super) fn and(&mut self, wide: bool) {
         let next = self.reader.peek();
         let eqz = if wide { code::I64Eqz } else { code::I32Eqz };
@@ -113,29 +116,34 @@ impl Codegen<'_> {
         };
         self.pop();
         self.unary(Ty::int(wide), opcode);
+        self.mark_narrow();
     }
 
     pub(super) fn logic(&mut self, alu: Alu) {
         let (a, b) = self.pop_commuting();
-        let wide = a.ty.is_wide();
+        let wide = a.ty().is_wide();
         if let Some(imm) = b.imm() {
             let to = self.result_from(a);
+            if alu == Alu::And && imm >= 0 {
+                self.mark_narrow();
+            }
             return self.asm.alu_imm(alu, wide, to, imm);
         }
         let (to, other) = self.commuting_result(a, b);
         self.asm.alu(alu, wide, to, other);
     }
 
+    #[inline(never)]
     pub(super) fn mul(&mut self) {
         let (a, b) = self.pop_commuting();
-        let wide = a.ty.is_wide();
+        let wide = a.ty().is_wide();
         let Some(imm) = b.imm() else {
             let (to, other) = self.commuting_result(a, b);
             return self.asm.op(op::IMUL.wide(wide), to, other);
         };
         let from = self.operand(a);
-        let to = self.result(a.ty, from.regs());
-        match (a.loc, imm) {
+        let to = self.result(a.ty(), from.regs());
+        match (a.loc(), imm) {
             (Loc::Reg(from), 3 | 5 | 9) => {
                 self.asm
                     .lea(wide, to, Rm::indexed(from, from, imm.ilog2() as u8, 0))
@@ -151,11 +159,12 @@ impl Codegen<'_> {
         self.asm.op(opcode, to, from);
     }
 
+    #[inline(never)]
     pub(super) fn wrap(&mut self) {
         let value = self.pop();
-        match value.loc {
+        match value.loc() {
             Loc::Const(bits) => self.push(Ty::I32, Loc::Const((bits as i32).into())),
-            Loc::Reg(from) => {
+            Loc::Reg(from) if !value.is_narrow() => {
                 let to = self.result(Ty::I32, from.set());
                 self.asm.mov(false, to, from);
             }
@@ -163,6 +172,7 @@ impl Codegen<'_> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn extend_unsigned(&mut self) {
         let value = self.pop();
         let loc = match value.unsigned() {
@@ -170,14 +180,15 @@ impl Codegen<'_> {
             None => Loc::Reg(self.in_reg(value)),
         };
         self.push(Ty::I64, loc);
+        self.mark_narrow();
     }
 
     pub(super) fn shift(&mut self, shift: Shift) {
         let (a, b) = self.pop_two();
-        let wide = a.ty.is_wide();
+        let wide = a.ty().is_wide();
         let Some(count) = b
             .unsigned()
-            .map(|count| count as u32 & (8 * a.ty.bytes() - 1))
+            .map(|count| count as u32 & (8 * a.ty().bytes() - 1))
         else {
             let opcode = match shift {
                 Shift::Left => op::SHLX,
@@ -185,7 +196,7 @@ impl Codegen<'_> {
                 Shift::Arithmetic => op::SARX,
             };
             let (from, count) = (self.operand(a), self.in_reg_or(b, RAX));
-            let to = self.result(a.ty, RegSet::GENERAL);
+            let to = self.result(a.ty(), RegSet::GENERAL);
             return self.asm.vex(opcode.wide(wide), to, count, from);
         };
         if shift == Shift::Left && (1..=3).contains(&count) {
@@ -193,11 +204,14 @@ impl Codegen<'_> {
         }
         let to = self.result_from(a);
         self.asm.shift_imm(shift, wide, to, count);
+        if shift == Shift::Right && count >= 32 {
+            self.mark_narrow();
+        }
     }
 
     /// A shift that an address can do, together with an addition if one follows.
     fn scale(&mut self, value: Value, count: u8) {
-        let (ty, wide, index) = (value.ty, value.ty.is_wide(), self.in_reg(value));
+        let (ty, wide, index) = (value.ty(), value.ty().is_wide(), self.in_reg(value));
         let add = if wide { code::I64Add } else { code::I32Add };
         let mut ahead = self.reader;
         let next = u32::from(ahead.byte());
@@ -229,13 +243,14 @@ impl Codegen<'_> {
         self.asm.lea(wide, to, address);
     }
 
+    #[inline(never)]
     pub(super) fn rotate(&mut self, is_left: bool) {
         let (a, b) = self.pop_two();
-        let (wide, from) = (a.ty.is_wide(), self.operand(a));
+        let (wide, from) = (a.ty().is_wide(), self.operand(a));
         if let Some(count) = b.unsigned() {
-            let right =
-                if is_left { count.wrapping_neg() } else { count } as u32 & (8 * a.ty.bytes() - 1);
-            let to = self.result(a.ty, from.regs());
+            let right = if is_left { count.wrapping_neg() } else { count } as u32
+                & (8 * a.ty().bytes() - 1);
+            let to = self.result(a.ty(), from.regs());
             return self
                 .asm
                 .vex2_imm(op::RORX.wide(wide), to, from, right as u8);
@@ -246,7 +261,7 @@ impl Codegen<'_> {
             (op::SHRX, op::SHLX)
         };
         let count = self.in_reg(b);
-        let to = self.result(a.ty, RegSet::GENERAL);
+        let to = self.result(a.ty(), RegSet::GENERAL);
         self.asm.mov(false, RAX, count);
         self.asm.op(op::UNARY, ext::NEG, RAX);
         self.asm.vex(back.wide(wide), RAX, RAX, from);

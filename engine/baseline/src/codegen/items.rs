@@ -6,7 +6,7 @@ use breakeven_module::ConstExpr;
 use breakeven_runtime::{FuncRecord, Instance, Trap, View};
 
 use super::Codegen;
-use super::stack::{Loc, Ty};
+use super::value::{Loc, Ty};
 use crate::x64::*;
 
 impl Codegen<'_> {
@@ -20,6 +20,7 @@ impl Codegen<'_> {
         Rm::at(RAX, 0)
     }
 
+    #[inline(never)]
     pub(super) fn global_get(&mut self) {
         let index = self.reader.u32();
         let global = self.info.globals[index as usize];
@@ -34,6 +35,7 @@ impl Codegen<'_> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn global_set(&mut self) {
         let (index, value) = (self.reader.u32(), self.pop_storable());
         let to = self.global(index);

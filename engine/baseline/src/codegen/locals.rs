@@ -1,49 +1,79 @@
 //! Reading and writing locals, and moving them between registers and their homes.
 
 use super::Codegen;
-use super::registers::Residents;
-use super::stack::{Loc, Ty, Value};
-use crate::scan::{Access, LocalSet};
-use crate::x64::{RBP, Reg, RegSet, Rm};
+
+use super::value::{Loc, Ty, Value};
+use crate::scan::{Access, LocalSet, Usage};
+use crate::x64::{RBP, RSP, Reg, RegSet, Rm};
 
 /// Where a local is.
 #[derive(Clone, Copy)]
 pub struct Local {
     pub ty: Ty,
-    pub reg: Option<Reg>,
+    /// Its register; or if it is in none, `rsp`.
+    holder: Reg,
     /// The register that a label ahead expects it in, until the access with the index `wish_end`.
     wished: Reg,
     wish_end: u32,
-    /// The frame offset of its home, or 0 until it has one.
-    pub home: i32,
+    /// Its home, once it has one.
+    pub home: Option<Rm>,
+    pub usage: Usage,
+}
+
+impl AsMut<Usage> for Local {
+    #[inline(always)]
+    fn as_mut(&mut self) -> &mut Usage {
+        &mut self.usage
+    }
 }
 
 impl Local {
     pub fn new(ty: Ty) -> Self {
+        // A reference that is overwritten must reach its home, or the collector would keep the old one.
+        let usage = Usage::new(ty != Ty::REF);
         Self {
             ty,
-            reg: None,
-            wished: Reg::default(),
+            holder: RSP,
+            wished: RSP,
             wish_end: 0,
-            home: 0,
+            home: None,
+            usage,
         }
+    }
+
+    #[inline(always)]
+    pub fn reg(&self) -> Option<Reg> {
+        Some(self.holder).filter(|&reg| reg != RSP)
+    }
+
+    /// Its register as a set, which is `rsp`'s if it is in none.
+    #[inline(always)]
+    pub fn regs(&self) -> RegSet {
+        self.holder.set()
+    }
+
+    /// Whether it counts as a member of a set.
+    #[inline(always)]
+    pub fn is_in(&self, set: LocalSet) -> bool {
+        self.usage.bit & !set == 0
     }
 
     /// The register that would save a move later, as of an access.
     #[inline(always)]
-    pub fn wish(&self, access: u32) -> Option<Reg> {
-        (access < self.wish_end).then_some(self.wished)
+    pub fn wish(&self, access: u32) -> RegSet {
+        self.wished.set().when(access < self.wish_end)
     }
 
-    /// Notes that a label expects it in a register.
+    /// Notes that a label expects it in a register. The wish holds up to an access, or not at all given 0.
     #[inline]
     pub fn wish_for(&mut self, reg: Reg, end: u32) {
-        self.wish_end = if reg == self.wished {
-            self.wish_end.max(end)
-        } else {
-            end
-        };
-        self.wished = reg;
+        use std::hint::select_unpredictable as select;
+        self.wish_end = select(
+            (reg == self.wished) | (end == 0),
+            self.wish_end.max(end),
+            end,
+        );
+        self.wished = select(end == 0, self.wished, reg);
     }
 }
 
@@ -51,31 +81,29 @@ impl Codegen<'_> {
     /// Whether a local counts as a member of a set.
     #[inline]
     pub(super) fn is_in(&self, local: u16, set: LocalSet) -> bool {
-        self.scan.usage[usize::from(local)].bit & !set == 0
+        self.locals[usize::from(local)].is_in(set)
     }
 
     #[inline]
     pub(super) fn home(&mut self, local: u16) -> Rm {
         let local = &mut self.locals[usize::from(local)];
-        if local.home == 0 {
-            local.home = self.frame.allocate(local.ty.bytes());
-        }
-        Rm::at(RBP, local.home)
+        *local
+            .home
+            .get_or_insert_with(|| Rm::at(RBP, self.frame.allocate(local.ty.bytes())))
     }
 
     /// Notes that a local, which was in no register, is in one that held no local.
     #[inline(always)]
     pub(super) fn bind(&mut self, local: u16, reg: Reg, is_dirty: bool) {
-        self.locals[usize::from(local)].reg = Some(reg);
+        self.locals[usize::from(local)].holder = reg;
         self.regs.residents.insert(reg, local, is_dirty);
     }
 
     /// Forgets a local's register, if it has one.
     #[inline(always)]
     pub(super) fn unbind(&mut self, local: u16) {
-        if let Some(reg) = self.locals[usize::from(local)].reg.take() {
-            self.regs.residents.remove(reg.set());
-        }
+        let reg = std::mem::replace(&mut self.locals[usize::from(local)].holder, RSP);
+        self.regs.residents.remove(reg.set());
     }
 
     /// Forgets the registers of locals that have died.
@@ -87,15 +115,27 @@ impl Codegen<'_> {
         }
     }
 
-    /// Notes that control has arrived where exactly these locals are in registers.
-    pub(super) fn adopt(&mut self, residents: Residents) {
+    /// Notes that control has arrived where the locals are as an entry of `expected` says.
+    #[inline]
+    pub(super) fn adopt(&mut self, expected: usize) {
+        self.forget_all();
+        self.regs.residents = self.expected[expected];
         for reg in self.regs.residents.held.iter() {
-            self.locals[usize::from(self.regs.residents.local(reg))].reg = None;
+            self.locals[usize::from(self.regs.residents.local(reg))].holder = reg;
         }
-        for reg in residents.held.iter() {
-            self.locals[usize::from(residents.local(reg))].reg = Some(reg);
+    }
+
+    #[inline]
+    pub(super) fn forget_all(&mut self) {
+        self.forget_in(self.regs.residents.held);
+    }
+
+    #[inline]
+    fn forget_in(&mut self, regs: RegSet) {
+        for reg in (self.regs.residents.held & regs).iter() {
+            self.locals[usize::from(self.regs.residents.local(reg))].holder = RSP;
         }
-        self.regs.residents = residents;
+        self.regs.residents.remove(regs);
     }
 
     /// Emits stores of the locals in these registers to their homes, and notes nothing.
@@ -126,15 +166,13 @@ impl Codegen<'_> {
     /// Takes the locals out of these registers.
     pub(super) fn send_home(&mut self, regs: RegSet) {
         self.write_back(regs);
-        for reg in (self.regs.residents.held & regs).iter() {
-            self.unbind(self.regs.residents.local(reg));
-        }
+        self.forget_in(regs);
     }
 
     /// Roughly how many accesses come before a local is needed again.
     #[inline]
     pub(super) fn distance(&self, local: u16) -> u32 {
-        let usage = self.scan.usage[usize::from(local)];
+        let usage = self.locals[usize::from(local)].usage;
         let is_carried = usage.bit & self.innermost.carried != 0;
         let next = if is_carried {
             usage.next.min(self.innermost.end)
@@ -147,29 +185,27 @@ impl Codegen<'_> {
     /// Reads an opcode's local, and returns what the scan knows of this access.
     #[inline(always)]
     fn next_access(&mut self) -> Access {
-        let local = self.reader.u32();
-        let access = self.scan.accesses[self.access as usize];
-        debug_assert_eq!(local, access.local.into());
-        self.scan.usage[usize::from(access.local)].next = access.next;
-        access
+        while self.reader.byte() >= 0x80 {}
+        self.scan.accesses[self.access as usize]
     }
 
     #[inline(always)]
     pub(super) fn local_get(&mut self) {
         let access = self.next_access();
-        let Local { ty, reg, .. } = self.locals[usize::from(access.local)];
-        match reg {
-            Some(reg) => {
-                if access.is_dead() {
-                    self.unbind(access.local);
-                }
-                self.push_reg(ty, reg);
-            }
-            None => self.get_from_home(access, ty),
+        let local = &mut self.locals[usize::from(access.local)];
+        let (ty, reg) = (local.ty, local.holder);
+        local.usage.next = access.next;
+        if reg == RSP {
+            self.get_from_home(access, ty);
+        } else {
+            local.holder = std::hint::select_unpredictable(access.is_dead(), RSP, reg);
+            self.regs.residents.remove(reg.set().when(access.is_dead()));
+            self.push_reg(ty, reg);
         }
         self.access += 1;
     }
 
+    #[inline(never)]
     fn get_from_home(&mut self, access: Access, ty: Ty) {
         let home = self.home(access.local);
         if self.options.pin_locals
@@ -198,67 +234,53 @@ impl Codegen<'_> {
         })
     }
 
-    #[inline]
     pub(super) fn local_set(&mut self, keeps_value: bool) {
-        let (access, mut value) = (self.next_access(), self.pop());
-        let Local { ty, home, .. } = self.locals[usize::from(access.local)];
+        let (access, value) = (self.next_access(), self.pop());
         self.unbind(access.local);
+        let local = &mut self.locals[usize::from(access.local)];
+        local.usage.next = access.next;
+        let mut value = value.cast(local.ty);
         if !access.is_dead() {
-            if home != 0 {
-                self.spill_where(self.stack.len(), |other| {
-                    other.loc == Loc::Mem(Rm::at(RBP, home))
-                });
+            if let Some(home) = local.home {
+                self.spill_where(self.stack.len(), |other| other.is_at(home));
             }
-            value.loc = self.assign(access, Value { ty, ..value });
+            value = self.assign(access, value);
         }
         if keeps_value {
-            self.push(ty, value.loc);
+            self.push_value(value);
         }
         self.access += 1;
     }
 
     /// Gives a local a new value, and returns the best place to read that from.
     #[inline(always)]
-    pub(super) fn assign(&mut self, access: Access, value: Value) -> Loc {
-        let local = access.local;
-        let own = match value.loc {
-            Loc::Reg(reg) => reg.set() - self.regs.residents.held,
-            _ => RegSet::EMPTY,
-        };
-        let reg = if self.options.pin_locals {
-            let free = self.regs.free() & value.ty.class();
-            let stays = access.outlives_call() && !(own & RegSet::PRESERVED).is_empty();
-            let suited = self.suited(
-                access,
-                own | if stays {
-                    free - RegSet::PRESERVED
-                } else {
-                    free
-                },
-            );
-            match suited {
-                None if access.is_read_soon() => {
-                    own.first().or_else(|| self.find_room(access, value.ty))
-                }
-                suited => suited,
+    fn assign(&mut self, access: Access, value: Value) -> Value {
+        let own = (value.holder().set() & self.regs.usable) - self.regs.residents.held;
+        let is_preserved = !(own & RegSet::PRESERVED).is_empty();
+        let free = (self.regs.free() & value.ty().class())
+            - RegSet::PRESERVED.when(is_preserved & access.outlives_call());
+        let reg = match self.suited(access, own | free) {
+            _ if !self.options.pin_locals => None,
+            None if access.is_read_soon() => {
+                own.first().or_else(|| self.find_room(access, value.ty()))
             }
-        } else {
-            None
+            suited => suited,
         };
         let Some(reg) = reg else {
-            let home = self.home(local);
+            let home = self.home(access.local);
             self.store(home, value);
-            return value.loc;
+            return value;
         };
-        if value.loc != Loc::Reg(reg) {
-            self.regs.written |= reg.set();
-            self.load(reg, value);
+        self.bind(access.local, reg, true);
+        if value.holder() == reg {
+            return value;
         }
-        self.bind(local, reg, true);
-        match value.loc {
-            Loc::Const(_) => value.loc,
-            _ if own.is_empty() => Loc::Reg(reg),
-            _ => value.loc,
+        self.regs.written |= reg.set();
+        self.load(reg, value);
+        if value.is_const() || !own.is_empty() {
+            value
+        } else {
+            Value::new(value.ty(), Loc::Reg(reg))
         }
     }
 }

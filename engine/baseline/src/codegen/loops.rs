@@ -4,9 +4,9 @@ use super::Codegen;
 use super::control::Kind;
 use super::edges::Target;
 use super::registers::Residents;
-use super::stack::Ty;
+use super::value::Ty;
 use crate::scan::{Future, LocalSet, Loop, Scope};
-use crate::x64::RegSet;
+use crate::x64::{Reg, RegSet};
 
 /// How many registers of a class a loop leaves for values that do not outlive one turn.
 const WORKING_REGISTERS: u32 = 3;
@@ -19,6 +19,8 @@ const ALIGNMENT: usize = 16;
 pub struct Innermost {
     /// Its index in `blocks`.
     pub block: usize,
+    /// The index in `expected` of what its head expects.
+    head: usize,
     /// The index of the first access after it.
     pub end: u32,
     /// The locals that its head expects in registers, and those registers.
@@ -27,6 +29,7 @@ pub struct Innermost {
 }
 
 impl Codegen<'_> {
+    #[inline(never)]
     pub(super) fn enter_loop(&mut self) {
         let (ty, scope) = (
             self.reader.block_type(),
@@ -43,12 +46,13 @@ impl Codegen<'_> {
         self.blocks[index].target.expected = self.expected.len() as u32;
         self.expected.push(expected);
         self.fall_into(index);
-        self.adopt(expected);
+        self.adopt(self.expected.len() - 1);
 
-        let bit = |reg| self.scan.usage[usize::from(expected.local(reg))].bit;
+        let bit = |reg| self.locals[usize::from(expected.local(reg))].usage.bit;
         let carried = expected.held.iter().map(bit).fold(0, |set, bit| set | bit);
         self.innermost = Innermost {
             block: index,
+            head: self.expected.len() - 1,
             end: scope.end.access,
             carried,
             reserved: expected.held,
@@ -71,38 +75,30 @@ impl Codegen<'_> {
         self.wish_for_loop_head();
     }
 
-    /// What the innermost loop's head expects.
-    fn loop_head(&self) -> Option<Residents> {
-        let block = self
-            .blocks
-            .get(self.innermost.block)
-            .filter(|_| self.innermost.block != 0)?;
-        Some(self.expected[block.target.expected as usize])
-    }
-
     fn wish_for_loop_head(&mut self) {
-        if let Some(head) = self.loop_head() {
-            for reg in head.held.iter() {
-                self.locals[usize::from(head.local(reg))].wish_for(reg, self.innermost.end);
-            }
+        for reg in self.innermost.reserved.iter() {
+            let local = self.expected[self.innermost.head].local(reg);
+            self.locals[usize::from(local)].wish_for(reg, self.innermost.end);
         }
     }
 
-    /// Makes a label inside a loop expect the loop's locals too. Otherwise a first branch that follows a
-    /// call would make all the others send those locals home.
-    pub(super) fn anticipate_loop_head(&mut self, target: Target) {
-        let Some(head) = self.loop_head() else { return };
-        let future = self.scan.scopes[target.scope as usize].future;
-        let taken = self.expected[target.expected as usize].held
-            | target.operand.map_or(RegSet::EMPTY, |reg| reg.set());
-        for reg in (head.held - taken).iter() {
-            let local = head.local(reg);
-            if self.locals[usize::from(local)].reg.is_none()
+    /// Makes a label inside a loop expect the loop's locals too, and returns the registers added. Otherwise
+    /// a first branch that follows a call would make all the others send those locals home.
+    pub(super) fn anticipate_loop_head(&mut self, target: Target) -> RegSet {
+        let (future, index) = (
+            self.scan.scopes[target.scope as usize].future,
+            target.expected as usize,
+        );
+        let taken = self.expected[index].held | target.operand.map_or(RegSet::EMPTY, Reg::set);
+        for reg in (self.innermost.reserved - taken).iter() {
+            let local = self.expected[self.innermost.head].local(reg);
+            if self.locals[usize::from(local)].reg().is_none()
                 && self.is_in(local, future.live & future.soon)
             {
-                self.expected[target.expected as usize].insert(reg, local, false);
+                self.expected[index].insert(reg, local, false);
             }
         }
+        self.expected[index].held - taken
     }
 
     /// The members of a set, those that the loop from here to `end` uses most coming first.
@@ -116,7 +112,8 @@ impl Codegen<'_> {
         if is_contested {
             let accesses = &self.scan.accesses[self.access as usize..end as usize];
             for access in accesses.iter().step_by((accesses.len() / SAMPLES) | 1) {
-                weights[self.scan.usage[usize::from(access.local)]
+                weights[self.locals[usize::from(access.local)]
+                    .usage
                     .bit
                     .trailing_zeros() as usize] += 1;
             }
@@ -162,7 +159,7 @@ impl Codegen<'_> {
         let now = &self.regs.residents;
         let place = |head: &mut Residents, reg, local: u16| {
             let was_dirty = self.locals[usize::from(local)]
-                .reg
+                .reg()
                 .is_some_and(|reg| now.dirty.has(reg));
             head.insert(
                 reg,
@@ -183,15 +180,13 @@ impl Codegen<'_> {
                 continue;
             }
             room[pool] -= 1;
-            match self.locals[usize::from(local)].reg {
+            match self.locals[usize::from(local)].reg() {
                 Some(reg) if pools[pool].has(reg) => place(&mut head, reg, local),
                 _ => (movers[count], count) = ((local, pools[pool]), count + 1),
             }
         }
         for &(local, pool) in &movers[..count] {
-            let wish = self.locals[usize::from(local)]
-                .wish(self.access)
-                .map_or(RegSet::EMPTY, |reg| reg.set());
+            let wish = self.locals[usize::from(local)].wish(self.access);
             let free = (pool - head.held).prefer(wish).prefer(!now.held);
             place(
                 &mut head,
@@ -201,8 +196,9 @@ impl Codegen<'_> {
         }
 
         // Locals that only pass through may stay too.
-        let passes =
-            |&reg: &_| self.scan.usage[usize::from(now.local(reg))].bit & live & !summary.used != 0;
+        let passes = |&reg: &_| {
+            self.locals[usize::from(now.local(reg))].usage.bit & live & !summary.used != 0
+        };
         for reg in (now.held - head.held)
             .iter()
             .filter(passes)

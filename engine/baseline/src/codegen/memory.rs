@@ -6,7 +6,7 @@ use breakeven_runtime::memory::GUARD_BYTES;
 use breakeven_runtime::{Trap, View};
 
 use super::Codegen;
-use super::stack::{Loc, Ty, Value};
+use super::value::{Loc, Ty, Value};
 use crate::x64::*;
 
 /// Whether the opcode with this first byte can take its second operand straight from linear memory.
@@ -28,8 +28,7 @@ fn folds_load(byte: u8) -> bool {
 
 impl Codegen<'_> {
     /// Whether a fault is all the check that an access needs.
-    #[inline]
-    pub(super) fn is_guarded(&self, memarg: MemArg, bytes: u32) -> bool {
+    fn is_guarded(&self, memarg: MemArg, bytes: u32) -> bool {
         memarg.offset < GUARD_BYTES - u64::from(bytes)
             && self
                 .module
@@ -38,19 +37,25 @@ impl Codegen<'_> {
     }
 
     /// The operand for an access at a popped address, which may use `rax`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn address(&mut self, memarg: MemArg, bytes: u32, address: Value) -> Rm {
-        let (Some(base), 0, true) = (
-            self.frame.memory,
-            memarg.memory,
-            self.is_guarded(memarg, bytes),
-        ) else {
+        let is_near = memarg.memory == 0 && memarg.offset < GUARD_BYTES - u64::from(bytes);
+        let (Some(base), false, true) = (self.frame.memory, self.frame.memory_moves, is_near)
+        else {
             return self.uncommon_address(memarg, bytes, address);
         };
         self.asm.site(self.position, Some(Trap::MemoryOutOfBounds));
-        match address.unsigned().map(|start| start + memarg.offset) {
-            Some(start) if start < GUARD_BYTES - 64 => Rm::at(base, start as i32),
-            _ => Rm::indexed(base, self.in_reg_or(address, RAX), 0, memarg.offset as i32),
+        match address.loc() {
+            Loc::Reg(index) => Rm::indexed(base, index, 0, memarg.offset as i32),
+            _ => self.unloaded_address(base, memarg.offset, address),
+        }
+    }
+
+    #[inline(never)]
+    fn unloaded_address(&mut self, base: Reg, offset: u64, address: Value) -> Rm {
+        match address.unsigned().map(|start| start + offset) {
+            Some(start) if start < GUARD_BYTES / 2 => Rm::at(base, start as i32),
+            _ => Rm::indexed(base, self.in_reg_or(address, RAX), 0, offset as i32),
         }
     }
 
@@ -69,7 +74,7 @@ impl Codegen<'_> {
         let reach = memarg.offset.saturating_add(bytes.into());
         let near = i32::try_from(reach).ok();
         match near {
-            Some(reach) if !address.ty.is_wide() => self.asm.lea(true, RAX, Rm::at(index, reach)),
+            Some(reach) if !address.ty().is_wide() => self.asm.lea(true, RAX, Rm::at(index, reach)),
             _ => {
                 self.asm.mov_imm(RAX, reach);
                 self.asm.alu(Alu::Add, true, RAX, index);
@@ -88,7 +93,6 @@ impl Codegen<'_> {
     }
 
     /// Reads a memory argument and pops an address, and returns the operand for the access.
-    #[inline]
     pub(super) fn pop_address(&mut self, bytes: u32) -> Rm {
         let (memarg, address) = (self.reader.memarg(), self.pop());
         self.address(memarg, bytes, address)
@@ -109,8 +113,12 @@ impl Codegen<'_> {
         let from = self.pop_address(bytes);
         let to = self.result(ty, from.regs());
         self.asm.op(opcode, to, from);
+        if opcode != opcode.w() {
+            self.mark_narrow();
+        }
     }
 
+    #[inline(never)]
     pub(super) fn store_value(&mut self, bytes: u32) {
         let value = self.pop_storable();
         let to = self.pop_address(bytes);
@@ -123,10 +131,7 @@ impl Codegen<'_> {
         let value = self.pop();
         match value.imm() {
             Some(_) => value,
-            None => Value {
-                loc: Loc::Reg(self.in_reg(value)),
-                ..value
-            },
+            None => Value::new(value.ty(), Loc::Reg(self.in_reg(value))),
         }
     }
 

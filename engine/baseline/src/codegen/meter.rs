@@ -8,7 +8,7 @@ use breakeven_runtime::{Slot, Store, Trap, helpers};
 
 use super::Codegen;
 use super::frame::argument_reg;
-use super::stack::{Loc, Ty, Value};
+use super::value::{Loc, Ty, Value};
 use crate::x64::*;
 
 /// A loop above more operands than this does not leave for a higher tier, which keeps code linear in size.
@@ -21,9 +21,15 @@ fn osr_value(index: usize) -> Rm {
 
 impl Codegen<'_> {
     /// Charges the fuel that is owed. This changes the flags.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pay_fuel(&mut self) {
-        if self.module.engine.settings.fuel && self.unpaid != 0 {
+        if self.uses_fuel {
+            self.emit_payment();
+        }
+    }
+
+    fn emit_payment(&mut self) {
+        if self.unpaid != 0 {
             self.load_store(RAX);
             let unpaid = std::mem::take(&mut self.unpaid);
             self.asm.alu_imm(
@@ -139,9 +145,9 @@ impl Codegen<'_> {
     }
 
     fn store_keeping_rax(&mut self, to: Rm, value: Value) {
-        let via = if value.ty.is_vector() { XMM15 } else { RCX };
+        let via = if value.ty().is_vector() { XMM15 } else { RCX };
         self.load(via, value);
-        self.asm.store(value.ty.bytes(), to, via);
+        self.asm.store(value.ty().bytes(), to, via);
     }
 
     /// Emits the part of leaving that all loops share: it hands over the locals, and goes to `rax`.
@@ -154,18 +160,12 @@ impl Codegen<'_> {
             this.load_osr_values();
             for index in 0..this.locals.len() {
                 // A local without a home is dead at every loop's head, but may be taken for a root.
-                let loc = match this.locals[index] {
-                    local if local.home != 0 => Loc::Mem(Rm::at(RBP, local.home)),
-                    local if local.ty == Ty::Ref => Loc::Const(0),
+                let loc = match this.locals[index].home {
+                    Some(home) => Loc::Mem(home),
+                    None if this.locals[index].ty == Ty::REF => Loc::Const(0),
                     _ => continue,
                 };
-                this.store_keeping_rax(
-                    osr_value(index),
-                    Value {
-                        ty: this.locals[index].ty,
-                        loc,
-                    },
-                );
+                this.store_keeping_rax(osr_value(index), Value::new(this.locals[index].ty, loc));
             }
             this.load_instance(RDI);
             this.asm.mov_imm(RSI, this.slot_address());
@@ -179,14 +179,11 @@ impl Codegen<'_> {
         let live = self.scan.scopes[self.scope as usize - 1].future.live;
         for local in 0..self.locals.len() as u16 {
             let index = usize::from(local);
-            if self.scan.usage[index].count > 0 && self.is_in(local, live) {
+            if self.locals[index].usage.is_accessed && self.is_in(local, live) {
                 let home = self.home(local);
                 self.store(
                     home,
-                    Value {
-                        ty: self.locals[index].ty,
-                        loc: Loc::Mem(osr_value(index)),
-                    },
+                    Value::new(self.locals[index].ty, Loc::Mem(osr_value(index))),
                 );
             }
         }
@@ -195,13 +192,7 @@ impl Codegen<'_> {
                 self.slot(height),
                 Loc::Mem(osr_value(self.locals.len() + height)),
             );
-            self.store(
-                slot,
-                Value {
-                    loc,
-                    ..self.stack[height]
-                },
-            );
+            self.store(slot, Value::new(self.stack[height].ty(), loc));
         }
         for reg in self.regs.residents.held.iter() {
             self.load_local(reg, self.regs.residents.local(reg));

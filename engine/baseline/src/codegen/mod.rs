@@ -37,6 +37,7 @@ mod registers;
 mod runtime;
 mod simd;
 mod stack;
+mod value;
 
 use breakeven_module::{BodyFacts, ModuleInfo, Reader};
 use breakeven_runtime::code::{CodeInfo, Compiled, Declined, NO_LINK, RootLink, Site};
@@ -50,7 +51,7 @@ use frame::Frame;
 use locals::Local;
 use loops::Innermost;
 use registers::{Registers, Residents};
-use stack::{Ty, Value};
+use value::{Ty, Value};
 
 /// The most code that a byte of a body may become. Only hundreds of results at a time come near it.
 const MAX_EXPANSION: usize = 256;
@@ -78,6 +79,9 @@ struct Codegen<'a> {
     facts: &'a BodyFacts,
     func: u32,
     options: Options,
+    /// The most code that the function may have.
+    size_limit: usize,
+    uses_fuel: bool,
 
     reader: Reader<'a>,
     /// The offset of the opcode being compiled.
@@ -124,12 +128,9 @@ pub fn compile<'b>(
     at_loop: Option<u32>,
 ) -> Result<Compiled<'b>, Declined> {
     let mut codegen = Codegen::new(std::mem::take(buffers), module, func, options, at_loop);
-    let span = module.info.body(func).span;
-    let limit = ((span.end - span.start) as usize * MAX_EXPANSION).max(1 << 20);
+
     codegen.enter_function();
-    let framed = codegen
-        .body(limit.min(Site::MAX_CODE_BYTES / 2))
-        .and_then(|()| codegen.finish_frame());
+    let framed = codegen.body().and_then(|()| codegen.finish_frame());
     let Codegen {
         asm,
         scan,
@@ -193,15 +194,14 @@ impl<'a> Codegen<'a> {
         let Buffers {
             mut asm,
             mut scan,
-            locals,
+            mut locals,
             stack,
             slots,
             root_chains,
             blocks,
             expected,
         } = buffers;
-        // A reference that is overwritten must reach its home, or the collector would keep the old one.
-        scan.run(info, func, |local| locals[usize::from(local)].ty != Ty::Ref);
+        scan.run(info, func, &mut locals);
         let frame = Frame::new(module, &scan, &mut asm);
         Self {
             module,
@@ -209,6 +209,9 @@ impl<'a> Codegen<'a> {
             facts,
             func,
             options,
+            size_limit: (info.body(func).span.len() as usize * MAX_EXPANSION)
+                .clamp(1 << 20, Site::MAX_CODE_BYTES / 2),
+            uses_fuel: module.engine.settings.fuel,
             reader: info.reader(facts.code_start),
             position: facts.code_start,
             access: 0,

@@ -1,7 +1,7 @@
 //! Moving values between registers and memory.
 
 use super::Codegen;
-use super::stack::{Loc, Ty, Value};
+use super::value::{Loc, Ty, Value};
 use crate::x64::{Alu, Assembler, RAX, Reg, RegSet, Rm, XMM15, op};
 
 /// Copies between registers that are to happen at once.
@@ -21,7 +21,14 @@ impl Shuffle {
     }
 
     /// Emits them in an order that overwrites no source, breaking cycles with the scratch registers.
-    pub fn emit(mut self, asm: &mut Assembler) {
+    #[inline(always)]
+    pub fn emit(&mut self, asm: &mut Assembler) {
+        if !self.targets.is_empty() {
+            self.emit_some(asm);
+        }
+    }
+
+    fn emit_some(&mut self, asm: &mut Assembler) {
         while let Some(first) = self.targets.first() {
             let read = self.targets.iter().fold(RegSet::EMPTY, |read, to| {
                 read | self.sources[to.index()].set()
@@ -44,11 +51,11 @@ impl Codegen<'_> {
     /// Copies a value to a register.
     #[inline]
     pub(super) fn load(&mut self, to: Reg, value: Value) {
-        match value.loc {
+        match value.loc() {
             Loc::Reg(from) if from == to => {}
             Loc::Reg(from) if to.is_vector() => self.asm.copy(to, from),
-            Loc::Reg(from) => self.asm.mov(value.ty.is_wide(), to, from),
-            Loc::Mem(from) => self.asm.load(value.ty.bytes(), to, from),
+            Loc::Reg(from) => self.asm.mov(value.ty().is_wide(), to, from),
+            Loc::Mem(from) => self.asm.load(value.ty().bytes(), to, from),
             _ => self.load_constant(to, value),
         }
     }
@@ -61,7 +68,7 @@ impl Codegen<'_> {
             0 if to.is_vector() => self.asm.vex(op::XORPS, to, to, to),
             bits if to.is_vector() => {
                 let constant = self.asm.constant(bits.into());
-                self.asm.load(value.ty.bytes(), to, constant);
+                self.asm.load(value.ty().bytes(), to, constant);
             }
             0 if !self.flags_are_live => self.asm.alu(Alu::Xor, false, to, to),
             bits => self.asm.mov_imm(to, bits),
@@ -70,19 +77,19 @@ impl Codegen<'_> {
 
     /// Copies a value to memory, by way of a scratch register that the address does not use.
     pub(super) fn store(&mut self, to: Rm, value: Value) {
-        self.store_low(value.ty.bytes(), to, value);
+        self.store_low(value.ty().bytes(), to, value);
     }
 
     /// Copies a value's low bytes to memory, in one store.
     #[inline]
     pub(super) fn store_low(&mut self, bytes: u32, to: Rm, value: Value) {
-        match value.loc {
+        match value.loc() {
             Loc::Reg(from) => self.asm.store(bytes, to, from),
             Loc::Mem(from) if from == to => {}
             _ => match value.imm() {
                 Some(imm) if bytes < 16 => self.asm.store_imm(bytes, to, imm),
                 _ => {
-                    let scratch = if value.ty.is_vector() || to.regs().has(RAX) {
+                    let scratch = if value.ty().is_vector() || to.regs().has(RAX) {
                         XMM15
                     } else {
                         RAX
@@ -97,7 +104,7 @@ impl Codegen<'_> {
     /// A register with a popped value in it, which must not be written.
     #[inline(always)]
     pub(super) fn in_reg(&mut self, value: Value) -> Reg {
-        match value.loc {
+        match value.loc() {
             Loc::Reg(reg) => reg,
             _ => self.in_temp(value),
         }
@@ -106,7 +113,7 @@ impl Codegen<'_> {
     /// A register with a popped value in it: its own, or else `scratch`.
     #[inline]
     pub(super) fn in_reg_or(&mut self, value: Value, scratch: Reg) -> Reg {
-        match value.loc {
+        match value.loc() {
             Loc::Reg(reg) => reg,
             _ => {
                 self.load(scratch, value);
@@ -117,7 +124,7 @@ impl Codegen<'_> {
 
     /// A new register with a copy of a value.
     pub(super) fn in_temp(&mut self, value: Value) -> Reg {
-        let reg = self.temp(value.ty);
+        let reg = self.temp(value.ty());
         self.load(reg, value);
         reg
     }
@@ -125,7 +132,7 @@ impl Codegen<'_> {
     /// A popped value as an instruction's operand.
     #[inline(always)]
     pub(super) fn operand(&mut self, value: Value) -> Rm {
-        match value.loc {
+        match value.loc() {
             Loc::Reg(reg) => reg.into(),
             Loc::Mem(rm) => rm,
             _ => self.constant_operand(value),
@@ -134,7 +141,7 @@ impl Codegen<'_> {
 
     fn constant_operand(&mut self, value: Value) -> Rm {
         match value.unsigned() {
-            Some(bits) if value.ty.is_vector() => self.asm.constant(bits.into()),
+            Some(bits) if value.ty().is_vector() => self.asm.constant(bits.into()),
             _ => self.in_temp(value).into(),
         }
     }

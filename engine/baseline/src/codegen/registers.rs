@@ -3,7 +3,7 @@
 use breakeven_module::ops::code;
 
 use super::Codegen;
-use super::stack::{Loc, Ty};
+use super::value::{Loc, Ty, Value};
 use crate::scan::Access;
 use crate::x64::{RAX, RBP, RSP, Reg, RegSet, XMM15};
 
@@ -28,7 +28,7 @@ impl Residents {
     pub fn insert(&mut self, reg: Reg, local: u16, is_dirty: bool) {
         self.locals[reg.index()] = local;
         self.held |= reg.set();
-        self.dirty |= RegSet(u32::from(is_dirty) << reg.index());
+        self.dirty |= reg.set().when(is_dirty);
     }
 
     #[inline]
@@ -67,14 +67,15 @@ impl Registers {
 
     #[inline(always)]
     pub fn retain(&mut self, reg: Reg) {
-        self.operands[reg.index()] += 1;
+        self.operands[reg.index()] = self.operands[reg.index()].wrapping_add(1);
         self.stacked |= reg.set();
     }
 
+    /// An operand in no register may be released as `rsp`'s, whose count means nothing.
     #[inline(always)]
     pub fn release(&mut self, reg: Reg) {
-        self.operands[reg.index()] -= 1;
-        self.stacked -= RegSet(u32::from(self.operands[reg.index()] == 0) << reg.index());
+        self.operands[reg.index()] = self.operands[reg.index()].wrapping_sub(1);
+        self.stacked -= reg.set().when(self.operands[reg.index()] == 0);
     }
 
     /// Those that hold nothing that a later opcode needs.
@@ -120,23 +121,24 @@ impl Codegen<'_> {
     /// The register that suits a local's new value, if one of `candidates` stands out.
     #[inline(always)]
     pub(super) fn suited(&self, access: Access, candidates: RegSet) -> Option<Reg> {
-        match self.locals[usize::from(access.local)].wish(self.access) {
-            Some(reg) if candidates.has(reg) => Some(reg),
-            _ if access.outlives_call() => self.cheapest(candidates & RegSet::PRESERVED),
-            _ => None,
-        }
+        self.cheapest(self.suitable(access, candidates))
+    }
+
+    #[inline(always)]
+    fn suitable(&self, access: Access, candidates: RegSet) -> RegSet {
+        let wish = self.locals[usize::from(access.local)].wish(self.access);
+        (candidates & (wish | RegSet::PRESERVED.when(access.outlives_call()))).prefer(wish)
     }
 
     /// A register for the current opcode's result: the one that suits the local it goes to next, or one
     /// of `reusable` that nothing else needs, or another.
-    #[inline]
     pub(super) fn target(&mut self, ty: Ty, reusable: RegSet) -> Reg {
-        let candidates = self.regs.spent() & ty.class() & (reusable | !self.regs.locked);
-        let mut reg = None;
+        let mut candidates = self.regs.spent() & ty.class() & (reusable | !self.regs.locked);
         if matches!(self.reader.peek().into(), code::LocalSet | code::LocalTee) {
-            reg = self.suited(self.scan.accesses[self.access as usize], candidates);
+            candidates = candidates
+                .prefer(self.suitable(self.scan.accesses[self.access as usize], candidates));
         }
-        let reg = match reg.or_else(|| self.cheapest(candidates.prefer(reusable))) {
+        let reg = match self.cheapest(candidates.prefer(reusable)) {
             Some(reg) => reg,
             None => self.evict(ty),
         };
@@ -168,7 +170,7 @@ impl Codegen<'_> {
         let deepest_operand = || {
             self.stack[self.settled..]
                 .iter()
-                .find_map(|value| match value.loc {
+                .find_map(|value| match value.loc() {
                     Loc::Reg(reg) if candidates.has(reg) => Some(reg),
                     _ => None,
                 })
@@ -187,10 +189,7 @@ impl Codegen<'_> {
     pub(super) fn vacate(&mut self, regs: RegSet) {
         self.send_home(regs);
         if !(self.regs.stacked & regs).is_empty() {
-            self.spill_where(
-                self.stack.len(),
-                |value| matches!(value.loc, Loc::Reg(reg) if regs.has(reg)),
-            );
+            self.spill_where(self.stack.len(), |value| regs.has(value.holder()));
         }
     }
 
@@ -213,9 +212,9 @@ impl Codegen<'_> {
         }
         for value in self.stack[self.settled..]
             .iter_mut()
-            .filter(|value| value.loc == Loc::Reg(reg))
+            .filter(|value| value.holder() == reg)
         {
-            value.loc = Loc::Reg(other);
+            *value = Value::new(value.ty(), Loc::Reg(other));
             self.regs.release(reg);
             self.regs.retain(other);
         }

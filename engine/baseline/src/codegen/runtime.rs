@@ -7,26 +7,26 @@ use breakeven_runtime::code::NO_LINK;
 use breakeven_runtime::{Store, helpers};
 
 use super::Codegen;
-use super::stack::{Loc, Ty, Value};
+use super::value::{Loc, Ty};
 use crate::x64::*;
 
 impl Codegen<'_> {
     /// The registers whose contents a call destroys, or leaves stale by moving objects.
     #[inline]
     pub(super) fn clobbered(&self) -> RegSet {
-        let mut clobbered = !RegSet::PRESERVED;
+        let mut clobbered = self.regs.usable - RegSet::PRESERVED;
         if self.facts.flags.has_traced_refs() {
             let residents = &self.regs.residents;
             for reg in (residents.held & RegSet::PRESERVED).iter() {
-                if self.locals[usize::from(residents.local(reg))].ty == Ty::Ref {
+                if self.locals[usize::from(residents.local(reg))].ty == Ty::REF {
                     clobbered |= reg.set();
                 }
             }
             for value in self.stack[self.settled..]
                 .iter()
-                .filter(|value| value.ty == Ty::Ref)
+                .filter(|value| value.ty() == Ty::REF)
             {
-                clobbered |= value.regs();
+                clobbered |= value.regs() & self.regs.usable;
             }
         }
         clobbered
@@ -37,10 +37,9 @@ impl Codegen<'_> {
     pub(super) fn prepare_call(&mut self, count: usize) {
         let clobbered = self.clobbered();
         self.send_home(clobbered);
-        self.spill_where(
-            self.stack.len() - count,
-            |value| matches!(value.loc, Loc::Reg(reg) if clobbered.has(reg)),
-        );
+        self.spill_where(self.stack.len() - count, |value| {
+            clobbered.has(value.holder())
+        });
     }
 
     /// Emits a call to an address, with its site, and its safepoint if it has roots or a handler.
@@ -103,10 +102,7 @@ impl Codegen<'_> {
         let clobbered = self.clobbered();
         let operands = |this: &mut Self, transfer: fn(&mut Assembler, u32, Rm, Reg)| {
             for height in this.settled..this.stack.len() {
-                if let Value {
-                    ty,
-                    loc: Loc::Reg(reg),
-                } = this.stack[height]
+                if let (ty, Loc::Reg(reg)) = (this.stack[height].ty(), this.stack[height].loc())
                     && clobbered.has(reg)
                 {
                     let slot = this.slot(height);
@@ -132,7 +128,7 @@ impl Codegen<'_> {
         let operand = |index: usize| Rm::field(RAX, offset_of!(Store, operands) + 8 * index);
         for index in (0..count).rev() {
             let value = self.pop();
-            if value.ty == Ty::V128 {
+            if value.ty() == Ty::V128 {
                 let vector = self.in_reg_or(value, XMM15);
                 self.asm.store(8, operand(index), vector);
                 self.asm.vex2_imm(op::PEXTRD.w(), vector, operand(4), 1);

@@ -4,7 +4,7 @@
 //! be read by way of the head of an enclosing loop, so adding what is live there makes each head's
 //! set large enough. The second pass starts from those sets, and annotates everything else.
 
-use super::{Access, Flow, Future, LocalSet, Scan, Step};
+use super::{Access, Flow, Future, LocalSet, NONE, Scan, Step, Usage};
 
 impl Future {
     #[inline]
@@ -23,38 +23,48 @@ fn if_written(access: Access) -> LocalSet {
 
 impl Scan {
     /// Gives the most used locals their bits.
-    pub(super) fn track(&mut self, can_track: impl Fn(u16) -> bool) {
+    pub(super) fn track(&mut self, locals: &mut [impl AsMut<Usage>]) {
         const BITS: usize = LocalSet::BITS as usize;
-        let usage = &mut self.usage;
-        let is_candidate = |&local: &u16| usage[usize::from(local)].count > 0 && can_track(local);
         self.tracked.clear();
-        self.tracked
-            .extend((0..usage.len() as u16).filter(is_candidate));
+        self.tracked.extend(
+            (0..locals.len() as u16).filter(|&local| locals[usize::from(local)].as_mut().can_die),
+        );
         if self.tracked.len() > BITS {
-            self.tracked
-                .select_nth_unstable_by_key(BITS, |&local| !usage[usize::from(local)].count);
+            // Counting down from `NONE`, in a field that is not needed yet, puts the most used first.
+            for access in &self.accesses[..self.access_count as usize] {
+                locals[usize::from(access.local)].as_mut().next -= 1;
+            }
+            self.tracked.select_nth_unstable_by_key(BITS, |&local| {
+                locals[usize::from(local)].as_mut().next
+            });
             self.tracked.truncate(BITS);
+            locals
+                .iter_mut()
+                .for_each(|local| local.as_mut().next = NONE);
         }
         for (position, &local) in self.tracked.iter().enumerate() {
-            usage[usize::from(local)].bit = 1 << position;
+            locals[usize::from(local)].as_mut().bit = 1 << position;
         }
     }
 
-    pub(super) fn solve(&mut self) {
+    pub(super) fn solve(&mut self, locals: &mut [impl AsMut<Usage>]) {
         if !self.loops.is_empty() {
-            self.summarise_loops();
+            self.summarise_loops(locals);
             self.widen_loop_heads();
         }
-        self.annotate();
+        self.annotate(locals);
+        for usage in locals.iter_mut().map(AsMut::as_mut) {
+            usage.is_accessed = usage.next != NONE;
+        }
     }
 
     /// The first pass. Here `soon` holds the locals that may reach a branch back to a loop unwritten.
-    fn summarise_loops(&mut self) {
+    fn summarise_loops(&mut self, locals: &mut [impl AsMut<Usage>]) {
         for summary in &self.loops {
             self.scopes[summary.scope as usize].future.soon = !0;
         }
         let (mut future, mut used, mut written) = (Future::default(), 0, 0);
-        let mut end = self.accesses.len();
+        let mut end = self.access_count as usize;
         for &Step {
             flow,
             scope,
@@ -62,7 +72,7 @@ impl Scan {
         } in self.steps.iter().rev()
         {
             for &access in self.accesses[accesses as usize..end].iter().rev() {
-                let bit = self.usage[usize::from(access.local)].bit;
+                let bit = locals[usize::from(access.local)].as_mut().bit;
                 let killed = bit & if_written(access);
                 future.live = (future.live | bit) & !killed;
                 future.soon &= !killed;
@@ -110,16 +120,16 @@ impl Scan {
     }
 
     /// The second pass.
-    fn annotate(&mut self) {
+    fn annotate(&mut self, locals: &mut [impl AsMut<Usage>]) {
         let mut future = Future::default();
-        let (mut end, mut forks) = (self.accesses.len(), self.forks.len());
+        let (mut end, mut forks) = (self.access_count as usize, self.forks.len());
         for index in (0..self.steps.len()).rev() {
             let Step {
                 flow,
                 scope,
                 accesses,
             } = self.steps[index];
-            future = self.annotate_accesses(accesses as usize..end, future);
+            future = self.annotate_accesses(locals, accesses as usize..end, future);
             end = accesses as usize;
             let target = &mut self.scopes[scope as usize].future;
             match flow {
@@ -136,13 +146,18 @@ impl Scan {
                 Flow::LoopEnd => {}
             }
         }
-        self.entry = self.annotate_accesses(0..end, future);
+        self.entry = self.annotate_accesses(locals, 0..end, future);
     }
 
     #[inline(always)]
-    fn annotate_accesses(&mut self, range: std::ops::Range<usize>, mut future: Future) -> Future {
+    fn annotate_accesses(
+        &mut self,
+        locals: &mut [impl AsMut<Usage>],
+        range: std::ops::Range<usize>,
+        mut future: Future,
+    ) -> Future {
         for (index, access) in range.clone().zip(&mut self.accesses[range]).rev() {
-            let usage = &mut self.usage[usize::from(access.local)];
+            let usage = locals[usize::from(access.local)].as_mut();
             let bit = usage.bit;
             access.next = std::mem::replace(&mut usage.next, index as u32);
             access.flags |= (u8::from(bit & !future.live != 0) * Access::DEAD)

@@ -2,8 +2,9 @@
 //! flow, and [`liveness`] then works backwards through those lists.
 
 mod liveness;
+mod skim;
 
-use breakeven_module::{ModuleInfo, Op, Reader};
+use breakeven_module::{ModuleInfo, Op};
 
 /// A set of the 64 most used locals, one bit each. Every other local counts as a member of every set.
 pub type LocalSet = u64;
@@ -12,7 +13,7 @@ pub type LocalSet = u64;
 pub const NONE: u32 = u32::MAX;
 
 /// A `local.get`, `local.set` or `local.tee`, and the future of the value that it reads or writes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Access {
     pub local: u16,
     flags: u8,
@@ -25,6 +26,15 @@ impl Access {
     const DEAD: u8 = 2;
     const SOON: u8 = 4;
     const ACROSS: u8 = 8;
+
+    #[inline(always)]
+    fn new(local: u16, is_write: bool) -> Self {
+        Self {
+            local,
+            flags: u8::from(is_write) * Self::WRITE,
+            next: 0,
+        }
+    }
 
     /// Whether nothing reads the value later.
     pub fn is_dead(self) -> bool {
@@ -92,10 +102,22 @@ pub struct Loop {
 pub struct Usage {
     /// Its bit in a [`LocalSet`], or 0.
     pub bit: LocalSet,
-    /// How many accesses it has.
-    pub count: u32,
     /// Its next access: at first, its first.
     pub next: u32,
+    pub is_accessed: bool,
+    can_die: bool,
+}
+
+impl Usage {
+    /// A local that has yet to be scanned. Unless it `can_die`, it is given no bit.
+    pub fn new(can_die: bool) -> Self {
+        Self {
+            bit: 0,
+            next: NONE,
+            is_accessed: false,
+            can_die,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -132,8 +154,9 @@ enum Open {
 /// What the scan found, in the order of the code.
 #[derive(Default)]
 pub struct Scan {
-    pub usage: Vec<Usage>,
+    /// Only the first `access_count` are this function's.
     pub accesses: Vec<Access>,
+    access_count: u32,
     pub scopes: Vec<Scope>,
     pub loops: Vec<Loop>,
     /// For each conditional branch, the locals that only its target reads.
@@ -151,19 +174,10 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// Scans a function. Only locals that `can_track` may be found dead.
-    pub fn run(&mut self, info: &ModuleInfo, func: u32, can_track: impl Fn(u16) -> bool) {
+    /// Scans a function, and fills in how its locals are used.
+    pub fn run(&mut self, info: &ModuleInfo, func: u32, locals: &mut [impl AsMut<Usage>]) {
         let facts = info.facts(func);
-        self.usage.clear();
-        self.usage.resize(
-            facts.num_locals as usize,
-            Usage {
-                bit: 0,
-                count: 0,
-                next: NONE,
-            },
-        );
-        self.accesses.clear();
+        self.access_count = 0;
         self.scopes.clear();
         self.loops.clear();
         self.forks.clear();
@@ -172,41 +186,27 @@ impl Scan {
         (self.has_calls, self.uses_memory) = (false, false);
         (self.innermost_loop, self.handler) = (NONE, NONE);
         self.enter(Open::Block);
-        self.read(info, info.reader(facts.code_start));
-        self.track(can_track);
-        self.solve();
+        self.read(info, facts.code_start);
+        self.track(locals);
+        self.solve(locals);
     }
 
-    fn read(&mut self, info: &ModuleInfo, mut reader: Reader<'_>) {
+    fn read(&mut self, info: &ModuleInfo, mut offset: u32) {
         use breakeven_module::ops::code::*;
         #[allow(
             non_upper_case_globals,
             reason = "opcodes are spelled as in the op table"
         )]
         loop {
-            let offset = reader.offset();
+            offset = self.skim(&info.bytes, offset);
+            let mut reader = info.reader(offset);
             match u32::from(reader.byte()) {
-                code @ LocalGet..=LocalTee => {
-                    let local = reader.u32() as u16;
-                    self.usage[usize::from(local)].count += 1;
-                    let flags = u8::from(code != LocalGet) * Access::WRITE;
-                    self.accesses.push(Access {
-                        local,
-                        flags,
-                        next: NONE,
-                    });
-                }
-                I32Eqz..=I64Extend32S | Drop | Select => {}
-                I32Const | I64Const | GlobalGet | GlobalSet => _ = reader.u64(),
-                I32Load..=I64Store32 => {
-                    reader.memarg();
-                    self.uses_memory = true;
-                }
                 Block => {
                     reader.block_type();
                     self.enter(Open::Block);
                 }
                 BrIf => self.fork(self.label(reader.u32())),
+                Br => self.step(Flow::Jump, self.label(reader.u32())),
                 Call => {
                     reader.u32();
                     self.call();
@@ -218,19 +218,25 @@ impl Scan {
                     }
                 }
                 _ => {
-                    let mut rest = info.reader(offset);
-                    self.read_other(info, &mut rest);
-                    reader.seek(rest.offset());
+                    reader.seek(self.read_other(info, offset));
                 }
             }
+            offset = reader.offset();
         }
     }
 
-    fn read_other(&mut self, info: &ModuleInfo, reader: &mut Reader<'_>) {
-        let (offset, op) = (reader.offset(), reader.op());
-        let mut immediates = *reader;
+    /// Reads any other instruction, and returns the offset of the next.
+    fn read_other(&mut self, info: &ModuleInfo, offset: u32) -> u32 {
+        let mut reader = info.reader(offset);
+        let op = reader.op();
+        let mut immediates = reader;
         reader.skip_immediates(op);
         match op {
+            Op::LocalGet | Op::LocalSet | Op::LocalTee => {
+                self.accesses[self.access_count as usize] =
+                    Access::new(immediates.u32() as u16, op != Op::LocalGet);
+                self.access_count += 1;
+            }
             Op::Loop => self.enter_loop(),
             Op::If => {
                 self.scopes.push(Scope::default());
@@ -249,7 +255,7 @@ impl Scan {
                 self.scopes.push(Scope::default());
                 self.enter(Open::Try(immediates.offset(), outer));
             }
-            Op::Br => self.step(Flow::Jump, self.label(immediates.u32())),
+
             Op::BrOnNull | Op::BrOnNonNull => self.fork(self.label(immediates.u32())),
             Op::BrOnCast | Op::BrOnCastFail => self.fork(self.label(immediates.br_on_cast().label)),
             Op::BrTable => {
@@ -277,6 +283,7 @@ impl Scan {
                 self.uses_memory |= matches!(op.info().immediates, MemArg(_) | MemLane(..));
             }
         }
+        reader.offset()
     }
 
     #[inline]
@@ -284,7 +291,7 @@ impl Scan {
         self.steps.push(Step {
             flow,
             scope,
-            accesses: self.accesses.len() as u32,
+            accesses: self.access_count,
         });
     }
 
@@ -344,7 +351,7 @@ impl Scan {
     fn mark_end(&mut self, scope: u32, offset: u32) {
         self.scopes[scope as usize].end = Cursor {
             offset,
-            access: self.accesses.len() as u32,
+            access: self.access_count,
             fork: self.forks.len() as u32,
             scope: self.scopes.len() as u32,
         };

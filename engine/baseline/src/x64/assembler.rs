@@ -41,7 +41,7 @@ struct Fixup {
 struct Section {
     /// Longer than `len`, so that an instruction is written as whole words.
     bytes: Vec<u8>,
-    len: usize,
+    len: u32,
     tag: u32,
     sites: Vec<Site>,
     /// Each with its return offset in the section, and its landing pad as a label's number plus one.
@@ -50,14 +50,31 @@ struct Section {
 
 impl Section {
     fn reset(&mut self, len: usize, tag: u32) {
-        (self.len, self.tag) = (len, tag);
+        (self.len, self.tag) = (len as u32, tag);
         self.sites.clear();
         self.safepoints.clear();
     }
 
+    #[inline(always)]
+    fn end(&self) -> usize {
+        self.len as usize
+    }
+
+    /// The bytes that come next.
+    #[inline(always)]
+    fn window(&mut self) -> &mut [u8] {
+        let range = self.end()..self.end() + 16;
+        if range.end > self.bytes.len() {
+            return self.grown(range);
+        }
+        &mut self.bytes[range]
+    }
+
     #[cold]
-    fn grow(&mut self, needed: usize) {
-        self.bytes.resize(needed.max(self.bytes.len()) + 4096, 0);
+    #[inline(never)]
+    fn grown(&mut self, range: std::ops::Range<usize>) -> &mut [u8; 16] {
+        self.bytes.resize(range.end + 4096, 0);
+        self.bytes[range].first_chunk_mut().expect("sixteen bytes")
     }
 }
 
@@ -90,7 +107,7 @@ impl Assembler {
     /// The bytes of code so far.
     #[inline]
     pub fn size(&self) -> usize {
-        self.current.len + self.other.len
+        self.current.end() + self.other.end()
     }
 
     /// Goes from the hot section to the cold, or back.
@@ -99,29 +116,31 @@ impl Assembler {
         std::mem::swap(&mut self.current, &mut self.other);
     }
 
+    /// Whether an instruction fits without the buffer growing.
+    #[inline(always)]
+    pub(super) fn has_room(&self) -> bool {
+        self.current.end() + 16 <= self.current.bytes.len()
+    }
+
     /// Appends the low `len` bytes of `word`.
     #[inline(always)]
     pub fn put(&mut self, word: u64, len: usize) {
-        let section = &mut self.current;
-        let at = section.len;
-        if let Some(bytes) = section.bytes.get_mut(at..at + 8) {
-            bytes.copy_from_slice(&word.to_le_bytes());
-            section.len = at + len;
-        } else {
-            self.grow_and_put(word, len);
-        }
+        self.current.window()[..8].copy_from_slice(&word.to_le_bytes());
+        self.current.len += len as u32;
     }
 
-    #[cold]
-    #[inline(never)]
-    fn grow_and_put(&mut self, word: u64, len: usize) {
-        self.current.grow(self.current.len);
-        self.put(word, len);
+    /// Does that twice. The first length is less than 8.
+    #[inline(always)]
+    pub fn put_two(&mut self, first: u64, first_len: usize, second: u64, second_len: usize) {
+        let window = self.current.window();
+        window[..8].copy_from_slice(&first.to_le_bytes());
+        window[first_len % 8..][..8].copy_from_slice(&second.to_le_bytes());
+        self.current.len += (first_len + second_len) as u32;
     }
 
     #[inline]
     fn place(&self) -> u32 {
-        self.current.len as u32 | self.current.tag
+        self.current.len | self.current.tag
     }
 
     #[inline]
@@ -166,11 +185,13 @@ impl Assembler {
         if (-128..0).contains(&back) {
             return self.put(short_jump(cond) | u64::from(back as u8) << 8, 2);
         }
-        match cond {
-            Some(cond) => self.put(0x800f | u64::from(cond.0) << 8, 2),
-            None => self.put(0xe9, 1),
-        }
-        self.distance_to(label, 4);
+        let (opcode, len) = cond.map_or((0xe9, 1), |cond| (0x800f | u64::from(cond.0) << 8, 2));
+        self.fixups.push(Fixup {
+            place: self.place() + len,
+            label,
+            bias: 4,
+        });
+        self.put(opcode, len as usize + 4);
     }
 
     pub fn jump(&mut self, label: Label) {
@@ -184,11 +205,11 @@ impl Assembler {
     /// Jumps over at most 127 bytes.
     pub fn skip_if(&mut self, cond: Cond) -> Skip {
         self.put(short_jump(Some(cond)), 2);
-        Skip(self.current.len)
+        Skip(self.current.end())
     }
 
     pub fn land(&mut self, Skip(from): Skip) {
-        let distance = i8::try_from(self.current.len - from).expect("a skip is short");
+        let distance = i8::try_from(self.current.end() - from).expect("a skip is short");
         self.current.bytes[from - 1] = distance as u8;
     }
 
@@ -206,8 +227,8 @@ impl Assembler {
             0x84_1f0f,
         ];
         self.is_aligned = true;
-        while !self.current.len.is_multiple_of(alignment) {
-            let len = (alignment - self.current.len % alignment).min(8);
+        while !self.current.end().is_multiple_of(alignment) {
+            let len = (alignment - self.current.end() % alignment).min(8);
             self.put(NOPS[len], len);
         }
     }
@@ -230,13 +251,13 @@ impl Assembler {
     pub fn site(&mut self, position: u32, trap: Option<Trap>) {
         self.current
             .sites
-            .push(Site::new(self.current.len, position, trap));
+            .push(Site::new(self.current.end(), position, trap));
     }
 
     /// Gives the call that was just emitted its roots and its handler.
     pub fn safepoint(&mut self, roots: u32, landing_pad: Option<Label>) {
         self.current.safepoints.push(Safepoint {
-            return_offset: self.current.len as u32,
+            return_offset: self.current.len,
             landing_pad: landing_pad.map_or(0, |label| label.0 + 1),
             roots,
         });
@@ -260,13 +281,12 @@ impl Assembler {
 
     /// Puts what `emit` writes in front of the hot section. It may refer to labels, but not bind any.
     pub fn prepend(&mut self, emit: impl FnOnce(&mut Self)) {
-        let (end, fixups) = (self.current.len, self.fixups.len());
+        let (end, fixups) = (self.current.end(), self.fixups.len());
         emit(self);
-        self.start = GAP - (self.current.len - end);
-        self.current
-            .bytes
-            .copy_within(end..self.current.len, self.start);
-        self.current.len = end;
+        let prologue = end..self.current.end();
+        self.start = GAP - prologue.len();
+        self.current.bytes.copy_within(prologue, self.start);
+        self.current.len = end as u32;
         for fixup in &mut self.fixups[fixups..] {
             fixup.place -= (end - self.start) as u32;
         }
@@ -288,7 +308,7 @@ impl Assembler {
             self.start
         };
         let (hot, cold) = (&mut self.current, &self.other);
-        let (cold_start, mut end) = (hot.len, hot.len + cold.len);
+        let (cold_start, mut end) = (hot.end(), hot.end() + cold.end());
         if !self.constants.is_empty() {
             end = first + (end - first).next_multiple_of(16);
         }
@@ -299,15 +319,15 @@ impl Assembler {
         };
         let total = end + 16 * self.constants.len();
         if hot.bytes.len() < total {
-            hot.grow(total);
+            hot.bytes.resize(total, 0);
         }
         hot.bytes[first..self.start].fill(0xcc);
-        hot.bytes[cold_start..][..cold.len].copy_from_slice(&cold.bytes[..cold.len]);
-        hot.bytes[cold_start + cold.len..end].fill(0xcc);
+        hot.bytes[cold_start..][..cold.end()].copy_from_slice(&cold.bytes[..cold.end()]);
+        hot.bytes[cold_start + cold.end()..end].fill(0xcc);
         for (bytes, (bits, _)) in hot.bytes[end..].chunks_exact_mut(16).zip(&self.constants) {
             bytes.copy_from_slice(&bits.to_le_bytes());
         }
-        hot.len = total;
+        hot.len = total as u32;
         for fixup in &self.fixups {
             let place = self.labels[fixup.label.0 as usize];
             assert_ne!(place, UNBOUND, "a label that is used is bound");
@@ -319,13 +339,9 @@ impl Assembler {
         info.sites.reserve_exact(hot.sites.len() + cold.sites.len());
         for section in [&*hot, cold] {
             let offset = |within: u32| layout.offset(within | section.tag);
-            info.sites.extend(section.sites.iter().map(|site| {
-                Site::new(
-                    offset(site.code_offset() as u32) as usize,
-                    site.position,
-                    site.trap(),
-                )
-            }));
+            let start = layout.index(section.tag) as i32 - first as i32;
+            info.sites
+                .extend(section.sites.iter().map(|site| site.moved(start)));
             info.safepoints
                 .extend(section.safepoints.iter().map(|at| Safepoint {
                     return_offset: offset(at.return_offset),
@@ -341,7 +357,7 @@ impl Assembler {
 
     /// The finished code.
     pub fn code(&self, layout: &Layout) -> &[u8] {
-        &self.current.bytes[layout.first..self.current.len]
+        &self.current.bytes[layout.first..self.current.end()]
     }
 
     /// A label's offset in the finished code.

@@ -1,7 +1,9 @@
 //! Instructions. Two functions encode nearly all of them, from an [`Opcode`] and its operands.
 
+use std::hint::select_unpredictable;
+
 use super::op::{self, ext};
-use super::{Assembler, Cond, Label, Mode, Opcode, RAX, RSP, Reg, Rm};
+use super::{Assembler, Cond, Label, Opcode, RAX, Reg, Rm};
 
 /// The arithmetic instructions that share their encodings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,43 +26,28 @@ pub enum Shift {
     Arithmetic = 7,
 }
 
-/// The ModRM byte and any SIB byte, how many bytes those are, and the displacement's length.
+/// Any REX prefix and the opcode's one or two bytes, and how many bytes those are.
 #[inline(always)]
-fn address_bytes(reg: Reg, rm: Rm) -> (u64, usize, usize) {
-    let (reg, base) = (u64::from(reg.0 & 7) << 3, u64::from(rm.base.0 & 7));
-    let sib = (u64::from(rm.shift) << 6 | u64::from(rm.index.0 & 7) << 3 | base) << 8 | 4;
-    match rm.mode {
-        Mode::Direct => (0xc0 | reg | base, 1, 0),
-        Mode::Based => {
-            let has_disp = (rm.disp != 0) | (base == 5);
-            let is_long = rm.disp != i32::from(rm.disp as i8);
-            let has_sib = (rm.index != RSP) | (base == 4);
-            let mode = (u64::from(has_disp) + u64::from(is_long)) << 6;
-            (
-                mode | reg | if has_sib { sib } else { base },
-                1 + usize::from(has_sib),
-                usize::from(has_disp) + 3 * usize::from(is_long),
-            )
-        }
-        Mode::Unbased => (reg | sib, 2, 4),
-        Mode::Label => (reg | 5, 1, 4),
-    }
-}
-
-/// The R, X and B bits, which extend the three register fields.
-#[inline(always)]
-fn extensions(reg: Reg, rm: Rm) -> u8 {
-    (reg.0 & 8) >> 1 | (rm.index.0 & 8) >> 2 | (rm.base.0 & 8) >> 3
+fn legacy_head(op: Opcode, extensions: u32) -> (u64, usize) {
+    debug_assert!(op.map() <= 1);
+    let code = select_unpredictable(op.map() == 0, op.byte(), op.byte() << 8 | 0x0f);
+    let rex = op.rex() | extensions;
+    let head = select_unpredictable(rex == 0, code, code << 8 | 0x40 | rex);
+    (
+        head.into(),
+        (1 + op.map() % 2 + u32::from(rex != 0)) as usize,
+    )
 }
 
 impl Assembler {
-    #[inline(always)]
-    fn displacement(&mut self, rm: Rm, len: usize) {
-        if rm.mode == Mode::Label {
-            self.distance_to(Label(rm.disp as u32), 4);
-        } else {
-            self.put(rm.disp as u64, len);
+    /// Appends an instruction's first `len` bytes, and then its operands.
+    fn put_with_operands(&mut self, head: u64, len: usize, reg: Reg, rm: Rm) {
+        let (tail, tail_len, _) = rm.encode(reg);
+        if rm.is_label() {
+            self.put_two(head, len, tail, 1);
+            return self.distance_to(Label(rm.disp() as u32), 4);
         }
+        self.put_two(head, len, tail, tail_len);
     }
 
     /// An instruction in the legacy encoding.
@@ -70,21 +57,23 @@ impl Assembler {
     }
 
     fn legacy(&mut self, op: Opcode, reg: Reg, rm: Rm) {
-        let (address, address_len, disp_len) = address_bytes(reg, rm);
-        let (mut word, mut len) = (address << 8 | u64::from(op.byte), address_len + 1);
-        let mut prepend = |byte: u8, is_present: bool| {
-            word = std::hint::select_unpredictable(is_present, word << 8 | u64::from(byte), word);
-            len += usize::from(is_present);
-        };
-        debug_assert!(op.map <= 1);
-        prepend(0x0f, op.map != 0);
-        let rex = op.rex | extensions(reg, rm);
-        prepend(0x40 | rex, rex != 0);
-        if op.prefix != 0 {
-            prepend([0, 0x66, 0xf3, 0xf2][usize::from(op.prefix & 3)], true);
+        if op.prefix() != 0 || rm.is_label() || !self.has_room() {
+            return self.unusual_legacy(op, reg, rm);
         }
-        self.put(word, len);
-        self.displacement(rm, disp_len);
+        let (tail, tail_len, extensions) = rm.encode(reg);
+        let (head, len) = legacy_head(op, extensions);
+        self.put_two(head, len, tail, tail_len);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn unusual_legacy(&mut self, op: Opcode, reg: Reg, rm: Rm) {
+        self.put(
+            [0, 0x66, 0xf3, 0xf2][op.prefix() as usize],
+            usize::from(op.prefix() != 0),
+        );
+        let (head, len) = legacy_head(op, rm.encode(reg).2);
+        self.put_with_operands(head, len, reg, rm);
     }
 
     /// An instruction in the VEX encoding, on 128 bits: `reg = first op rm`.
@@ -94,18 +83,17 @@ impl Assembler {
     }
 
     fn encode_vex(&mut self, op: Opcode, reg: Reg, first: Reg, rm: Rm) {
-        let (address, address_len, disp_len) = address_bytes(reg, rm);
-        let tail = address << 8 | u64::from(op.byte);
-        let (extensions, wide) = (extensions(reg, rm), (op.rex & 8) << 4);
-        let last = (!first.0 & 15) << 3 | op.prefix;
-        if op.map == 1 && extensions & 3 == 0 && wide == 0 {
-            let fields = (!extensions & 4) << 5 | last;
-            self.put(tail << 16 | u64::from(fields) << 8 | 0xc5, address_len + 3);
+        let (extensions, wide) = (rm.encode(reg).2, (op.rex() & 8) << 4);
+        let last = op.byte() << 8 | u32::from(!first.0 & 15) << 3 | op.prefix();
+        let (head, len) = if op.map() == 1 && extensions & 3 == 0 && wide == 0 {
+            ((last | (!extensions & 4) << 5) << 8 | 0xc5, 3)
         } else {
-            let fields = u64::from(wide | last) << 8 | u64::from(!extensions << 5 | op.map);
-            self.put(tail << 24 | fields << 8 | 0xc4, address_len + 4);
-        }
-        self.displacement(rm, disp_len);
+            (
+                (last | wide) << 16 | ((!extensions & 7) << 5 | op.map()) << 8 | 0xc4,
+                4,
+            )
+        };
+        self.put_with_operands(head.into(), len, reg, rm);
     }
 
     /// A VEX instruction with only two operands.
@@ -118,7 +106,7 @@ impl Assembler {
     pub fn vex_imm(&mut self, op: Opcode, reg: Reg, first: Reg, rm: impl Into<Rm>, imm: u8) {
         let rm = rm.into();
         self.vex(op, reg, first, rm);
-        if rm.mode == Mode::Label {
+        if rm.is_label() {
             self.extend_last_distance(1);
         }
         self.put(imm.into(), 1);
@@ -149,24 +137,33 @@ impl Assembler {
     /// Loads `bytes` into a register of either kind, extended with zeros.
     #[inline]
     pub fn load(&mut self, bytes: u32, to: Reg, from: Rm) {
-        match (to.is_vector(), bytes) {
-            (true, 16) => self.vex2(op::MOVUPS, to, from),
-            (true, _) => self.vex2(op::MOVUPS.scalar(bytes == 8), to, from),
-            (false, 1) => self.op(op::MOVZX8, to, from),
-            (false, 2) => self.op(op::MOVZX16, to, from),
-            (false, _) => self.mov(bytes == 8, to, from),
+        if !to.is_vector() && bytes >= 4 {
+            return self.mov(bytes == 8, to, from);
+        }
+        match bytes {
+            1 => self.op(op::MOVZX8, to, from),
+            2 => self.op(op::MOVZX16, to, from),
+            16 => self.vex2(op::MOVUPS, to, from),
+            _ => self.vex2(op::MOVUPS.scalar(bytes == 8), to, from),
         }
     }
 
     /// Stores the low `bytes` of a register of either kind.
     #[inline]
     pub fn store(&mut self, bytes: u32, to: Rm, from: Reg) {
-        match (from.is_vector(), bytes) {
-            (true, 16) => self.vex2(op::MOVUPS_STORE, from, to),
-            (true, 1) => self.vex2_imm(op::PEXTRB, from, to, 0),
-            (true, 2) => self.vex2_imm(op::PEXTRW, from, to, 0),
-            (true, _) => self.vex2(op::MOVUPS_STORE.scalar(bytes == 8), from, to),
-            (false, _) => self.op(op::MOV_STORE.sized(bytes), from, to),
+        if from.is_vector() {
+            self.store_vector(bytes, to, from);
+        } else {
+            self.op(op::MOV_STORE.sized(bytes), from, to);
+        }
+    }
+
+    fn store_vector(&mut self, bytes: u32, to: Rm, from: Reg) {
+        match bytes {
+            16 => self.vex2(op::MOVUPS_STORE, from, to),
+            1 => self.vex2_imm(op::PEXTRB, from, to, 0),
+            2 => self.vex2_imm(op::PEXTRW, from, to, 0),
+            _ => self.vex2(op::MOVUPS_STORE.scalar(bytes == 8), from, to),
         }
     }
 
@@ -180,13 +177,11 @@ impl Assembler {
     pub fn mov_imm(&mut self, to: Reg, imm: u64) {
         let (opcode, rex) = (0xb8 | u64::from(to.0 & 7), u64::from(to.0 >> 3));
         if imm <= u32::MAX.into() {
-            self.put(0x41, rex as usize);
-            self.put(imm << 8 | opcode, 5);
+            self.put_two(0x41, rex as usize, imm << 8 | opcode, 5);
         } else if let Ok(imm) = i32::try_from(imm as i64) {
             self.store_imm(8, to.into(), imm);
         } else {
-            self.put(opcode << 8 | 0x48 | rex, 2);
-            self.put(imm, 8);
+            self.put_two(opcode << 8 | 0x48 | rex, 2, imm, 8);
         }
     }
 
@@ -265,13 +260,21 @@ impl Assembler {
     }
 
     pub fn push(&mut self, reg: Reg) {
-        self.put(0x41, usize::from(reg.0 >> 3));
-        self.put(0x50 | u64::from(reg.0 & 7), 1);
+        self.put_two(
+            0x41,
+            usize::from(reg.0 >> 3),
+            0x50 | u64::from(reg.0 & 7),
+            1,
+        );
     }
 
     pub fn pop(&mut self, reg: Reg) {
-        self.put(0x41, usize::from(reg.0 >> 3));
-        self.put(0x58 | u64::from(reg.0 & 7), 1);
+        self.put_two(
+            0x41,
+            usize::from(reg.0 >> 3),
+            0x58 | u64::from(reg.0 & 7),
+            1,
+        );
     }
 
     pub fn call(&mut self, target: impl Into<Rm>) {

@@ -2,27 +2,38 @@
 //!
 //! A name ends in `_STORE` where the register is the source, and the other operand the destination.
 
-/// An opcode, which serves both the legacy and the VEX encoding.
+/// An opcode, which serves both the legacy and the VEX encoding. Its four bytes are its four accessors'.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(align(4))]
-pub struct Opcode {
-    pub(super) byte: u8,
-    /// 0 for none, then `0F`, `0F 38` and `0F 3A`.
-    pub(super) map: u8,
-    /// 0 for none, then `66`, `F3` and `F2`.
-    pub(super) prefix: u8,
-    /// The REX prefix that it needs whatever its operands are, or 0.
-    pub(super) rex: u8,
-}
+pub struct Opcode(u32);
 
 impl Opcode {
+    #[inline(always)]
+    pub(super) const fn byte(self) -> u32 {
+        self.0 & 0xff
+    }
+
+    /// 0 for none, then `0F`, `0F 38` and `0F 3A`.
+    #[inline(always)]
+    pub(super) const fn map(self) -> u32 {
+        self.0 >> 8 & 0xff
+    }
+
+    /// 0 for none, then `66`, `F3` and `F2`.
+    #[inline(always)]
+    pub(super) const fn prefix(self) -> u32 {
+        self.0 >> 16 & 3
+    }
+
+    /// The REX prefix that it needs whatever its operands are, or 0.
+    #[inline(always)]
+    pub(super) const fn rex(self) -> u32 {
+        self.0 >> 24
+    }
+
     /// On 64 bits, if `wide`.
     #[inline]
     pub const fn wide(self, wide: bool) -> Self {
-        Self {
-            rex: self.rex | (wide as u8 * 0x48),
-            ..self
-        }
+        Self(self.0 | (wide as u32) << 27)
     }
 
     /// On 64 bits.
@@ -35,52 +46,39 @@ impl Opcode {
     #[inline]
     pub const fn sized(self, bytes: u32) -> Self {
         match bytes {
-            1 => Self {
-                byte: self.byte - 1,
-                ..self
-            }
-            .on_bytes(),
-            2 => Self {
-                prefix: P66,
-                ..self
-            },
-            _ => self.wide(bytes == 8),
+            4.. => self.wide(bytes == 8),
+            2 => self.prefixed(P66),
+            _ => Self(self.0 - 1).on_bytes(),
         }
     }
 
     /// A packed single-precision instruction, on doubles if `double`.
     #[inline]
     pub const fn packed(self, double: bool) -> Self {
-        Self {
-            prefix: if double { P66 } else { NP },
-            ..self
-        }
+        self.prefixed(if double { P66 } else { NP })
     }
 
     /// A packed single-precision instruction, on one float or one double.
     #[inline]
     pub const fn scalar(self, double: bool) -> Self {
-        Self {
-            prefix: if double { PF2 } else { PF3 },
-            ..self
-        }
+        self.prefixed(if double { PF2 } else { PF3 })
     }
 
-    /// The opcode `distance` further on, in a family that is numbered by register or condition.
+    /// The opcode `distance` further on, in a family that is numbered by operation or condition.
     #[inline]
     pub(super) const fn plus(self, distance: u8) -> Self {
-        Self {
-            byte: self.byte + distance,
-            ..self
-        }
+        Self(self.0 + distance as u32)
+    }
+
+    #[inline]
+    const fn prefixed(self, prefix: u8) -> Self {
+        Self(self.0 | (prefix as u32) << 16)
     }
 
     /// Without a REX prefix, byte registers 4 to 7 would be `ah` to `bh`.
+    #[inline]
     const fn on_bytes(self) -> Self {
-        Self {
-            rex: self.rex | 0x40,
-            ..self
-        }
+        Self(self.0 | 0x40 << 24)
     }
 }
 
@@ -91,7 +89,7 @@ const PF2: u8 = 3;
 
 macro_rules! opcodes {
     ($($prefix:ident $map:literal: $($name:ident $byte:literal),+;)+) => {$($(
-        pub const $name: Opcode = Opcode { byte: $byte, map: $map, prefix: $prefix, rex: 0 };
+        pub const $name: Opcode = Opcode($byte | $map << 8).prefixed($prefix);
     )+)+};
 }
 
@@ -130,7 +128,8 @@ opcodes! {
         PMINSD 0x39, PMINUW 0x3a, PMINUD 0x3b, PMAXSB 0x3c, PMAXSD 0x3d, PMAXUW 0x3e, PMAXUD 0x3f,
         PMULLD 0x40, PBROADCASTD 0x58, PBROADCASTQ 0x59, PBROADCASTB 0x78, PBROADCASTW 0x79;
     P66 3: ROUNDPS 0x08, ROUNDPD 0x09, ROUNDSS 0x0a, ROUNDSD 0x0b, PALIGNR 0x0f,
-        PEXTRB 0x14, PEXTRW 0x15, PEXTRD 0x16, PINSRB 0x20, INSERTPS 0x21, PINSRD 0x22;
+        PEXTRB 0x14, PEXTRW 0x15, PEXTRD 0x16, PINSRB 0x20, INSERTPS 0x21, PINSRD 0x22,
+        BLENDVPS 0x4a;
 }
 
 pub const MOVZX8: Opcode = MOVZX8_ANY.on_bytes();

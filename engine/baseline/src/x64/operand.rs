@@ -57,6 +57,12 @@ impl RegSet {
         self.0 & reg.set().0 != 0
     }
 
+    /// Itself if `is_kept`, and otherwise none, without a branch.
+    #[inline]
+    pub const fn when(self, is_kept: bool) -> Self {
+        Self(self.0 & (is_kept as u32).wrapping_neg())
+    }
+
     #[inline]
     pub const fn is_empty(self) -> bool {
         self.0 == 0
@@ -75,11 +81,7 @@ impl RegSet {
     /// Its members in `preferred`, if it has any; otherwise all of it.
     #[inline]
     pub fn prefer(self, preferred: Self) -> Self {
-        if (self & preferred).is_empty() {
-            self
-        } else {
-            self & preferred
-        }
+        std::hint::select_unpredictable((self & preferred).is_empty(), self, self & preferred)
     }
 
     #[inline]
@@ -138,102 +140,145 @@ impl SubAssign for RegSet {
     }
 }
 
-/// How an [`Rm`] finds its value.
+/// An operand that is a register or lies in memory. It is one word, and nearly encoded already:
+///
+/// | Bits | Hold |
+/// | --- | --- |
+/// | 0 to 47 | the ModRM byte without its register field, any SIB byte, and the displacement |
+/// | 48 to 50 | how many of those bytes are used |
+/// | 51 | whether the displacement is a label's number |
+/// | 52, 53 | the B and X bits of a prefix |
+/// | 56 to 63 | the base and the index; `rsp` stands for no index |
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Mode {
-    /// In the base register.
-    Direct,
-    /// At base + scaled index + displacement.
-    Based,
-    /// At scaled index + displacement.
-    Unbased,
-    /// At the label whose number is the displacement.
-    Label,
-}
-
-/// An operand that is a register or lies in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rm {
-    pub(super) mode: Mode,
-    pub(super) base: Reg,
-    /// `rsp` stands for none, as in the encoding.
-    pub(super) index: Reg,
-    pub(super) shift: u8,
-    pub(super) disp: i32,
-}
+pub struct Rm(pub u64);
 
 impl Rm {
+    const IS_LABEL: u64 = 1 << 51;
+
+    #[inline(always)]
+    const fn new(mode: u64, base: Reg, index: Option<(Reg, u8)>, disp: i32, disp_len: u64) -> Self {
+        let (base, disp) = (base.0 as u64 & 15, disp as u32 as u64);
+        let (address, len, index) = match index {
+            Some((index, shift)) => {
+                let index = index.0 as u64 & 15;
+                (
+                    disp << 16 | (shift as u64) << 14 | (index & 7) << 11 | (base & 7) << 8 | 4,
+                    2,
+                    index,
+                )
+            }
+            None => (disp << 8 | base & 7, 1, RSP.0 as u64),
+        };
+        let extensions = (base & 8) << 49 | (index & 8) << 50;
+        Self(address | mode << 6 | (len + disp_len) << 48 | extensions | base << 56 | index << 60)
+    }
+
+    #[inline(always)]
+    const fn based(base: Reg, index: Option<(Reg, u8)>, disp: i32) -> Self {
+        let mode = ((disp != 0) | (base.0 & 7 == 5)) as u64 + (disp != disp as i8 as i32) as u64;
+        Self::new(mode, base, index, disp, mode * mode)
+    }
+
     /// `[base + disp]`.
-    #[inline]
+    #[inline(always)]
     pub const fn at(base: Reg, disp: i32) -> Self {
-        Self::indexed(base, RSP, 0, disp)
+        Self::based(
+            base,
+            if base.0 & 7 == 4 {
+                Some((RSP, 0))
+            } else {
+                None
+            },
+            disp,
+        )
     }
 
     /// The field at `offset` of what `base` points to.
-    #[inline]
+    #[inline(always)]
     pub const fn field(base: Reg, offset: usize) -> Self {
         Self::at(base, offset as i32)
     }
 
     /// `[base + (index << shift) + disp]`.
-    #[inline]
+    #[inline(always)]
     pub const fn indexed(base: Reg, index: Reg, shift: u8, disp: i32) -> Self {
-        Self {
-            mode: Mode::Based,
-            base,
-            index,
-            shift,
-            disp,
-        }
+        Self::based(base, Some((index, shift)), disp)
     }
 
     /// `[(index << shift) + disp]`.
     #[inline]
     pub const fn scaled(index: Reg, shift: u8, disp: i32) -> Self {
-        Self {
-            mode: Mode::Unbased,
-            ..Self::indexed(RBP, index, shift, disp)
-        }
+        Self::new(0, RBP, Some((index, shift)), disp, 4)
     }
 
     /// What lies at a label.
     #[inline]
     pub const fn label(label: Label) -> Self {
-        Self {
-            mode: Mode::Label,
-            ..Self::at(RBP, label.0 as i32)
-        }
+        Self(Self::new(0, RBP, None, label.0 as i32, 4).0 | Self::IS_LABEL)
     }
 
-    /// The address `bytes` further on.
-    #[inline]
+    /// The address `bytes` further on from one that has a base.
     pub const fn plus(self, bytes: i32) -> Self {
-        Self {
-            disp: self.disp + bytes,
-            ..self
-        }
+        let index = if self.has_sib() {
+            Some((self.index(), (self.0 >> 14) as u8 & 3))
+        } else {
+            None
+        };
+        Self::based(self.base(), index, self.disp() + bytes)
     }
 
-    /// The registers that it reads, and perhaps `rsp` and `rbp`.
-    #[inline]
+    /// The general registers that it reads, and perhaps `rsp` and `rbp`.
+    #[inline(always)]
     pub fn regs(self) -> RegSet {
-        self.base.set() | self.index.set()
+        self.base().set() | self.index().set()
+    }
+
+    #[inline(always)]
+    const fn base(self) -> Reg {
+        Reg((self.0 >> 56) as u8 & 15)
+    }
+
+    #[inline(always)]
+    const fn index(self) -> Reg {
+        Reg((self.0 >> 60) as u8 & 15)
+    }
+
+    /// The displacement of an operand in memory.
+    pub const fn disp(self) -> i32 {
+        (self.0 >> if self.has_sib() { 16 } else { 8 }) as i32
+    }
+
+    const fn has_sib(self) -> bool {
+        self.0 & 7 == 4
+    }
+
+    #[inline(always)]
+    pub(super) fn is_label(self) -> bool {
+        self.0 & Self::IS_LABEL != 0
+    }
+
+    /// The bytes from ModRM on, how many those are, and the R, X and B bits.
+    #[inline(always)]
+    pub(super) fn encode(self, reg: Reg) -> (u64, usize, u32) {
+        let reg = u32::from(reg.0);
+        (
+            self.0 | u64::from((reg & 7) << 3),
+            (self.0 >> 48) as usize & 7,
+            (reg & 8) >> 1 | (self.0 >> 52) as u32 & 3,
+        )
     }
 }
 
 impl From<Reg> for Rm {
-    #[inline]
+    #[inline(always)]
     fn from(reg: Reg) -> Self {
-        Self {
-            mode: Mode::Direct,
-            ..Self::at(reg, 0)
-        }
+        Self::new(3, reg, None, 0, 0)
     }
 }
 
 /// A condition on the flags, by its code. "Below" and "above" are unsigned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cond(pub(super) u8);
+pub struct Cond(pub u8);
 
 impl Cond {
     pub const OVERFLOW: Self = Self(0);

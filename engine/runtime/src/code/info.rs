@@ -66,6 +66,15 @@ impl Site {
         }
     }
 
+    /// The same site, `bytes` further on.
+    #[inline]
+    pub const fn moved(self, bytes: i32) -> Self {
+        Self {
+            code_and_trap: self.code_and_trap.wrapping_add_signed(bytes << 5),
+            ..self
+        }
+    }
+
     /// Where it starts.
     #[inline]
     pub const fn code_offset(self) -> usize {

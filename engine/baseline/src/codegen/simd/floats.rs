@@ -4,7 +4,7 @@ use breakeven_module::Op;
 
 use super::is_double;
 use crate::codegen::Codegen;
-use crate::codegen::stack::Ty;
+use crate::codegen::value::Ty;
 use crate::x64::XMM15;
 use crate::x64::op::*;
 

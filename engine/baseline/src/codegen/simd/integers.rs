@@ -3,7 +3,7 @@
 use breakeven_module::Op;
 
 use crate::codegen::Codegen;
-use crate::codegen::stack::{Ty, Value};
+use crate::codegen::value::{Ty, Value};
 use crate::x64::op::*;
 use crate::x64::{Alu, Cond, Opcode, RAX, Reg, RegSet, Shift, XMM15};
 

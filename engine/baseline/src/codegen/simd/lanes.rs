@@ -3,7 +3,7 @@
 use breakeven_module::{Immediates, Op};
 
 use crate::codegen::Codegen;
-use crate::codegen::stack::{Loc, Ty};
+use crate::codegen::value::{Loc, Ty};
 use crate::x64::op::*;
 use crate::x64::{Opcode, RAX, RegSet, XMM15};
 
@@ -77,13 +77,13 @@ impl Codegen<'_> {
         let log = match op {
             Op::I8x16Splat => 0,
             Op::I16x8Splat => 1,
-            _ => value.ty.bytes().ilog2(),
+            _ => value.ty().bytes().ilog2(),
         };
         if let Some(bits) = value.unsigned() {
             let constant = self.splatted(8 << log, bits & u64::MAX >> (64 - (8 << log)));
             return self.push(Ty::V128, Loc::Mem(constant));
         }
-        let from = match value.loc {
+        let from = match value.loc() {
             Loc::Reg(from) if !from.is_vector() => {
                 self.asm.vex2(MOVD.wide(log == 3), XMM15, from);
                 XMM15.into()
@@ -111,9 +111,9 @@ impl Codegen<'_> {
 
     fn replace_lane(&mut self, log: usize, lane: u8) {
         let value = self.pop();
-        let scalar = self.in_reg_or(value, if value.ty.is_vector() { XMM15 } else { RAX });
+        let scalar = self.in_reg_or(value, if value.ty().is_vector() { XMM15 } else { RAX });
         let (from, to) = self.vector_in_out(Ty::V128);
-        match (value.ty, lane) {
+        match (value.ty(), lane) {
             (Ty::F32, _) => self.asm.vex_imm(INSERTPS, to, from, scalar, lane << 4),
             (Ty::F64, 0) => self.asm.vex(MOVUPS.scalar(true), to, from, scalar),
             (Ty::F64, _) => self.asm.vex(MOVLHPS, to, from, scalar),

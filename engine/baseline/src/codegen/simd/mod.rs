@@ -7,7 +7,7 @@ mod lanes;
 use breakeven_module::{Immediates, Op};
 
 use super::Codegen;
-use super::stack::Ty;
+use super::value::Ty;
 use crate::x64::op::*;
 use crate::x64::{Opcode, Reg, RegSet, Rm, XMM15};
 
