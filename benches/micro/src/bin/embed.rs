@@ -1,12 +1,21 @@
-//! Breakeven at its defaults behind the peers' harness, so that `embed` times the very same
-//! embedding code on every engine.
+//! Breakeven behind the peers' harness, so that `embed` times the very same embedding code on every
+//! engine. It runs at its defaults, but for any `NAME=VALUE` listed in the variable `GATES`.
 
+use anyhow::Context;
 use breakeven::{Config, Engine};
 
 struct Breakeven;
 
 fn engine(_: &Breakeven, metered: bool) -> anyhow::Result<Engine> {
-    Engine::new(Config::new().consume_fuel(metered))
+    let mut config = Config::new();
+    for gate in std::env::var("GATES")
+        .unwrap_or_default()
+        .split_whitespace()
+    {
+        let (name, value) = gate.split_once('=').context("GATES lists NAME=VALUE")?;
+        config.gate(name, value)?;
+    }
+    Engine::new(config.consume_fuel(metered))
 }
 
 peer_harness::peer! {
