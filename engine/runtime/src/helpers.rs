@@ -10,7 +10,7 @@
 
 use std::ffi::c_void;
 
-use breakeven_module::{HeapType, Op, RefType, TypeId};
+use breakeven_module::{HeapType, RefType, TypeId};
 
 pub use crate::arch::helper_stub;
 use crate::gc::Shape;
@@ -59,8 +59,9 @@ macro_rules! helpers {
 helpers! {
     /// [`perform`](crate::perform), on the operands in [`Store::operands`]. `op` is `Op as u64`.
     fn perform(instance, store, op: u64, first: u64, second: u64) {
-        let (op, operands): (Op, _) = (breakeven_module::OPS[op as u16 as usize].op, store.operands);
-        crate::perform(instance, op, [first, second], &operands)
+        // One at a time, as they were just written: a wider load would wait for those stores.
+        let operands = std::array::from_fn(|index| (&raw const store.operands[index]).read_volatile());
+        crate::perform(instance, breakeven_module::OPS[op as u16 as usize].op, [first, second], &operands)
     }
 
     /// [`Store::allocate`], which may collect.

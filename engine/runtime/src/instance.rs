@@ -1,6 +1,7 @@
 //! An instance: the first argument of its functions, with a cell for each item that they use.
 
 use std::alloc;
+use std::cell::{Cell, OnceCell};
 use std::ptr;
 use std::sync::Arc;
 
@@ -29,8 +30,8 @@ pub struct Instance {
     pub(crate) first_global: u32,
     /// How many data segments instantiation has been through.
     pub(crate) data_applied: u32,
-    /// Which data segments `data.drop` has dropped. It is empty until one is.
-    pub(crate) data_dropped: Vec<bool>,
+    /// What is left of each data segment, listed when an instruction first asks.
+    data: OnceCell<Box<[Cell<*const [u8]>]>>,
     /// What is left of each element segment.
     pub(crate) elements: Vec<Box<[u32]>>,
 }
@@ -55,7 +56,7 @@ impl Instance {
                 module: module.clone(),
                 first_global: 0,
                 data_applied: 0,
-                data_dropped: Vec::new(),
+                data: OnceCell::new(),
                 elements: Vec::new(),
             });
             instance
@@ -171,20 +172,18 @@ impl Instance {
         }
     }
 
-    /// What is left of a data segment.
-    pub(crate) fn data(&self, index: u32) -> &[u8] {
-        let segment = self.module.info.data_segment(index);
-        let applied = index < self.data_applied && matches!(segment.mode, DataMode::Active { .. });
-        if applied || self.data_dropped.get(index as usize) == Some(&true) {
-            &[]
-        } else {
-            segment.bytes
-        }
-    }
-
-    pub(crate) fn drop_data(&mut self, index: u32) {
-        self.data_dropped
-            .resize(self.module.info.num_data_segments as usize, false);
-        self.data_dropped[index as usize] = true;
+    /// What is left of a data segment, which is bytes of the module.
+    #[inline]
+    pub(crate) fn data(&self, index: u32) -> &Cell<*const [u8]> {
+        // No code of an instance runs until instantiation has been through all the segments that it will.
+        let left = self.data.get_or_init(|| {
+            let segments = (0..).zip(self.module.info.data_segments());
+            let left = segments.map(|(index, segment)| match segment.mode {
+                DataMode::Active { .. } if index < self.data_applied => &[],
+                _ => segment.bytes,
+            });
+            left.map(|bytes| Cell::new(ptr::from_ref(bytes))).collect()
+        });
+        &left[index as usize]
     }
 }

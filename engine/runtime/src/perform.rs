@@ -89,7 +89,7 @@ unsafe fn attempt(
             }
             Op::MemoryInit => {
                 let source = part(
-                    instance.data(x),
+                    &*instance.data(x).get(),
                     b,
                     narrow(c, false),
                     Trap::MemoryOutOfBounds,
@@ -101,7 +101,7 @@ unsafe fn attempt(
                 )?;
                 target.copy_from_nonoverlapping(source.as_ptr(), source.len());
             }
-            Op::DataDrop => (*pointer).drop_data(x),
+            Op::DataDrop => instance.data(x).set(&[]),
 
             Op::TableSize => return Ok(instance.table(x).size() as u64),
             Op::TableGrow => {
@@ -212,7 +212,8 @@ fn segment(
 ) -> Result<*const [u8], Trap> {
     if is_data {
         return Ok(part(
-            instance.data(index),
+            // SAFETY: the bytes are the module's, which the instance keeps.
+            unsafe { &*instance.data(index).get() },
             start,
             u64::from(len) * u64::from(size),
             Trap::MemoryOutOfBounds,

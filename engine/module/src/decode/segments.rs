@@ -298,18 +298,4 @@ impl ModuleInfo {
         let mut offset = self.first_data_segment;
         (0..self.num_data_segments).map(move |_| self.read_data_segment(&mut offset))
     }
-
-    /// The data segment at `index`. The first call finds where each one starts.
-    pub fn data_segment(&self, index: u32) -> DataSegment<'_> {
-        let starts = self.data_starts.get_or_init(|| {
-            let mut offset = self.first_data_segment;
-            let next_start = |_| {
-                let start = offset;
-                self.read_data_segment(&mut offset);
-                start
-            };
-            (0..self.num_data_segments).map(next_start).collect()
-        });
-        self.read_data_segment(&mut { starts[index as usize] })
-    }
 }

@@ -61,8 +61,6 @@ pub struct ModuleInfo {
     /// Indices into `exports`, sorted by name.
     pub(crate) exports_by_name: Vec<u32>,
     pub(crate) first_data_segment: u32,
-    /// The offset of each data segment.
-    pub(crate) data_starts: OnceLock<Box<[u32]>>,
     pub(crate) names: OnceLock<Names>,
     pub(crate) context: Context,
     /// The side tables: one store for each thread that built them at load, or for each function later.
@@ -94,7 +92,6 @@ impl ModuleInfo {
             needs: Default::default(),
             exports_by_name: Default::default(),
             first_data_segment: Default::default(),
-            data_starts: Default::default(),
             names: Default::default(),
             context: Default::default(),
             side_tables: Default::default(),

@@ -133,13 +133,11 @@ fn data_segments_read_back_at_every_length_of_address() {
         .map(|(index, address)| format!(r#"(data (i32.const {address}) "{}")"#, contents(index)));
     let module = parse(&format!("(memory 1) {}", segments.collect::<String>()), &[]).unwrap();
     assert_eq!(module.data_segments().len(), addresses.len());
-    for (index, in_order) in module.data_segments().enumerate() {
-        for segment in [in_order, module.data_segment(index as u32)] {
-            assert_eq!(segment.bytes, contents(index).as_bytes());
-            assert!(
-                matches!(segment.mode, DataMode::Active { memory: 0, offset } if offset == ConstExpr::I32(addresses[index]))
-            );
-        }
+    for (index, segment) in module.data_segments().enumerate() {
+        assert_eq!(segment.bytes, contents(index).as_bytes());
+        assert!(
+            matches!(segment.mode, DataMode::Active { memory: 0, offset } if offset == ConstExpr::I32(addresses[index]))
+        );
     }
 }
 
