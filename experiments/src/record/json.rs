@@ -2,7 +2,8 @@
 
 use std::io::{self, Read};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use serde::de::{self, DeserializeSeed};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
@@ -31,35 +32,81 @@ pub fn hash_stream(mut stream: impl Read) -> io::Result<String> {
 
 /// Parses `record.json`, refusing whatever another language might read differently.
 pub fn parse(bytes: &[u8]) -> Result<Map<String, Value>> {
-    let object: Map<String, Value> = serde_json::from_slice(bytes)?;
-    portable_entries(&object, 1)?;
-    Ok(object)
+    Portable { open: 0 }.deserialize(&mut serde_json::Deserializer::from_slice(bytes))?;
+    Ok(serde_json::from_slice(bytes)?)
 }
 
-fn portable_entries(object: &Map<String, Value>, open: usize) -> Result<()> {
-    ensure!(
-        object.keys().all(|key| key.is_ascii()),
-        "a key is not ASCII"
-    );
-    object.values().try_for_each(|value| portable(value, open))
+/// Walks the text, and so also sees a value that a repeated key overrides.
+#[derive(Clone, Copy)]
+struct Portable {
+    open: usize,
 }
 
-fn portable(value: &Value, open: usize) -> Result<()> {
-    ensure!(
-        open < MOST_NESTING || !(value.is_array() || value.is_object()),
-        "it is nested more than {MOST_NESTING} deep"
-    );
-    match value {
-        Value::Number(number) => {
-            ensure!(
-                number.as_i64().is_some_and(|n| (-MAX..=MAX).contains(&n)),
-                "{number} is not an integer of at most 53 bits"
-            );
-            Ok(())
+fn require<E: de::Error>(holds: bool, otherwise: &str) -> Result<(), E> {
+    if holds {
+        Ok(())
+    } else {
+        Err(E::custom(otherwise))
+    }
+}
+
+impl Portable {
+    fn inside<E: de::Error>(self) -> Result<Self, E> {
+        require(self.open < MOST_NESTING, "it is nested too deeply")?;
+        Ok(Self {
+            open: self.open + 1,
+        })
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Portable {
+    type Value = ();
+
+    fn deserialize<D: de::Deserializer<'de>>(self, text: D) -> Result<(), D::Error> {
+        text.deserialize_any(self)
+    }
+}
+
+impl<'de> de::Visitor<'de> for Portable {
+    type Value = ();
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("an integer")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<(), E> {
+        self.visit_u64(number.unsigned_abs())
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<(), E> {
+        require(number <= MAX as u64, "a number has more than 53 bits")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        let inside = self.inside()?;
+        while items.next_element_seed(inside)?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        let inside = self.inside()?;
+        while let Some(key) = entries.next_key::<String>()? {
+            require(key.is_ascii(), "a key is not ASCII")?;
+            entries.next_value_seed(inside)?;
         }
-        Value::Array(items) => items.iter().try_for_each(|item| portable(item, open + 1)),
-        Value::Object(object) => portable_entries(object, open + 1),
-        _ => Ok(()),
+        Ok(())
     }
 }
 

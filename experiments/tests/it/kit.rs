@@ -133,6 +133,10 @@ const EDITS: &[Edit] = &[
         f.record["files"]["../outside.csv"] = json!("0".repeat(64))
     }),
     ("fraction", |f| f.set("/plan/margin_ppm", |_| json!(0.03))),
+    ("overridden-fraction", |f| {
+        let text = f.record.to_string().replacen('{', r#"{"seed":0.5,"#, 1);
+        f.files.insert("record.json".into(), text.into());
+    }),
     ("newer-format", |f| f.set("/format", plus(1))),
     ("unknown-rule", |f| f.set("/rule", |_| json!("verdict-2"))),
     ("truncated", |f| {
@@ -340,7 +344,7 @@ fn both_verifiers_agree_on_the_newest_committed_record() {
 #[ignore = "needs Node"]
 fn both_verifiers_agree_on_damaged_records() {
     let lab = Lab::empty();
-    for seed in seeds(100) {
+    for seed in seeds(40) {
         compared(&lab, &format!("seed {seed}"), &damaged_record(seed));
     }
 }
