@@ -16,7 +16,7 @@ export const range = (length) => Array.from({ length }, (_, i) => i);
  * @returns {(rank: number) => number}
  */
 export function ranked(values) {
-  const sorted = Float64Array.from(values).sort();
+  const sorted = new Float64Array(values).sort();
   return (rank) => sorted[rank - 1];
 }
 
@@ -44,7 +44,11 @@ export const clamp = (value) => Math.max(-MAX, Math.min(MAX, Number(value)));
  * @param {number} a
  * @param {number} b above 0
  */
-export const ratio = (a, b) => clamp((BIG_M * BigInt(a)) / BigInt(b));
+export function ratio(a, b) {
+  // Nearly every product is a safe integer, which spares the allocations of BigInt.
+  const scaled = M * a;
+  return scaled <= MAX ? (scaled - (scaled % b)) / b : clamp((BIG_M * BigInt(a)) / BigInt(b));
+}
 
 /**
  * The geometric mean of the ratios of `as` to `bs`, rounded down.

@@ -20,6 +20,9 @@ test("an interval's ranks depend on the count", () => {
 });
 
 test("a geometric mean is exact, rounded down and capped", () => {
+  assert.equal(meanRatio([2], [3]), 666_666);
+  assert.equal(meanRatio([1e15 - 1], [1e15]), M - 1);
+  assert.equal(meanRatio([1e15], [1]), MAX);
   assert.equal(meanRatio([2, 1], [1, 1]), 1_414_213);
   for (const n of [3, 7, 10, 999_999_937, 8_999_999_999]) assert.equal(meanRatio([n, n, n], [1, 1, 1]), n * M);
   assert.equal(meanRatio([1e15, 1e15 - 1], [1e15, 1e15]), M - 1);

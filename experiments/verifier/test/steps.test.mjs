@@ -45,7 +45,7 @@ expect("NOT-EVALUABLE", [
   ["an unfinished string", /inside a string/, (copy) => copy.edit("record.json", () => '{"a\\"')],
   ["a byte order mark", /byte order mark/, (copy) => copy.replace("record.json", /^/, "\xef\xbb\xbf")],
   ["invalid UTF-8", /UTF-8/, prefix('"a":"\xff"')],
-  ...["1.0", "1e0", "-0", "01", "9007199254740992", "-9007199254740992"].map((n) => [n, /number/, prefix(`"a":${n}`)]),
+  ...["1.0", "1e0", "-0", "01", "9007199254740992", "-9007199254740992"].map((n) => [n, /plain integer/, prefix(`"a":${n}`)]),
   ["an unpaired surrogate", /surrogate/, prefix('"a":"\\ud800"')],
   ["a key that is not ASCII", /ASCII/, prefix('"\\u00e9":1')],
   ["33 levels", /deep/, prefix(nested(32))],
