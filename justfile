@@ -73,3 +73,7 @@ features *args:
 # Run the preview 1 tests in a checkout of WebAssembly/wasi-testsuite, branch prod/testsuite-base.
 wasi-testsuite path:
     WASI_TESTSUITE="$(cd "$1" && pwd)" cargo test --package breakeven-cli --test it -- --ignored --nocapture wasi_testsuite
+
+# Fuzz the validator against wasmparser, and the tiers against each other and wasmtime: `just fuzz execute --count 200000`.
+fuzz *args:
+    fuzz/run.sh "$@"

@@ -62,22 +62,25 @@ impl Window {
     /// Moves the window to `start` in `module`.
     pub fn move_to(&mut self, module: &[u8], start: usize) {
         self.start = start;
+        // Asking the processor what it has takes 30 µs in a virtual machine.
+        let is_large = module.len() >= 16 << 10;
         let rest = &module[start..];
         match rest.first_chunk() {
-            Some(bytes) => self.fill_with_best_vectors(bytes),
+            Some(bytes) => self.fill_with_vectors(bytes, is_large),
             None => {
                 let mut padded = [0; READ];
                 padded[..rest.len()].copy_from_slice(rest);
-                self.fill_with_best_vectors(&padded);
+                self.fill_with_vectors(&padded, is_large);
             }
         }
     }
 
     #[inline(never)]
     #[allow(unsafe_code)]
-    fn fill_with_best_vectors(&mut self, bytes: &[u8; READ]) {
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+    fn fill_with_vectors(&mut self, bytes: &[u8; READ], widest: bool) {
         #[cfg(target_arch = "x86_64")]
-        {
+        if widest {
             #[target_feature(enable = "avx512bw,avx512vl")]
             fn avx512(window: &mut Window, bytes: &[u8; READ]) {
                 window.fill(bytes);

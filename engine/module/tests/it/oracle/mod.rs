@@ -48,6 +48,8 @@ pub fn compare(bytes: &[u8]) -> bool {
             true
         }
         (Err(_), Err(_)) => false,
+        // Limits are each engine's own.
+        (Err(ours), Ok(_)) if ours.kind() == ErrorKind::Limit => false,
         (Ok(_), Err(theirs)) => panic!("only wasmparser refuses the module: {theirs}"),
         (Err(ours), Ok(_)) => panic!("only we refuse the module: {ours}"),
     }

@@ -1,0 +1,144 @@
+//! The tiers against each other and against wasmtime.
+
+use anyhow::Result;
+use fastrand::Rng;
+
+use crate::oracle::generate;
+use crate::worker::Worker;
+use crate::{Findings, programs};
+
+/// A module with no imports whose results, traps and memory are the same in any correct engine.
+fn smith(rng: &mut Rng) -> Vec<u8> {
+    let disallow_traps = rng.u8(..4) > 0;
+    let mut module = generate::smith(rng, |config| {
+        (config.min_imports, config.max_imports) = (0, 0);
+        (config.max_funcs, config.max_types, config.max_instructions) = (3, 8, 200);
+        (config.threads_enabled, config.relaxed_simd_enabled) = (false, false);
+        (config.export_everything, config.canonicalize_nans) = (true, true);
+        (
+            config.memory_max_size_required,
+            config.table_max_size_required,
+        ) = (true, true);
+        (config.max_memory32_bytes, config.max_memory64_bytes) = (2 << 16, 2 << 16);
+        config.max_table_elements = 50;
+        config.limit_arrays_in_const_exprs = true;
+        config.disallow_traps = disallow_traps;
+    });
+    module
+        .ensure_termination(300)
+        .expect("every body was generated");
+    module.to_bytes()
+}
+
+/// The settings of each of Breakeven's runs: one tier alone three times, and then a mixture.
+fn arms(rng: &mut Rng) -> [String; 4] {
+    let fuel = if rng.u8(..4) == 0 { "fuel " } else { "" };
+    let mixture = format!("tier-seed={} baseline=hot optimize=hot", rng.u32(1..));
+    let tiers = [
+        "baseline=off optimize=off",
+        "baseline=eager optimize=off",
+        "baseline=off optimize=eager",
+        &mixture,
+    ];
+    tiers.map(|tiers| {
+        let switches = [
+            "defer-state",
+            "guard-pages",
+            "pin-locals",
+            "osr",
+            "inline",
+            "cow-memory",
+            "gc-stress",
+        ];
+        let switches =
+            switches.map(|gate| format!("{gate}={}", if rng.bool() { "on" } else { "off" }));
+        let endtable = rng
+            .choice(["scan", "eager", "lazy"])
+            .expect("there are three");
+        format!("{fuel}{tiers} endtable={endtable} {}", switches.join(" "))
+    })
+}
+
+/// Whether an engine ran out of something, which each may do at a different point.
+fn is_exhausted(line: &str) -> bool {
+    [
+        "StackOverflow",
+        "AllocationTooLarge",
+        "GC heap out of memory",
+        "allocation too large",
+    ]
+    .iter()
+    .any(|text| line.contains(text))
+}
+
+/// A line of Breakeven's as wasmtime would have it: with no fuel, and fewer kinds of trap.
+fn as_wasmtime(line: &str) -> String {
+    match line.split_once("trap ") {
+        Some((start, "UndefinedElement")) => format!("{start}trap TableOutOfBounds"),
+        Some((start, trap)) if trap.starts_with("Null") => format!("{start}trap NullReference"),
+        _ => line.split(" | ").next().unwrap_or(line).to_owned(),
+    }
+}
+
+/// The first lines in which two transcripts differ, before either runs out of something.
+fn difference<'a>(ours: &'a [String], theirs: &'a [String]) -> Option<(&'a String, &'a String)> {
+    let comparable = |(a, b): &(&String, &String)| !is_exhausted(a) && !is_exhausted(b);
+    ours.iter()
+        .zip(theirs)
+        .take_while(comparable)
+        .find(|(a, b)| a != b)
+}
+
+pub fn run(first_seed: u64, count: u64, findings: &mut Findings<'_>) -> Result<()> {
+    let mut breakeven = Worker::new("fuzz", "fuzz-breakeven")?;
+    let mut wasmtime = Worker::new("release", "fuzz-wasmtime")?;
+    let (mut seed, mut calls, mut returns, mut compared) = (first_seed, 0, 0, 0);
+    while seed - first_seed < count && findings.has_room() {
+        let rng = &mut Rng::with_seed(seed);
+        // Engines may differ on relaxed SIMD, but Breakeven's tiers may not.
+        let relaxed = seed % 32 == 0;
+        let module = if seed % 2 == 0 {
+            programs::generate(rng, relaxed)
+        } else {
+            smith(rng)
+        };
+        let [interpreter, others @ ..] = arms(rng);
+        let expected = breakeven.run(&module, seed, &interpreter)?;
+        let mut report = String::new();
+        let mut note = |arm: &str, (reference, found): (&String, &String)| {
+            report += &format!("{arm} has `{found}`, and the interpreter has `{reference}`\n");
+        };
+        for arm in others {
+            let transcript = breakeven.run(&module, seed, &arm)?;
+            difference(&expected, &transcript).inspect(|&lines| note(&arm, lines));
+        }
+        if !relaxed {
+            let theirs = wasmtime.run(&module, seed, "")?;
+            let ours: Vec<_> = expected.iter().map(|line| as_wasmtime(line)).collect();
+            difference(&ours, &theirs).inspect(|&lines| note("wasmtime", lines));
+            compared += 1;
+        }
+        if !report.is_empty()
+            || ["crashed", "refused"]
+                .iter()
+                .any(|word| expected[0].starts_with(word))
+        {
+            report += &format!(
+                "the interpreter, with {interpreter}:\n{}\n",
+                expected.join("\n")
+            );
+            findings.add("execute", seed, &module, &report)?;
+        }
+        calls += expected
+            .iter()
+            .filter(|line| line.starts_with("call"))
+            .count();
+        returns += expected.iter().filter(|line| line.contains(": [")).count();
+        seed += 1;
+    }
+    let modules = seed - first_seed;
+    println!(
+        "executed {modules} modules, {compared} on wasmtime too; {returns} of {calls} calls returned; the next seed is {seed}"
+    );
+    Ok(())
+}
