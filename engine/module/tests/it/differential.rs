@@ -51,3 +51,31 @@ fn branches_that_move_many_operands_have_wide_entries() {
         );
     }
 }
+
+#[test]
+fn numbers_of_every_length_get_the_same_verdict() {
+    // What comes before the number: the constants, a load's offset, a local, a label and a function.
+    let uses: [&[u8]; 6] = [
+        &[0x41],
+        &[0x42],
+        &[0x41, 0, 0x28, 2],
+        &[0x20],
+        &[0x0c],
+        &[0x10],
+    ];
+    for (before, len) in uses
+        .into_iter()
+        .flat_map(|before| (0..11).map(move |len| (before, len)))
+    {
+        for last in [0, 1, 2, 7, 8, 0x0f, 0x10, 0x40, 0x77, 0x78, 0x7f] {
+            let body = [&[1, 1, 0x7f], before, &vec![0x80; len], &[last, 0, 0x0b]].concat();
+            let code = [vec![1], generate::sized(&body)].concat();
+            compare(&generate::binary(&[
+                (1, &[1, 0x60, 0, 0]),
+                (3, &[1, 0]),
+                (5, &[1, 0, 0]),
+                (10, &code),
+            ]));
+        }
+    }
+}

@@ -171,6 +171,10 @@ fn threads_find_the_same_first_error_and_the_same_tables() {
             assert!((0..400).all(|func| serial.side_table(func) == parallel.side_table(func)));
         }
     }
+    // While one thread works through the first function, another finds the second's error.
+    let slow = [&[0], &[0x01; 1 << 20][..], &INVALID[1..]].concat();
+    let both = decode(&with_bodies(&[&slow, INVALID]), &["parallel-validate=on"]);
+    assert_eq!(both.unwrap_err().func(), Some(0));
     let empty_last = with_bodies(&[vec![&long[..]; 400], vec![&[]]].concat());
     assert_eq!(
         decode(&empty_last, &["parallel-validate=on"])
