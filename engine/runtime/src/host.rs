@@ -3,7 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use crate::abi::Entry;
+use breakeven_module::ValType;
+
+use crate::abi::{Entry, is_vector_class};
 use crate::{Cause, Raised, Slot, Store, arch};
 
 /// A host function, which any number of one engine's stores may share.
@@ -11,6 +13,8 @@ use crate::{Cause, Raised, Slot, Store, arch};
 pub struct HostFunc<F: ?Sized = dyn Send + Sync> {
     pub(crate) slot: Slot,
     call: unsafe extern "C" fn(*mut Store, *const Slot) -> bool,
+    /// Whether an argument travels in a vector register. Few do, so the stub can spare itself the stores.
+    pub(crate) takes_vectors: bool,
     body: F,
 }
 
@@ -22,14 +26,15 @@ impl HostFunc {
     ///
     /// # Safety
     /// When it succeeds, the closure leaves valid results in the scratch array, for the type that
-    /// [`Store::add_host_func`] is given.
-    pub unsafe fn new<F>(body: F) -> Arc<Self>
+    /// [`Store::add_host_func`] is given, whose parameters are `params`.
+    pub unsafe fn new<F>(params: &[ValType], body: F) -> Arc<Self>
     where
         F: Fn(&mut Store) -> Result<(), Cause> + Send + Sync + 'static,
     {
         Arc::new(HostFunc {
             slot: Slot::new(arch::host_stub as Entry, 0),
             call: call_body::<F>,
+            takes_vectors: params.iter().any(|&ty| is_vector_class(ty)),
             body,
         })
     }

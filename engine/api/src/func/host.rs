@@ -99,11 +99,12 @@ impl<T: 'static> Host<T> {
     }
 
     /// # Safety
-    /// Given a `Store<T>` with arguments of the function's type in its scratch array, `body` leaves
+    /// The function takes `params`. Given a `Store<T>` with arguments of its type in its scratch array, `body` leaves
     /// results of that type there, or fails.
     #[inline]
     unsafe fn new(
         ty: TypeId,
+        params: &[ValType],
         signature: &'static [&'static [ValType]; 2],
         body: impl Fn(&mut Core) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
@@ -117,7 +118,7 @@ impl<T: 'static> Host<T> {
         };
         Self {
             // SAFETY: as required of the caller.
-            func: unsafe { HostFunc::new(scoped) },
+            func: unsafe { HostFunc::new(params, scoped) },
             ty: AtomicU32::new(ty.0),
             signature,
             data: PhantomData,
@@ -137,7 +138,14 @@ impl<T: 'static> Host<T> {
                 .write_all(core, Locator::results())
         };
         // SAFETY: the body leaves results of the signature's types.
-        unsafe { Self::new(TypeId(0), const { &[P::TYPES, R::Values::TYPES] }, body) }
+        unsafe {
+            Self::new(
+                TypeId(0),
+                P::TYPES,
+                const { &[P::TYPES, R::Values::TYPES] },
+                body,
+            )
+        }
     }
 
     pub(crate) fn dynamic(
@@ -168,7 +176,14 @@ impl<T: 'static> Host<T> {
             )
         };
         // SAFETY: the body checks its results against the type.
-        Ok(unsafe { Self::new(id, &[&[], &[]], body) })
+        Ok(unsafe {
+            Self::new(
+                id,
+                engine.registry().func_type(id).params(),
+                &[&[], &[]],
+                body,
+            )
+        })
     }
 
     /// Its type in `engine`, which is the same engine every time.

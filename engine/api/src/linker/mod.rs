@@ -241,10 +241,10 @@ impl<T: 'static> Linker<T> {
     }
 
     /// The module, name and item of each definition that `store` can use, oldest first.
-    pub fn iter<'a>(
-        &'a self,
+    pub fn iter(
+        &self,
         mut store: impl AsContextMut<Data = T>,
-    ) -> impl Iterator<Item = (&'a str, &'a str, Extern)> {
+    ) -> impl Iterator<Item = (&str, &str, Extern)> {
         self.definitions
             .iter()
             .filter_map(move |(module, name, _)| {

@@ -26,7 +26,7 @@ pub trait AsContextMut: AsContext {
 /// A shared borrow of a [`Store`].
 pub struct StoreContext<'a, T: 'static> {
     pub(crate) core: &'a Core,
-    data: PhantomData<(&'a T, fn(T))>,
+    data: PhantomData<&'a Store<T>>,
 }
 
 /// An exclusive borrow of a [`Store`].

@@ -62,7 +62,7 @@ impl Guest {
             };
             // SAFETY: the tests import functions with no results.
             let probe = unsafe {
-                HostFunc::new(move |_| {
+                HostFunc::new(module.info.registry.func_type(ty).params(), move |_| {
                     let local = 0u8;
                     depths
                         .lock()

@@ -21,7 +21,13 @@ macro_rules! transfer {
 }
 macro_rules! arguments {
     ($way:ident $s:literal) => {
-        transfer!($way $s; "mov" "rdx" 0, "mov" "rcx" 1, "mov" "r8" 2, "mov" "r9" 3,
+        concat!(arguments!(integers $way $s), arguments!(vectors $way $s))
+    };
+    (integers $way:ident $s:literal) => {
+        transfer!($way $s; "mov" "rdx" 0, "mov" "rcx" 1, "mov" "r8" 2, "mov" "r9" 3)
+    };
+    (vectors $way:ident $s:literal) => {
+        transfer!($way $s;
             "movaps" "xmm0" 4, "movaps" "xmm1" 5, "movaps" "xmm2" 6, "movaps" "xmm3" 7,
             "movaps" "xmm4" 8, "movaps" "xmm5" 9, "movaps" "xmm6" 10, "movaps" "xmm7" 11)
     };
@@ -143,7 +149,10 @@ pub(crate) unsafe extern "C" fn interpreter_stub() {
 pub(crate) unsafe extern "C" fn host_stub() {
     naked_asm!(
         "mov rax, [rdi]",
-        arguments!(save "rax"),
+        arguments!(integers save "rax"),
+        "cmp byte ptr [rsi + {takes_vectors}], 0",
+        "jne 3f",
+        "2:",
         exit_from_caller!(),
         "push rax",
         "mov rdi, rax",
@@ -153,6 +162,10 @@ pub(crate) unsafe extern "C" fn host_stub() {
         "pop rdi",
         results!(load "rdi"),
         "ret",
+        "3:",
+        arguments!(vectors save "rax"),
+        "jmp 2b",
+        takes_vectors = const std::mem::offset_of!(HostFunc<()>, takes_vectors),
         scratch = const SCRATCH,
         exit = const EXIT,
         call = const HostFunc::CALL,

@@ -121,10 +121,10 @@ fn bits_above_an_i32_never_show() {
     );
     each_mix(|guest| {
         guest.load(&module);
-        for i in 0..twos.len() {
+        for (i, two) in twos.iter().enumerate() {
             let uses: (i32, i64, i32, i32, i32, i32, f64) =
                 guest.call(&i.to_string(), 0xdead_beef_0000_0002_u64);
-            assert_eq!(uses, (99, 2, 3, 5, 0, 0x101, 2.0), "{}", twos[i]);
+            assert_eq!(uses, (99, 2, 3, 5, 0, 0x101, 2.0), "{two}");
         }
     });
 }
