@@ -2,8 +2,10 @@
 //!
 //! 1. `outline` reads the body once, to find each block's extent and which locals are live where.
 //! 2. `translate` reads it again and emits IR in SSA form, inlining callees as it meets them.
-//! 3. Cranelift optimizes the IR, `polish` amends the result, and Cranelift generates code.
-//! 4. `tables` turns what Cranelift says about the code into the runtime's [`CodeInfo`].
+//! 3. Cranelift's e-graph pass runs if the translation added checks and loads of its own, as it does for
+//!    GC opcodes and for memory without guard pages. Other code has been optimized by its producer.
+//! 4. `polish` amends the IR, and Cranelift generates code.
+//! 5. `tables` turns what Cranelift says about the code into the runtime's [`CodeInfo`].
 //!
 //! The code follows [`breakeven_runtime::abi`], and needs no relocation: it embeds the addresses of
 //! what lives as long as its module.
@@ -90,7 +92,13 @@ impl Compiler {
         let notes = translate::function(&mut context.func, isa, module, func, options, at_loop)?;
         context.verify_if(isa).map_err(refused)?;
         context.optimize(isa, control).map_err(refused)?;
-        polish::remove_unused(&mut context.func, &notes.reloads);
+        if notes.has_redundancy {
+            context.egraph_pass(isa, control).map_err(refused)?;
+        } else {
+            polish::repeat_constants(&mut context.func);
+        }
+        polish::remove_unused(&mut context.func, &notes.speculative_loads);
+
         let positions = tables::Positions::take(&mut context.func);
         let compiled = isa
             .compile_function(

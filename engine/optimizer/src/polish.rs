@@ -1,7 +1,8 @@
-//! Amendments to the IR after Cranelift has optimized it.
+//! Amendments to the IR just before Cranelift selects instructions.
 
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::EntitySet;
-use cranelift_codegen::ir::{Function, Inst};
+use cranelift_codegen::ir::{Function, Inst, Opcode};
 
 /// Removes those of the loads whose results are not used. Cranelift keeps every load.
 pub(crate) fn remove_unused(func: &mut Function, loads: &[Inst]) {
@@ -17,6 +18,35 @@ pub(crate) fn remove_unused(func: &mut Function, loads: &[Inst]) {
     for &load in loads {
         if func.layout.inst_block(load).is_some() && !used.contains(func.dfg.first_result(load)) {
             func.layout.remove_inst(load);
+        }
+    }
+}
+
+/// Gives each use of a scalar constant from another block a copy, so that none holds a register for long.
+pub(crate) fn repeat_constants(func: &mut Function) {
+    let (mut cursor, mut values) = (FuncCursor::new(func), Vec::new());
+    while let Some(block) = cursor.next_block() {
+        while let Some(inst) = cursor.next_inst() {
+            let func = &mut *cursor.func;
+            let mut has_changed = false;
+            values.clear();
+            values.extend(func.dfg.inst_values(inst));
+            for value in &mut values {
+                if let Some(constant) = func.dfg.value_def(*value).inst()
+                    && matches!(
+                        func.dfg.insts[constant].opcode(),
+                        Opcode::Iconst | Opcode::F32const | Opcode::F64const
+                    )
+                    && func.layout.inst_block(constant) != Some(block)
+                {
+                    let copy = func.dfg.clone_inst(constant);
+                    func.layout.insert_inst(copy, inst);
+                    (*value, has_changed) = (func.dfg.first_result(copy), true);
+                }
+            }
+            if has_changed {
+                func.dfg.overwrite_inst_values(inst, values.iter().copied());
+            }
         }
     }
 }

@@ -8,7 +8,8 @@ use cranelift_codegen::settings::{self, Configurable, Flags};
 use cranelift_codegen::{FinalizedMachReloc, FinalizedRelocTarget};
 
 const SETTINGS: [(&str, &str); 4] = [
-    ("opt_level", "speed"),
+    // The e-graph pass is run by hand, on the functions that gain by it.
+    ("opt_level", "none"),
     (
         "enable_verifier",
         if cfg!(debug_assertions) {

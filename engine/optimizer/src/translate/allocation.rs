@@ -36,10 +36,8 @@ impl Translator<'_> {
 
         let next = self.store_field(I64, NEXT);
         let end = self.ins().iadd(next, bytes);
-        let limit = self
-            .cursor
-            .ins()
-            .load(I64, BETWEEN_CALLS, self.places.store, LIMIT as i32);
+        let store = self.store_pointer();
+        let limit = self.ins().load(I64, BETWEEN_CALLS, store, LIMIT as i32);
         let mut asks = self.ins().icmp(IntCC::UnsignedGreaterThan, end, limit);
         if is_zeroed {
             let is_large =

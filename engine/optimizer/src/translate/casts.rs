@@ -70,7 +70,10 @@ impl Translator<'_> {
     fn has_concrete_type(&mut self, reference: Value, id: TypeId) -> Value {
         let ty = self.info.registry.get(id);
         let actual = match ty.as_func() {
-            Some(_) if ty.is_final => self.type_of_func(reference),
+            Some(_) if ty.is_final => {
+                let record = self.record(reference);
+                self.type_in(record)
+            }
             None if ty.is_final => {
                 let actual = self.shape_of(reference);
                 let expected =

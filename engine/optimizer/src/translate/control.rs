@@ -40,11 +40,11 @@ impl Translator<'_> {
                 self.jump(label);
             }
             Op::BrIf => {
-                let (condition, label) = (self.pop(), self.read_label());
+                let (condition, label) = (self.pop_condition(), self.read_label());
                 self.jump_if(condition, label);
             }
             Op::BrTable => self.br_table(),
-            Op::Return if self.callers.is_empty() => self.return_results(),
+            Op::Return if self.frame.call.is_none() => self.return_results(),
             Op::Return => self.jump(self.controls[self.frame.body].label),
             Op::BrOnNull => {
                 let (reference, label) = (self.pop(), self.read_label());
@@ -96,7 +96,7 @@ impl Translator<'_> {
         self.unpaid_fuel = 0;
     }
 
-    /// Starts the current frame's function, whose arguments are the top variables.
+    /// Starts the current frame's function.
     pub(super) fn open_body(&mut self) {
         let (outline, facts) = (self.frame.outline.clone(), self.info.facts(self.frame.func));
         let mark = outline.body();
@@ -122,6 +122,7 @@ impl Translator<'_> {
         });
         self.reader.seek(facts.code_start);
         self.locate(facts.code_start);
+
         self.poll();
     }
 
@@ -133,8 +134,9 @@ impl Translator<'_> {
             .expect("every block has a mark");
         let ty = self.reader.block_type();
         let (params, results) = ty.signature(self.info);
-        let condition = (op == Op::If).then(|| self.pop());
+        let condition = (op == Op::If).then(|| self.pop_condition());
         let height = self.variables.len() - params.len();
+
         if op == Op::Loop {
             self.join_loop_entry(mark);
         }
@@ -191,12 +193,8 @@ impl Translator<'_> {
             Kind::Body | Kind::Block | Kind::Then(_) => {}
         }
         self.bind(label);
-        if kind == Kind::Body {
-            match self.callers.pop() {
-                Some(caller) => (self.frame, self.reader) = caller,
-                None if self.is_reachable => self.return_results(),
-                None => {}
-            }
+        if kind == Kind::Body && self.is_reachable && self.frame.call.is_none() {
+            self.return_results();
         }
     }
 

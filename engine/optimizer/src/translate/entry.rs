@@ -18,6 +18,7 @@ use cranelift_codegen::isa::TargetIsa;
 use super::calls::{Signatures, signature};
 use super::inlining::Inliner;
 use super::ir::{BETWEEN_CALLS, Places};
+use super::labels::LabelId;
 use super::roots::Roots;
 use super::stack::ir_type;
 use super::{Frame, Notes, Translator};
@@ -29,6 +30,8 @@ pub(super) struct Entry {
     /// The offset of the loop that the code enters, if it does not start at the function's start.
     pub(super) at_loop: Option<u32>,
     has_joined: bool,
+    /// Where the function's tail calls of itself go.
+    pub(super) restart: Option<LabelId>,
     /// Whether the function calls guest or host code, and so can exhaust the stack.
     pub(super) checks_stack: bool,
 }
@@ -80,12 +83,13 @@ impl<'a> Translator<'a> {
                 block,
                 at_loop,
                 has_joined: false,
+                restart: None,
                 checks_stack: false,
             },
             roots: Roots::default(),
             signatures: Signatures::new(isa),
             inliner: Inliner::new(module, frame.func, options),
-            inlined: Vec::new(),
+            notes: Notes::default(),
             unpaid_fuel: 0,
             frame,
         };
@@ -104,8 +108,14 @@ impl<'a> Translator<'a> {
             let registers = this.cursor.func.dfg.block_params(block)[2..].to_vec();
             this.receive_params(ty.params(), &registers);
         }
+        this.mark_speculative(this.places.first_memory);
         this.load_fuel();
-        this.open_body();
+        if at_loop.is_none() && info.facts(this.frame.func).flags.makes_tail_calls() {
+            let restart = this.new_label(this.frame.locals, ty.params().len(), Vec::new());
+            this.bind_loop(restart, this.frame.outline.body(), ty.params());
+            this.entry.restart = Some(restart);
+        }
+
         this
     }
 
@@ -138,6 +148,7 @@ impl<'a> Translator<'a> {
         self.jump(joined);
 
         self.switch_to(self.entry.block);
+
         let cells = self.cursor.func.dfg.block_params(self.entry.block)[2];
         for variable in live {
             let (known, offset) = (
@@ -151,6 +162,7 @@ impl<'a> Translator<'a> {
             self.variables[variable] = value;
         }
         self.load_fuel();
+
         self.bind(joined);
         self.entry.has_joined = true;
     }
@@ -170,9 +182,6 @@ impl<'a> Translator<'a> {
             let room = self.ins().band_imm_u(pointer, STACK_BIT as i64);
             self.trap_unless(room, Trap::StackOverflow);
         }
-        Ok(Notes {
-            inlined: self.inlined,
-            reloads: self.roots.reloads,
-        })
+        Ok(self.notes)
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use breakeven_module::TypeId;
 use breakeven_runtime::{Module, Slot, Tier};
 use cranelift_codegen::cursor::Cursor;
 
@@ -15,10 +16,14 @@ use crate::outline::Outline;
 const TINY: u32 = 40;
 /// The largest body that is inlined, where the call is likely to be frequent.
 const SMALL: u32 = 200;
-/// How many bytes may be inlined into any function. A larger one may take half its own size more.
-const ALLOWANCE: u32 = 600;
-const MAX_DEPTH: usize = 4;
+/// How many bytes may be inlined into any function. A larger one may take a quarter of its size more.
+const ALLOWANCE: u32 = 500;
+const MAX_DEPTH: usize = 5;
+/// How many frames of one function may be nested, the compiled one included.
+const MAX_RECURSION: usize = 3;
 const MAX_LOCALS: u32 = 64;
+/// The most functions that an indirect call's reference is compared with.
+const MAX_GUESSES: usize = 4;
 
 pub(super) struct Inliner {
     /// How many more bytes may be inlined.
@@ -27,12 +32,13 @@ pub(super) struct Inliner {
     has_profile: bool,
     /// How many loops enclose the current instruction, in all frames.
     pub(super) loop_depth: u32,
-    outlines: BTreeMap<u32, Rc<Outline>>,
+    outlines: BTreeMap<u32, Option<Rc<Outline>>>,
+    /// For each type, the functions that have it, escape and may be hot; up to one too many.
+    guesses: BTreeMap<TypeId, Vec<u32>>,
 }
 
 fn size(module: &Module, func: u32) -> u32 {
-    let span = module.info.body(func).span;
-    span.end - span.start
+    module.info.body(func).span.len()
 }
 
 fn has_run(slot: &Slot) -> bool {
@@ -43,65 +49,137 @@ impl Inliner {
     pub(super) fn new(module: &Module, func: u32, options: Options) -> Self {
         Self {
             allowance: if options.inline {
-                ALLOWANCE + size(module, func) / 2
+                ALLOWANCE + size(module, func) / 4
             } else {
                 0
             },
             has_profile: has_run(module.slot(func)),
             loop_depth: 0,
             outlines: BTreeMap::new(),
+            guesses: BTreeMap::new(),
         }
     }
 }
 
 impl Translator<'_> {
-    fn is_worth_inlining(&self, func: u32) -> bool {
-        let (inliner, size) = (&self.inliner, size(self.module, func));
-        let is_recursive = func == self.frame.func;
-        let limit = if inliner.loop_depth > 0 || is_recursive {
-            SMALL
-        } else {
-            TINY
-        };
-        size <= limit.min(inliner.allowance)
-            && self.callers.len() < MAX_DEPTH
-            && !(is_recursive && !self.callers.is_empty())
-            && !self.is_before_entry()
-            && (!inliner.has_profile || has_run(self.module.slot(func)))
+    /// The function that everything is inlined into.
+    pub(super) fn compiled_func(&self) -> u32 {
+        self.callers.first().copied().unwrap_or(self.frame.func)
     }
 
-    /// Goes on in the body of a defined function instead of calling it, if that is worthwhile.
-    pub(super) fn inline(&mut self, func: u32) -> bool {
-        if !self.is_worth_inlining(func) {
-            return false;
+    /// Whether a call goes back to the start of the code, and so makes a loop.
+    fn restarts(&self, func: u32, is_tail: bool) -> bool {
+        is_tail && func == self.compiled_func() && self.entry.restart.is_some()
+    }
+
+    /// Whether to inline all of these defined functions here. If so, they are paid for.
+    pub(super) fn is_worth_inlining(&mut self, funcs: &[u32], is_tail: bool) -> bool {
+        let mut total = 0;
+        for &func in funcs {
+            if !self.restarts(func, is_tail) {
+                total += size(self.module, func);
+                if total > self.inliner.allowance || !self.suits(func, is_tail) {
+                    return false;
+                }
+            }
         }
-        // A tail call would have to leave a frame that is not there.
-        let facts = match self.info.ensure_valid(func) {
-            Ok(facts) if !facts.flags.makes_tail_calls() && facts.num_locals <= MAX_LOCALS => facts,
-            _ => return false,
-        };
-        let outline = match self.inliner.outlines.get(&func) {
-            Some(outline) => outline.clone(),
-            None => match Outline::new(self.info, func) {
-                Ok(outline) => self
-                    .inliner
-                    .outlines
-                    .entry(func)
-                    .or_insert(Rc::new(outline))
-                    .clone(),
-                Err(_) => return false,
-            },
-        };
-        self.inliner.allowance -= size(self.module, func);
-        let locals = self.variables.len() - facts.num_params as usize;
-        let callee = Frame {
-            call: Some(self.cursor.srcloc().bits()),
-            outer_roots: self.live_roots(locals),
-            ..Frame::new(func, outline, locals)
-        };
-        self.callers
-            .push((std::mem::replace(&mut self.frame, callee), self.reader));
-        self.open_body();
+        self.inliner.allowance -= total;
         true
+    }
+
+    fn suits(&mut self, func: u32, is_tail: bool) -> bool {
+        let (info, inliner, slot) = (self.info, &self.inliner, self.module.slot(func));
+        // A function without loops is hot because it is called often, and so are its callees.
+        let is_frequent = inliner.loop_depth > 0
+            || !info.facts(self.compiled_func()).flags.has_loops()
+            || inliner.has_profile && slot.tier() == Tier::Optimized;
+        let nested = self
+            .callers
+            .iter()
+            .chain([&self.frame.func])
+            .filter(|&&open| open == func)
+            .count();
+        let is_wanted = size(self.module, func) <= if is_frequent { SMALL } else { TINY }
+            && self.callers.len() < MAX_DEPTH
+            && nested < if is_tail { 1 } else { MAX_RECURSION }
+            && !self.is_before_entry()
+            && (!inliner.has_profile || has_run(slot));
+        // A tail call leaves the handlers around it, and can leave only a frame that is really there.
+        is_wanted
+            && info.ensure_valid(func).is_ok_and(|facts| {
+                let keeps_meaning = if is_tail {
+                    self.handlers.is_empty()
+                } else {
+                    !facts.flags.makes_tail_calls()
+                };
+                keeps_meaning && facts.num_locals <= MAX_LOCALS
+            })
+            && self
+                .inliner
+                .outlines
+                .entry(func)
+                .or_insert_with(|| Outline::new(info, func).ok().map(Rc::new))
+                .is_some()
+    }
+
+    /// The functions to inline at an indirect call with this type.
+    pub(super) fn likely_callees(&mut self, ty: TypeId, is_tail: bool) -> Vec<u32> {
+        let (
+            module,
+            Inliner {
+                allowance,
+                has_profile,
+                guesses,
+                ..
+            },
+        ) = (self.module, &mut self.inliner);
+        if *allowance == 0 {
+            return Vec::new();
+        }
+        let is_possible = |&func: &u32| {
+            module.info.funcs[func as usize].ty == ty
+                && func >= module.info.imported.funcs
+                && (!*has_profile || has_run(module.slot(func)))
+        };
+        let possible = module
+            .info
+            .escaping_funcs
+            .iter()
+            .copied()
+            .filter(is_possible);
+        let funcs = guesses
+            .entry(ty)
+            .or_insert_with(|| possible.take(MAX_GUESSES + 1).collect())
+            .clone();
+        if funcs.len() <= MAX_GUESSES && self.is_worth_inlining(&funcs, is_tail) {
+            funcs
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Translates a call of a function that [is worth it](Self::is_worth_inlining) as that function's body.
+    pub(super) fn inline(&mut self, func: u32, is_tail: bool) {
+        if let Some(restart) = self.entry.restart.filter(|_| self.restarts(func, is_tail)) {
+            return self.jump(restart);
+        }
+        let outline = self.inliner.outlines[&func]
+            .clone()
+            .expect("the function suits");
+        let locals = self.variables.len() - self.info.facts(func).num_params as usize;
+        let mut callee = Frame::new(func, outline, locals);
+        if !is_tail {
+            callee.call = Some(self.cursor.srcloc().bits());
+            callee.outer_roots = self.live_roots(locals);
+        }
+        self.callers.push(self.frame.func);
+        let caller = (
+            std::mem::replace(&mut self.frame, callee),
+            self.reader,
+            self.offset,
+        );
+        self.body();
+        (self.frame, self.reader, self.offset) = caller;
+        self.callers.pop();
     }
 }

@@ -20,7 +20,7 @@ pub(super) const FIXED: MemFlagsData = MemFlagsData::trusted().with_readonly().w
 pub(super) const BETWEEN_CALLS: MemFlagsData = MemFlagsData::new().with_notrap();
 
 /// The flags of each kind of place that code writes, no two of which overlap; and the pointers that
-/// lead to them. Cranelift loads a pointer where it is first needed, or not at all.
+/// lead to them.
 pub(super) struct Places {
     /// Linear memory, where a guard page may be met.
     pub(super) guarded_memory: MemFlagsData,
@@ -33,8 +33,6 @@ pub(super) struct Places {
     pub(super) runtime: MemFlagsData,
 
     pub(super) instance: Value,
-    pub(super) store: Value,
-    pub(super) heap_base: Value,
     /// The first memory's address, which is good only if that memory never moves.
     pub(super) first_memory: Value,
 }
@@ -53,7 +51,7 @@ impl Places {
                     .with_notrap()
                     .with_alias_region(Some(region))
             });
-        let mut pointer = |offset: usize| cursor.ins().load(I64, FIXED, instance, offset as i32);
+
         Self {
             guarded_memory: memory.with_trap_code(Some(TrapCode::HEAP_OUT_OF_BOUNDS)),
             checked_memory: memory,
@@ -61,9 +59,12 @@ impl Places {
             heap,
             runtime,
             instance,
-            store: pointer(offset_of!(Instance, store)),
-            heap_base: pointer(offset_of!(Instance, heap_base)),
-            first_memory: pointer(Layout::MEMORIES + View::BASE),
+            first_memory: cursor.ins().load(
+                I64,
+                FIXED,
+                instance,
+                (Layout::MEMORIES + View::BASE) as i32,
+            ),
         }
     }
 }
@@ -163,17 +164,30 @@ impl Translator<'_> {
             .load(ty, flags, self.places.instance, offset as i32)
     }
 
+    pub(super) fn store_pointer(&mut self) -> Value {
+        self.instance_field(I64, FIXED, offset_of!(Instance, store))
+    }
+
+    /// Has the load that made a value removed, if nothing comes to use it.
+    pub(super) fn mark_speculative(&mut self, value: Value) {
+        self.notes
+            .speculative_loads
+            .extend(self.cursor.func.dfg.value_def(value).inst());
+    }
+
     /// Loads from an offset in the store.
     pub(super) fn store_field(&mut self, ty: Type, offset: usize) -> Value {
+        let store = self.store_pointer();
         self.cursor
             .ins()
-            .load(ty, self.places.runtime, self.places.store, offset as i32)
+            .load(ty, self.places.runtime, store, offset as i32)
     }
 
     pub(super) fn set_store_field(&mut self, offset: usize, value: Value) {
+        let store = self.store_pointer();
         self.cursor
             .ins()
-            .store(self.places.runtime, value, self.places.store, offset as i32);
+            .store(self.places.runtime, value, store, offset as i32);
     }
 
     pub(super) fn new_block(&mut self) -> Block {

@@ -54,9 +54,9 @@ impl Translator<'_> {
             .store(self.places.globals, value, base, offset);
     }
 
-    pub(super) fn ref_func(&mut self) {
-        let func = self.reader.u32();
-        let reference = if func < self.info.imported.funcs {
+    /// The meaning of `ref.func`.
+    pub(super) fn func_reference(&mut self, func: u32) -> Value {
+        if func < self.info.imported.funcs {
             self.instance_field(
                 I32,
                 FIXED,
@@ -69,8 +69,7 @@ impl Translator<'_> {
             let first = self.instance_field(I32, FIXED, offset_of!(Instance, first_func));
             self.ins()
                 .iadd_imm_u(first, i64::from(position * FuncRecord::SIZE))
-        };
-        self.push(reference);
+        }
     }
 
     fn table_len(&mut self, table: u32) -> Value {

@@ -115,6 +115,7 @@ impl Translator<'_> {
         if self.module.engine.is_guarded(ty) && reach <= GUARD_BYTES {
             flags = self.places.guarded_memory;
         } else if known.is_none_or(|index| index.saturating_add(reach) >= least) {
+            self.notes.has_redundancy = true;
             let (len, reach_value) = (self.memory_len(memory), self.int(I64, reach));
             if reach <= least {
                 let last = self.ins().isub(len, reach_value);

@@ -15,8 +15,11 @@ mod bulk;
 mod calls;
 mod casts;
 mod control;
+mod division;
 mod entry;
 mod exceptions;
+mod helpers;
+mod indirect;
 mod inlining;
 mod ir;
 mod items;
@@ -45,11 +48,14 @@ use crate::Options;
 use crate::outline::Outline;
 
 /// What the later steps need besides the IR.
+#[derive(Default)]
 pub(crate) struct Notes {
     /// The positions in inlined functions that source locations refer to.
     pub(crate) inlined: Vec<Inlined>,
-    /// The loads of references after calls, most of which turn out to be unused.
-    pub(crate) reloads: Vec<Inst>,
+    /// The loads that were emitted in case their results are needed.
+    pub(crate) speculative_loads: Vec<Inst>,
+    /// Whether the translation added checks and loads that may repeat each other: see [`crate`].
+    pub(crate) has_redundancy: bool,
 }
 
 /// Fills `out` with the IR of a function, or of an entry into the loop at an offset.
@@ -70,9 +76,7 @@ pub(crate) fn function(
         options,
         at_loop,
     );
-    while !translator.controls.is_empty() {
-        translator.step();
-    }
+    translator.body();
     translator.finish()
 }
 
@@ -84,7 +88,7 @@ struct Frame {
     locals: usize,
     /// The index of its body in [`Translator::controls`].
     body: usize,
-    /// The position of the call, if it is inlined.
+    /// The position of the call that it returns to, unless its return is the compiled function's.
     call: Option<u32>,
     /// Its callers' variables that hold live traced references.
     outer_roots: Vec<usize>,
@@ -124,15 +128,15 @@ struct Translator<'a> {
     controls: Vec<control::Control>,
     handlers: Vec<exceptions::Handler>,
     frame: Frame,
-    /// The frames that `frame` is inlined in, outermost first, each with where it resumes.
-    callers: Vec<(Frame, Reader<'a>)>,
+    /// The functions that `frame` is inlined in, outermost first.
+    callers: Vec<u32>,
 
     entry: entry::Entry,
     places: ir::Places,
     roots: roots::Roots,
     signatures: calls::Signatures,
     inliner: inlining::Inliner,
-    inlined: Vec<Inlined>,
+    notes: Notes,
     /// The cost of the opcodes since the fuel variable was last brought up to date.
     unpaid_fuel: u32,
 }
@@ -148,6 +152,14 @@ macro_rules! any_row {
 }
 
 impl Translator<'_> {
+    /// Translates the current frame's function, whose arguments are the top variables.
+    fn body(&mut self) {
+        self.open_body();
+        while self.controls.len() > self.frame.body {
+            self.step();
+        }
+    }
+
     /// Translates the next instruction that control can reach, or that ends a block.
     fn step(&mut self) {
         if !self.is_reachable {
@@ -167,7 +179,7 @@ impl Translator<'_> {
             group!(unary, saturating) => self.unary(op),
             group!(binary) => self.binary(op),
             group!(checked) if op.info().params.len() == 1 => self.unary(op),
-            group!(checked) => self.binary(op),
+            group!(checked) => self.divide(op),
             group!(wide) => self.wide(op),
             group!(load, simd_load) => self.load(op),
             group!(store, simd_store) => self.store(op),
@@ -176,7 +188,10 @@ impl Translator<'_> {
             group!(memory, atomic_sync) => self.whole_memory(op),
             group!(table) => self.table(op),
             group!(reference) => self.reference(op),
-            group!(gc) => self.object(op),
+            group!(gc) => {
+                self.notes.has_redundancy = true;
+                self.object(op)
+            }
             group!(simd_immediate, simd_extract, simd_replace, simd_plain) => self.vector(op),
         }
     }
@@ -186,8 +201,8 @@ impl Translator<'_> {
         let position = match self.frame.call {
             None => offset,
             Some(caller) => {
-                self.inlined.push(Inlined { offset, caller });
-                Site::INLINED + (self.inlined.len() as u32 - 1)
+                self.notes.inlined.push(Inlined { offset, caller });
+                Site::INLINED + (self.notes.inlined.len() as u32 - 1)
             }
         };
         self.cursor.set_srcloc(SourceLoc::new(position));
@@ -198,7 +213,7 @@ impl Translator<'_> {
             Op::Drop => _ = self.pop(),
             Op::Select | Op::TypedSelect => {
                 self.reader.skip_immediates(op);
-                let [a, b, condition] = self.pop_array();
+                let (condition, [a, b]) = (self.pop_condition(), self.pop_array());
                 let chosen = self.ins().select(condition, a, b);
                 self.facts[chosen] = self.facts[a].either(self.facts[b]);
                 self.push(chosen);
@@ -230,7 +245,11 @@ impl Translator<'_> {
             }
             Op::RefIsNull => self.compare(Op::I32Eqz),
             Op::RefEq => self.compare(Op::I32Eq),
-            Op::RefFunc => self.ref_func(),
+            Op::RefFunc => {
+                let func = self.reader.u32();
+                let reference = self.func_reference(func);
+                self.push(reference);
+            }
             Op::RefAsNonNull => self.require_non_null(self.top(), Trap::NullReference),
             _ => unreachable!("{op} is in another group"),
         }

@@ -1,9 +1,10 @@
 //! Scalar arithmetic, comparisons and conversions. Cranelift's trap where WebAssembly's do.
 
 use breakeven_module::Op::{self, *};
+use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::types::{I8, I16, I32, I128};
-use cranelift_codegen::ir::{InstBuilder, InstructionData, Value};
+use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Value};
 
 use super::Translator;
 use super::stack::operand_type;
@@ -21,6 +22,24 @@ impl Translator<'_> {
             self.ins().uextend(I32, condition)
         };
         self.push(value);
+    }
+
+    /// Pops an operand that is only tested: the comparison itself, if one was kept in a local just now.
+    pub(super) fn pop_condition(&mut self) -> Value {
+        let (value, func) = (self.pop(), &*self.cursor.func);
+        let is_local = func
+            .dfg
+            .value_def(value)
+            .inst()
+            .and_then(|inst| func.layout.inst_block(inst))
+            == self.cursor.current_block();
+        match self.definition(value) {
+            Some(InstructionData::Unary {
+                opcode: Opcode::Uextend,
+                arg,
+            }) if is_local => arg,
+            _ => value,
+        }
     }
 
     pub(super) fn is_zero(&mut self, value: Value) -> Value {
@@ -117,10 +136,7 @@ impl Translator<'_> {
             I32Add | I64Add => ins.iadd(a, b),
             I32Sub | I64Sub => ins.isub(a, b),
             I32Mul | I64Mul => ins.imul(a, b),
-            I32DivS | I64DivS => ins.sdiv(a, b),
-            I32DivU | I64DivU => ins.udiv(a, b),
-            I32RemS | I64RemS => ins.srem(a, b),
-            I32RemU | I64RemU => ins.urem(a, b),
+
             I32And | I64And => ins.band(a, b),
             I32Or | I64Or => ins.bor(a, b),
             I32Xor | I64Xor => ins.bxor(a, b),

@@ -1,14 +1,16 @@
 //! Structs, arrays and `i31`s.
 
+use std::mem::offset_of;
+
 use breakeven_module::{FieldType, HeapType, Op, RefType};
 use breakeven_runtime::gc::{FIRST_FIELD, Shape};
-use breakeven_runtime::{Trap, helpers};
+use breakeven_runtime::{Instance, Trap, helpers};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
 use super::Translator;
-use super::ir::BETWEEN_CALLS;
+use super::ir::{BETWEEN_CALLS, FIXED};
 use super::memory::Address;
 use super::stack::ir_type;
 
@@ -148,7 +150,8 @@ impl<'a> Translator<'a> {
 
     /// An object's address, until objects may next move.
     pub(super) fn object_address(&mut self, reference: Value) -> Value {
-        self.element(self.places.heap_base, reference, 1)
+        let heap = self.instance_field(I64, FIXED, offset_of!(Instance, heap_base));
+        self.element(heap, reference, 1)
     }
 
     fn place(&self, base: Value, offset: u32, field: FieldType) -> (Address, FieldType) {

@@ -20,7 +20,6 @@ pub(super) struct Roots {
     cells: BTreeMap<usize, StackSlot>,
     /// The cell that a value was loaded from. It is still there while any live variable has that value.
     origins: SecondaryMap<Value, Option<StackSlot>>,
-    pub(super) reloads: Vec<Inst>,
 }
 
 impl Translator<'_> {
@@ -81,9 +80,7 @@ impl Translator<'_> {
             let cell = self.roots.cells[&variable];
             let address = self.ins().stack_addr(I64, cell, 0);
             let value = self.cursor.ins().load(I32, self.places.runtime, address, 0);
-            self.roots
-                .reloads
-                .extend(self.cursor.func.dfg.value_def(value).inst());
+            self.mark_speculative(value);
             self.roots.origins[value] = Some(cell);
             self.facts[value] = self.facts[self.variables[variable]];
             self.variables[variable] = value;

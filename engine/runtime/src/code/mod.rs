@@ -6,12 +6,14 @@
 
 mod arena;
 mod info;
+mod reciprocal;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::{PoisonError, RwLock};
 
 pub use info::{CodeInfo, Compiled, Declined, Inlined, NO_LINK, RootLink, Safepoint, Site};
+pub use reciprocal::Reciprocal;
 
 use crate::Module;
 use arena::Arena;

@@ -42,6 +42,14 @@ const PRELUDE: &str = r#"
     (func $value (param anyref) (result i32)
       (struct.get $node 0 (block (result (ref $node))
         (return (ref.is_null (br_on_cast 0 anyref (ref $node) (local.get 0)))))))
+    (type $look (func (param (ref null $node)) (result i32)))
+    (func $look (type $look) (call $value (local.get 0)))
+    (func $copy (type $look) (call $value (struct.new $node (call $value (local.get 0)) (local.get 0))))
+    (func $walk (param (ref null $node) i32) (result i32)
+      (if (i32.eqz (local.get 1)) (then (return_call_indirect $lookers (type $look) (local.get 0) (i32.const 1))))
+      (return_call $grow (local.get 0) (i32.sub (local.get 1) (i32.const 1))))
+    (func $grow (param (ref null $node) i32) (result i32)
+      (return_call $walk (struct.new $node (i32.add (call $value (local.get 0)) (local.get 1)) (local.get 0)) (local.get 1)))
     (func $some (param (ref null $node)) (result (ref $node))
       (br_on_non_null 0 (local.get 0)) (struct.new_default $leaf))"#;
 
@@ -52,6 +60,11 @@ fn forms(ty: Type) -> &'static [&'static str] {
         Int => &[
             "(i32.const #)",
             "(i32.add <Int> <Int>)",
+            "(i32.div_u (i32.wrap_i64 <Long>) (i32.const 1#))",
+            "(i32.rem_s (i32.wrap_i64 <Long>) (i32.const 1#))",
+            "(call_ref $look <Node> (ref.cast (ref $look) (table.get $lookers (i32.and <Int> (i32.const 1)))))",
+            "(call_indirect $lookers (type $look) <Node> (i32.and <Int> (i32.const 1)))",
+            "(call $walk <Node> (i32.and <Int> (i32.const 7)))",
             "(i32.xor <Int> (i32.wrap_i64 <Long>))",
             "(i32.eqz (i32.lt_u <Int> <Int>))",
             "(f64.gt <Float> <Float>)",
@@ -67,6 +80,9 @@ fn forms(ty: Type) -> &'static [&'static str] {
             "(i64.const #)",
             "(i64.mul <Long> (i64.extend_i32_s <Int>))",
             "(i64.rotl <Long> <Long>)",
+            "(i64.mul <Long> (i64.const 0x9e3779b97f4a7c15))",
+            "(i64.rem_u <Long> (i64.const 1#))",
+            "(i64.div_s <Long> (i64.const 1#))",
         ],
         Float => &[
             "(f64.const #)",
@@ -112,6 +128,7 @@ const EXITS: &[&str] = &[
     "(throw $Int <Int>)",
     "(throw $Node <Node>)",
     "(return <Int>)",
+    "(return_call $walk <Node> (i32.const 2))",
     "(call $note (i32.add <Int> (i32.load <Int>)))",
     "(call $note (struct.get $node 0 <Node>))",
 ];
@@ -272,5 +289,7 @@ pub fn module(random: Random) -> String {
     };
     let functions: String = (0..FUNCTIONS).map(|func| writer.function(func)).collect();
     let table: String = (0..FUNCTIONS).map(|func| format!("$f{func} ")).collect();
-    format!("(module {PRELUDE} (table funcref (elem {table})) {functions})")
+    format!(
+        "(module {PRELUDE} (table funcref (elem {table})) (table $lookers funcref (elem $look $copy)) {functions})"
+    )
 }

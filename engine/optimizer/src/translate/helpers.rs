@@ -1,0 +1,74 @@
+//! Calls of the runtime and of the C library.
+
+use std::mem::offset_of;
+
+use breakeven_module::Op;
+use breakeven_runtime::{MAX_OPERANDS, Store, helpers};
+use cranelift_codegen::ir::types::{I32, I64, I64X2};
+use cranelift_codegen::ir::{InstBuilder, Value};
+
+use super::Translator;
+use super::calls::Prototype;
+use super::stack::V128;
+
+impl Translator<'_> {
+    /// Calls one of [`helpers`], with the roots that it may move. Nothing here catches what it throws.
+    pub(super) fn call_helper(
+        &mut self,
+        helper: *const (),
+        own_args: &[Value],
+        roots: &[usize],
+    ) -> Value {
+        let mut args = vec![self.places.instance, self.address_of(helper)];
+        args.extend(own_args.iter().map(|&arg| self.resize(arg, I64)));
+        let signature = self.declare(Prototype::Helper(own_args.len()));
+        let stub = self.address_of(helpers::helper_stub as *const ());
+        self.save_roots(roots);
+        let call = self.ins().call_indirect(signature, stub, &args);
+        self.declare_roots(roots, call);
+        self.reload_roots(roots);
+        self.cursor.func.dfg.first_result(call)
+    }
+
+    /// Calls `memmove` or `memset`.
+    pub(super) fn call_c(&mut self, function: *const (), args: [Value; 3]) {
+        let (signature, address) = (self.declare(Prototype::C), self.address_of(function));
+        let args = args.map(|arg| self.resize(arg, I64));
+        self.ins().call_indirect(signature, address, &args);
+    }
+
+    /// Pops an instruction's operands and has the runtime [perform](breakeven_runtime::perform) it.
+    pub(super) fn perform(&mut self, op: Op, immediates: [u64; 2]) -> Value {
+        let cell = |index: usize| offset_of!(Store, operands) + index * size_of::<u64>();
+        for (index, mut operand) in self
+            .pop_many(op.info().params.len())
+            .into_iter()
+            .enumerate()
+        {
+            if self.type_of(operand) == V128 {
+                let halves = self.cast(operand, I64X2);
+                let high = self.ins().extractlane(halves, 1);
+                self.set_store_field(cell(MAX_OPERANDS - 1), high);
+                operand = self.ins().extractlane(halves, 0);
+            } else if self.type_of(operand) == I32 {
+                operand = self.resize(operand, I64);
+            }
+            self.set_store_field(cell(index), operand);
+        }
+        let collects = matches!(op, Op::ArrayNewData | Op::ArrayNewElem);
+        let roots = if collects {
+            self.live_roots(self.variables.len())
+        } else {
+            Vec::new()
+        };
+        let args = [op as u64, immediates[0], immediates[1]].map(|bits| self.int(I64, bits));
+        self.call_helper(helpers::perform as _, &args, &roots)
+    }
+
+    /// Performs an instruction whose immediates are indices, and returns the first with the result.
+    pub(super) fn perform_indexed(&mut self, op: Op, indices: usize) -> (u32, Value) {
+        let mut immediates = [0; 2];
+        immediates[..indices].fill_with(|| self.reader.u64());
+        (immediates[0] as u32, self.perform(op, immediates))
+    }
+}
