@@ -1,14 +1,14 @@
 //! The lab measures what a strategy costs against what it saves, finds the break-even, and keeps
 //! a record that a stranger can check. It links no engine code: every arm is a command.
 //!
-//! [`rule`] turns samples into conclusions, and [`record`] reads and writes both. The rest is the
-//! command line: `project` finds what to measure, `measure` runs it, `report` and `plot` show it,
-//! and `commands` has a module for each subcommand.
+//! [`rule`] turns samples into conclusions, [`record`] reads and writes both, and [`plot`] draws
+//! them. The rest is the command line: `project` finds what to measure, `measure` runs it, `report`
+//! puts it in words, and `commands` has a module for each subcommand.
 
 mod cli;
 mod commands;
 mod measure;
-mod plot;
+pub mod plot;
 mod project;
 pub mod record;
 mod report;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::{Exit, say};
+use crate::plot;
 use crate::project::Project;
 use crate::record::{Record, name_of, write_whole};
 use crate::report::figures::text;
@@ -150,10 +151,8 @@ impl Adr {
                 .first()
                 .map(|table| table.markdown()),
         );
-        let plot = ["sweep.svg", "ratios.svg", "peers.svg"]
-            .into_iter()
-            .find(|plot| record.files.iter().any(|file| file == plot));
-        evidence.extend(plot.map(|plot| format!("![Total time]({link}/{plot})")));
+        let plot = plot::among(&record.files).into_iter().next();
+        evidence.extend(plot.map(|plot| format!("![Total time]({link}/{})", encoded(plot))));
 
         let held = experiment.arms[0]
             .gates
@@ -163,6 +162,7 @@ impl Adr {
             .map(|(name, value)| format!("{name}={value}"))
             .collect();
         let mut decision = vec![format!("{}.", title(record))];
+        decision.extend(prose::origin(record));
         decision.extend(prose::reasons(experiment, results));
         let mut scope = vec![format!(
             "It rests on {}.",

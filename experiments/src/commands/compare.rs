@@ -19,7 +19,7 @@ pub struct Args {
     /// The incumbent, then its challengers. Each is split into words, and no shell sees it
     #[arg(value_name = "COMMAND", num_args = 2..=26, required_unless_present = "rev", conflicts_with = "rev")]
     commands: Vec<String>,
-    /// Work sizes, each put in place of {n}; the last one's verdict is the headline
+    /// Work sizes, each put in place of an `n` in braces; the last one's verdict is the headline
     #[arg(long, value_delimiter = ',', value_name = "N,N,...", value_parser = value_parser!(i64).range(0..FIELD_LIMIT), conflicts_with = "rev")]
     work: Vec<i64>,
     /// A revision of the engine to build and measure; give the incumbent first
@@ -135,6 +135,13 @@ fn commands(commands: &[String], work: &[i64]) -> Result<Comparison> {
     for command in commands {
         let words = shlex::split(command)
             .with_context(|| format!("a quote is not closed in `{command}`"))?;
+        let typed = |word: &&String| command.split_whitespace().any(|each| each == *word);
+        let mut operators = words.iter().filter(|word| is_shell_operator(word));
+        if let Some(operator) = operators.find(typed) {
+            eprintln!(
+                "warning: no shell sees `{command}`, so `{operator}` is a plain argument. For a shell, write sh -c '...'."
+            );
+        }
         let program = words.first().context("a command is empty")?;
         let first = work.first().map_or(program.clone(), |work| {
             program.replace(WORK, &work.to_string())
@@ -186,6 +193,12 @@ fn commands(commands: &[String], work: &[i64]) -> Result<Comparison> {
         arms,
         tasks,
     })
+}
+
+/// Whether a shell would take a word for a pipe, a list or a redirection.
+fn is_shell_operator(word: &str) -> bool {
+    ["|", "||", "&", "&&", ";", "<"].contains(&word)
+        || word.trim_start_matches(['1', '2', '&']).starts_with('>')
 }
 
 /// A word with each absolute path in it cut to its last part, since a record is published.

@@ -11,7 +11,7 @@ use crate::project::Project;
 use crate::project::board::Suite;
 use crate::project::engine::Engine;
 use crate::project::registry::{self, Gate, GateKind, State};
-use crate::record::{Board, INCUMBENT, Record, write_whole};
+use crate::record::{Board, INCUMBENT, Record, Start, write_whole};
 use crate::report::prose;
 use crate::rule::Verdict;
 
@@ -32,6 +32,7 @@ pub fn flip(project: &Project, name: &str) -> Result<Exit> {
             project,
             &gate,
             &adr,
+            None,
             &format!("{title}\n\nIts scripts are green, and the board moves as forecast."),
         );
     }
@@ -145,28 +146,41 @@ fn act(project: &Project, gate: Gate, record: &Record) -> Result<Exit> {
         ..gate
     };
     let claim = prose::claim(&record.experiment, &record.results).unwrap_or_default();
+    let origin = prose::origin(record).map_or(String::new(), |origin| origin + "\n\n");
     commit(
         project,
         &gate,
         &adr,
+        record.context.start.as_ref(),
         &format!(
-            "{}\n\n{claim} (record {}).",
+            "{}\n\n{origin}{claim} (record {}).",
             adr::title(record),
             record.short_id()
         ),
     )
 }
 
-/// Commits the gate's line, its ADR, its records and the ledger, and nothing else; or else puts
-/// every file back as it was.
-fn commit(project: &Project, gate: &Gate, adr: &Adr, message: &str) -> Result<Exit> {
+/// Commits the gate's line, its ADR, its records, the one that its threshold starts from and the
+/// ledger, and nothing else; or else puts every file back as it was.
+fn commit(
+    project: &Project,
+    gate: &Gate,
+    adr: &Adr,
+    start: Option<&Start>,
+    message: &str,
+) -> Result<Exit> {
     let files = [
         project.root.join(registry::PATH),
         adr.path.clone(),
         status::ledger_path(project),
     ];
     let saved = files.clone().map(|path| fs::read(path).ok());
-    let records = Some(project.store.root.join(&gate.name)).filter(|folder| folder.is_dir());
+    let records: Vec<PathBuf> = [&gate.name]
+        .into_iter()
+        .chain(start.map(|start| &start.record))
+        .map(|name| project.store.root.join(name))
+        .filter(|folder| folder.is_dir())
+        .collect();
     let paths: Vec<String> = files
         .iter()
         .chain(&records)

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::Trial;
 use super::machine::Lock;
 use super::progress::{bar, roughly};
+use super::runner::Misrun;
 use crate::record::{DecodePair, INCUMBENT, Record, Slot, Store, TWIN, Timing};
 use crate::rule::stats::LOOKS;
 use crate::rule::{Decision, Verdict};
@@ -98,7 +99,12 @@ impl Trial {
         for task in &mut self.tasks {
             let mut timings = Vec::new();
             for arm in (0..arms).filter(|&arm| arm != TWIN) {
-                timings.push(self.runner.sample(arm, task)?);
+                let timing = self.runner.sample(arm, task);
+                // If the incumbent never prints the same twice, the challenger is not to blame.
+                if arm != INCUMBENT && timing.as_ref().is_err_and(|error| error.is::<Misrun>()) {
+                    self.runner.sample(TWIN, task)?;
+                }
+                timings.push(timing?);
                 progress.inc(1);
             }
             timings.insert(TWIN, timings[INCUMBENT]);

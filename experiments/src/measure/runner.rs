@@ -66,6 +66,7 @@ pub struct Misrun {
     pub fault: Fault,
     command: String,
     stderr: String,
+    advice: &'static str,
 }
 
 impl fmt::Display for Misrun {
@@ -77,8 +78,8 @@ impl fmt::Display for Misrun {
         };
         write!(
             f,
-            "the arm {} {}\n  command: {}\n  stderr: {stderr}",
-            self.fault.arm, self.fault.problem, self.command
+            "the arm {} {}\n  command: {}\n  stderr: {stderr}{}",
+            self.fault.arm, self.fault.problem, self.command, self.advice
         )
     }
 }
@@ -201,7 +202,7 @@ impl Runner {
             .unwrap_or_default();
         let _ = fs::remove_file(path);
 
-        let mut problem = finished.problem.clone();
+        let (mut problem, mut advice) = (finished.problem.clone(), "");
         if problem.is_none() && subcommand == "run" {
             let output = finished.output_hash()?;
             let expected = task.cell.output.get_or_insert_with(|| output.clone());
@@ -209,6 +210,9 @@ impl Runner {
                 problem = Some(format!(
                     "printed a wrong answer: its output's hash starts {output:.12}, not {expected:.12}"
                 ));
+                if let Launch::Words(_) = self.arms[arm].1 {
+                    advice = "\nEvery run must print the same. To time commands that do not, write each as sh -c '... >/dev/null'.";
+                }
             }
         }
         let number = |key: &&str| {
@@ -228,6 +232,7 @@ impl Runner {
                 },
                 command: quoted(words.iter().map(|word| word.to_string_lossy())),
                 stderr: finished.stderr(),
+                advice,
             }
             .into()),
         }

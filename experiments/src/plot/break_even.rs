@@ -90,16 +90,13 @@ pub fn crossing(
         return Ok(None);
     };
 
+    let cost = even.cost.estimate as f64;
     let (work, setup, rate) = if experiment.plan.phases {
         let work = experiment.cells[cell].units.unwrap_or(1).max(1) as f64;
-        let rest = typical(samples, Stage::Main, INCUMBENT, cell, |run| {
-            run.execute_ns - run.deferred_ns
-        });
-        (
-            work,
-            challenger.cells[cell].incumbent_ns as f64 - rest,
-            rest / work,
-        )
+        let part = |part: fn(&Timing) -> i64| typical(samples, Stage::Main, INCUMBENT, cell, part);
+        let setup = part(|run| run.decode_ns + run.instantiate_ns + run.deferred_ns);
+        let rest = part(|run| run.execute_ns - run.deferred_ns);
+        (work, setup.max(-cost), rest / work)
     } else {
         let rate = (last.1 - first.1) / (last.0 - first.0);
         (last.0, first.1 - rate * first.0, rate)
@@ -108,11 +105,12 @@ pub fn crossing(
         .crossing()
         .map(|units| units as f64)
         .filter(|&units| units > 0.0);
-    let cost = even.cost.estimate as f64;
     // The median of the crossings is not quite the crossing of the medians; it is the one cited.
     let saving_rate = at
         .filter(|_| cost != 0.0)
         .map_or(even.saving.estimate as f64 / work, |at| cost / at);
+    // Noise can put the saving above all that the incumbent spends, but work never takes time off.
+    let rate = rate.max(saving_rate);
     let incumbent = |units: f64| setup + rate * units;
     let other = |units: f64| incumbent(units) + cost - saving_rate * units;
 

@@ -14,6 +14,18 @@ use crate::rule::{Challenger, Decision, Results};
 /// With more challengers than this, only the featured one is drawn cell by cell.
 const MOST_DRAWN: usize = 4;
 
+/// The plots among a record's files, in the order that [`all`] gives them.
+pub fn among(files: &[String]) -> Vec<&str> {
+    let of_kind = |kind| {
+        let names = files.iter().map(String::as_str);
+        names.filter(move |name| name.starts_with(kind) && name.ends_with(".svg"))
+    };
+    ["peers", "sweep", "ratios", "crossing", "cost-saving"]
+        .into_iter()
+        .flat_map(of_kind)
+        .collect()
+}
+
 /// Each plot's file name and text.
 pub fn all(
     experiment: &Experiment,

@@ -11,6 +11,7 @@ pub use tables::tables;
 
 use self::figures::{plain, text};
 use self::table::Table;
+use crate::plot;
 use crate::record::{Context, Experiment, Kind, Record};
 use crate::rule::{Results, Verdict};
 
@@ -118,13 +119,7 @@ pub fn markdown(
 
 /// A record's part of a pull request's comment. `base` is the address of its folder.
 pub fn review(record: &Record, base: &str) -> String {
-    let plots: Vec<&str> = record
-        .files
-        .iter()
-        .rev()
-        .map(String::as_str)
-        .filter(|name| name.ends_with(".svg"))
-        .collect();
+    let plots = plot::among(&record.files);
     let [head, detail] = document(
         &record.experiment,
         &record.results,

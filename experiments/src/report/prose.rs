@@ -1,7 +1,7 @@
 //! A record in sentences of plain text: why the verdict is what it is, and how to cite it.
 
 use super::figures::{change, count, even, interval, percent, plural, times};
-use crate::record::{Board, Context, Experiment, Kind, distinct};
+use crate::record::{Board, Context, Experiment, INCUMBENT, Kind, Record, distinct};
 use crate::rule::stats::{LOOKS, ONE};
 use crate::rule::{Decision, Headline, Judgement, Results, Standings, Test, Verdict};
 
@@ -24,14 +24,46 @@ pub fn reasons(experiment: &Experiment, results: &Results) -> Vec<String> {
         .iter()
         .chain(&decision.confirm)
         .flat_map(|look| &look.judgements);
-    judgements
+    let mut reasons: Vec<String> = judgements
+        .clone()
         .filter_map(|judgement| reason(experiment, decision, judgement))
-        .collect()
+        .collect();
+    if judgements
+        .into_iter()
+        .any(|judgement| judgement.verdict == Verdict::Inconclusive)
+    {
+        let more = if experiment.plan.last_look < LOOKS[2] {
+            "More blocks, longer runs"
+        } else {
+            "Longer runs"
+        };
+        reasons.push(format!("{more} or a quieter machine would settle it."));
+    }
+    reasons
+}
+
+/// Where a sweep's computed threshold comes from, and whether it stands.
+pub fn origin(record: &Record) -> Option<String> {
+    let start = record.context.start.as_ref()?;
+    let outcome = match record.results.winner() {
+        Some(winner) => format!("The sweep around it accepts {winner}."),
+        None => "It stands, since no multiple of it is accepted.".into(),
+    };
+    Some(format!(
+        "The threshold computed from the arm {} of {} is {}. {outcome}",
+        start.arm, start.record, record.experiment.arms[INCUMBENT].name
+    ))
+}
+
+/// An arm's name, with its gate's if it has one.
+fn setting(experiment: &Experiment, arm: &str) -> String {
+    let gate = experiment.plan.gate.as_ref();
+    gate.map_or(arm.into(), |gate| format!("{gate}={arm}"))
 }
 
 fn reason(experiment: &Experiment, decision: &Decision, judgement: &Judgement) -> Option<String> {
-    let (arm, plan) = (&judgement.arm, &experiment.plan);
-    let cells = &decision.challenger(arm)?.cells;
+    let (arm, plan) = (setting(experiment, &judgement.arm), &experiment.plan);
+    let cells = &decision.challenger(&judgement.arm)?.cells;
     let worst = |key: &dyn Fn(usize) -> i64| {
         let cell = &experiment.cells[experiment
             .deciding_cells()
@@ -40,12 +72,6 @@ fn reason(experiment: &Experiment, decision: &Decision, judgement: &Judgement) -
         Some(format!("{} ({})", cell.workload, cell.size))
     };
     let declined = judgement.verdict == Verdict::Decline;
-    let more = if plan.last_look < LOOKS[2] {
-        "More blocks, longer runs"
-    } else {
-        "Longer runs"
-    };
-    let settle = format!("{more} or a quieter machine would settle it.");
     Some(match (judgement.reason?, declined) {
         (Test::Board, _) => {
             format!("{arm} is declined whatever its speed, because it changes the board.")
@@ -54,7 +80,7 @@ fn reason(experiment: &Experiment, decision: &Decision, judgement: &Judgement) -
         (Test::Margin, false) => {
             let distance = (judgement.time.estimate - (ONE - plan.margin_ppm)).abs();
             format!(
-                "{arm} is open because its interval spans the margin; the interval must reach less than {} from the estimate. {settle}",
+                "{arm} is open because its interval spans the margin; the interval must reach less than {} from the estimate.",
                 percent(distance)
             )
         }
@@ -63,7 +89,7 @@ fn reason(experiment: &Experiment, decision: &Decision, judgement: &Judgement) -
             worst(&|cell| cells[cell].time.low)?
         ),
         (Test::CellLoss, false) => format!(
-            "{arm} is open because it may lose too much time on {}. {settle}",
+            "{arm} is open because it may lose too much time on {}.",
             worst(&|cell| cells[cell].time.high)?
         ),
         (Test::Memory, true) => format!(
@@ -71,7 +97,7 @@ fn reason(experiment: &Experiment, decision: &Decision, judgement: &Judgement) -
             worst(&|cell| cells[cell].memory.low)?
         ),
         (Test::Memory, false) => format!(
-            "{arm} is open because it may take too much memory on {}. {settle}",
+            "{arm} is open because it may take too much memory on {}.",
             worst(&|cell| cells[cell].memory.high)?
         ),
         (Test::P99, _) => format!("{arm} is not accepted because its slowest runs are too slow."),
@@ -176,13 +202,9 @@ pub fn claim(experiment: &Experiment, results: &Results) -> Option<String> {
 
 fn decision_claim(experiment: &Experiment, decision: &Decision) -> Option<String> {
     let judgement = decision.featured()?;
-    let name = |name: &str| match (
-        &experiment.plan.gate,
-        experiment.arms.iter().find(|arm| arm.name == name),
-    ) {
-        (Some(gate), _) => format!("{gate}={name}"),
-        (None, Some(arm)) if experiment.kind == Kind::Compare => format!("“{}”", arm.command),
-        _ => name.to_owned(),
+    let name = |name: &str| match experiment.arms.iter().find(|arm| arm.name == name) {
+        Some(arm) if experiment.kind == Kind::Compare => format!("“{}”", arm.command),
+        _ => setting(experiment, name),
     };
     let even = decision.headline().map_or(String::new(), |headline| {
         let share = if headline.of > 1 {

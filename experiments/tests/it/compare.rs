@@ -27,6 +27,26 @@ fn outputs_must_be_equal_across_arms() {
 }
 
 #[test]
+fn an_incumbent_that_never_prints_the_same_is_the_one_blamed() {
+    Lab::empty()
+        .run("compare 'mktemp -u' 'echo 1'")
+        .exits(1)
+        .says("the arm A twin printed a wrong answer")
+        .says(">/dev/null");
+}
+
+#[test]
+fn a_shell_operator_gets_a_warning_unless_it_is_quoted() {
+    let lab = Lab::empty();
+    let warns = |command: &str| {
+        let ran = lab.run(&format!("compare false \"{command}\""));
+        ran.stderr.contains("is a plain argument")
+    };
+    assert!(warns("true | wc") && warns("true 2>/dev/null") && warns("true && true"));
+    assert!(!warns("true '|'") && !warns("sh -c 'true | wc'"));
+}
+
+#[test]
 fn each_size_has_a_verdict_and_the_record_has_no_absolute_path() {
     let lab = Lab::empty();
     let command = format!(

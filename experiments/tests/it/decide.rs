@@ -169,7 +169,14 @@ fn a_threshold_is_computed_from_a_record_and_settled_by_a_sweep() {
         Some("40")
     );
     assert!(record.files.contains(&"sweep.svg".into()));
+    lab.git(&["rm", "-r", "--cached", "--quiet", &source]);
+    lab.git(&["commit", "--quiet", "--message", "Leave the source out"]);
     lab.ok("flip threshold");
+    assert_eq!(lab.git(&["status", "--porcelain"]), "");
+    assert!(
+        lab.read("docs/adr/0001-threshold.md")
+            .contains(" is 10. The sweep around it accepts 40.")
+    );
     lab.ok("audit");
 
     lab.edit(REGISTRY, r#"default "40""#, r#"default "41""#);
