@@ -284,13 +284,14 @@ impl Machine {
         raise(self.act, self.fp, trap)
     }
 
-    /// Lets the runtime walk the frames, and collect, until [`Self::fill`]. The operands now on the
-    /// stack are the live ones.
+    /// Lets the runtime walk the frames, collect, and run the host's code, until [`Self::fill`]. The
+    /// operands now on the stack are the live ones.
     #[inline(always)]
     pub unsafe fn expose_frames(&mut self) {
         self.spill();
         self.act.saved.fp = self.fp;
         self.act.saved.sp = self.sp;
+        (*self.act.store).value_top = self.sp.add(1);
     }
 }
 

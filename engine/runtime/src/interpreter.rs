@@ -6,8 +6,9 @@
 //! for the stub. It never calls compiled code itself, so nothing has to unwind a Rust frame.
 //!
 //! An activation's values start at [`Store::value_top`] and end before [`Store::value_end`]. It
-//! raises `value_top` past its live values before anything else can run (a host function or
-//! [`Action::Call`]), and puts it back before any other action. `enter` checks
+//! raises `value_top` past its live values before anything else can run, and puts it back before any
+//! action but [`Action::Call`]. That includes the host's limiter, the destructors that a collection
+//! runs and the policy's listener, since each may call a guest in another store. `enter` checks
 //! [`stack::exhausted`](crate::stack::exhausted).
 
 use std::mem::MaybeUninit;

@@ -1,5 +1,6 @@
 //! The engine through its public API.
 
+mod callbacks;
 mod errors;
 mod externs;
 mod faults;

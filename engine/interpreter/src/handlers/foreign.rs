@@ -53,7 +53,6 @@ pub unsafe fn call(mut m: Machine, callee: Callee, ty: &FuncType, is_tail: bool)
         return Exit::TailCall;
     }
     m.expose_frames();
-    (*store).value_top = m.sp.add(1);
     if (*callee.slot).is_host() {
         (*store).fuel = m.act.fuel;
         let returned = HostFunc::call(store, callee.slot).is_ok();
