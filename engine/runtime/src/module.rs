@@ -108,9 +108,16 @@ impl Module {
         &self.tag_shapes[tag as usize]
     }
 
-    /// Whether its code may touch the GC heap.
+    /// Whether its code may touch the GC heap. Bodies that are yet to be validated may use whatever
+    /// the gates allow.
     pub(crate) fn uses_heap(&self) -> bool {
-        self.info.needs.contains(Proposal::Gc) || self.info.needs.contains(Proposal::Exceptions)
+        let gates = &self.engine.settings.gates;
+        let proposals = if gates.lazy_validate() {
+            gates.proposals()
+        } else {
+            self.info.needs
+        };
+        proposals.contains(Proposal::Gc) || proposals.contains(Proposal::Exceptions)
     }
 
     /// Whether the interpreter must charge the slots' budgets.

@@ -189,3 +189,15 @@ fn the_host_throws_and_catches_exceptions() {
         assert_eq!(bits(&payload), bits(&[Val::I32(4), (-0.5_f64).into()]));
     });
 }
+
+#[test]
+fn a_body_that_is_validated_late_may_be_the_first_to_need_the_heap() {
+    let lazily = |config: &mut Config| _ = config.gate("lazy-validate", "on").unwrap();
+    each_mix_with(lazily, |guest| {
+        guest.load(
+            r#"(func (export "is_struct") (param externref) (result i32)
+                (ref.test (ref struct) (any.convert_extern (local.get 0))))"#,
+        );
+        assert_eq!(guest.int("is_struct", None::<Rooted<ExternRef>>), 0);
+    });
+}
