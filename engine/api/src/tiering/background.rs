@@ -73,7 +73,7 @@ impl Queue {
     pub(super) fn offer_early(&self, module: &Module, job: Job, is_urgent: bool) {
         let mut state = lock(&self.0.state);
         let is_worth_it = state.early_bytes >= WORTH_A_THREAD;
-        if is_worth_it && (state.worker == Worker::Refused || cores() == 1) {
+        if state.worker == Worker::Refused || is_worth_it && cores() == 1 {
             return;
         }
         state.early_bytes += plan::cost(module, job.func).min(WORTH_A_THREAD);

@@ -45,15 +45,18 @@ impl Ranking {
         if self.current == Some((address, func)) {
             return false;
         }
-        let candidate = self
-            .waiting
-            .entry((address, func, job.at_loop))
-            .or_insert_with(|| Candidate {
-                module: Arc::downgrade(&module.shared()),
-                job,
-                score: 0.0,
-                lacking: patience,
-            });
+        let key = (address, func, job.at_loop);
+        if !self.waiting.contains_key(&key) {
+            // If no job ever gets ready, nothing else removes those of dropped modules.
+            self.waiting
+                .retain(|_, candidate| candidate.module.strong_count() > 0);
+        }
+        let candidate = self.waiting.entry(key).or_insert_with(|| Candidate {
+            module: Arc::downgrade(&module.shared()),
+            job,
+            score: 0.0,
+            lacking: patience,
+        });
         candidate.score += f64::from(TICK) / f64::from(plan::cost(module, func));
         candidate.lacking = candidate.lacking.saturating_sub(TICK as u64);
         candidate.lacking == 0
