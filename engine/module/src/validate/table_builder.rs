@@ -128,10 +128,6 @@ impl TableBuilder {
         } in events
         {
             let does = |what: Action| u32::from(action & what != 0);
-            targets[num_targets as usize] = Target {
-                offset: at,
-                entry: num_entries,
-            };
             let end = num_targets & does(LOOPS).wrapping_sub(1);
             labels[num_labels as usize] = Label {
                 target: num_targets,
@@ -139,7 +135,7 @@ impl TableBuilder {
                 height,
                 keep,
             };
-            num_targets += does(OPENS);
+
             num_labels += does(OPENS);
 
             let label = labels[(num_labels - 1 - depth) as usize];
@@ -147,24 +143,25 @@ impl TableBuilder {
                 pc_delta: at as i32,
                 packed: (label.target << 8) as i32,
             };
-            // Left to itself, the compiler would branch on the action first.
-            let drop = height.saturating_sub(label.height) & does(JUMPS).wrapping_neg();
-            if std::hint::black_box(drop) > 0 {
+            if height > label.height && action & JUMPS != 0 {
                 entry = adjusted(
                     entry,
                     label.keep,
-                    drop,
+                    height - label.height,
                     &mut self.tables.wide,
                     self.first_wide,
                 );
             }
             entries[num_entries as usize] = entry;
-            num_entries += does(JUMPS);
 
-            targets[(label.end & does(CLOSES).wrapping_neg()) as usize] = Target {
-                offset: at + 1,
+            // A block's target is its opcode until its `end` moves it.
+            let set = std::hint::select_unpredictable(action & CLOSES != 0, label.end, num_targets);
+            targets[set as usize] = Target {
+                offset: at + does(CLOSES),
                 entry: num_entries,
             };
+            num_targets += does(OPENS);
+            num_entries += does(JUMPS);
             num_labels -= does(CLOSES);
         }
         (self.num_entries, self.num_targets, self.num_labels) =

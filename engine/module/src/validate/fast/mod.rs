@@ -205,7 +205,11 @@ impl Fast {
                 keep,
             }
         });
-        builder.record(events, height);
+        match height {
+            // The usual case is compiled on its own, since no branch in it can have operands to drop.
+            0 => builder.record(events, 0),
+            _ => builder.record(events, height),
+        }
     }
 }
 
