@@ -8,6 +8,10 @@ use crate::{Cause, Store, Trap, View};
 /// The most elements that a table can have, as in the WebAssembly JS API.
 pub const MAX_TABLE_ELEMENTS: u64 = 10_000_000;
 
+/// The most elements that all of a store's tables can have. Tables are filled when they are made, so
+/// without this a module of a few kilobytes could take all of a machine's memory before it runs.
+const MAX_STORE_ELEMENTS: u64 = 100_000_000;
+
 /// A table.
 #[derive(Debug)]
 pub struct Table {
@@ -84,6 +88,8 @@ impl Store {
         grown?;
         let reason = if ty.min > MAX_TABLE_ELEMENTS {
             format!("the limit is {MAX_TABLE_ELEMENTS} elements")
+        } else if self.table_elements + ty.min > MAX_STORE_ELEMENTS {
+            format!("the limit for all of a store's tables is {MAX_STORE_ELEMENTS} elements")
         } else {
             "it exceeds the store's limits or the memory available".to_owned()
         };
@@ -105,10 +111,12 @@ impl Store {
             return Ok(None);
         }
         if new > table.ty.max.unwrap_or(u64::MAX).min(MAX_TABLE_ELEMENTS)
+            || self.table_elements + delta > MAX_STORE_ELEMENTS
             || table.elements.try_reserve(delta as usize).is_err()
         {
             return Ok(None);
         }
+        self.table_elements += delta;
         table.elements.resize(new as usize, init);
         table
             .viewers

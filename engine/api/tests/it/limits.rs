@@ -86,3 +86,10 @@ fn counts_are_limited() {
     assert_error(limited(limits().tables(0), GROWER), "0 tables");
     limited(limits().instances(1).memories(1).tables(1), GROWER).unwrap();
 }
+
+#[test]
+fn a_small_module_cannot_fill_memory_with_tables() {
+    let tables = "(table 10000000 funcref)".repeat(1000);
+    let refused = Guest::new(&engine()).try_load(&tables);
+    assert_error(refused, "all of a store's tables");
+}
