@@ -6,7 +6,7 @@ use std::sync::Arc;
 use breakeven_module::{Gates, Proposal};
 use breakeven_runtime::Settings;
 
-use crate::tiering::Observers;
+use crate::tiering::Callback;
 use crate::{Result, TierEvent};
 
 /// What an [`Engine`](crate::Engine) is made from. Setters return `&mut Self`, so they chain.
@@ -20,7 +20,7 @@ use crate::{Result, TierEvent};
 #[derive(Clone, Default)]
 pub struct Config {
     pub(crate) settings: Settings,
-    pub(crate) observers: Observers,
+    pub(crate) on_tier_event: Option<Callback>,
 }
 
 macro_rules! proposal_switches {
@@ -117,13 +117,13 @@ impl Config {
         &mut self,
         listener: impl Fn(&TierEvent<'_>) + Send + Sync + 'static,
     ) -> &mut Self {
-        self.observers.on_event = Some(Arc::new(listener));
+        self.on_tier_event = Some(Arc::new(listener));
         self
     }
 
     /// Lists compiled functions in `/tmp/perf-PID.map`, where `perf report` finds their names.
     pub fn perf_map(&mut self, enable: bool) -> &mut Self {
-        self.observers.perf_map = enable;
+        self.settings.perf_map = enable;
         self
     }
 }
@@ -132,7 +132,6 @@ impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Config")
             .field("settings", &self.settings)
-            .field("perf_map", &self.observers.perf_map)
             .finish_non_exhaustive()
     }
 }

@@ -37,7 +37,7 @@ impl Engine {
     fn from_config(config: Config) -> Self {
         let interpreter = breakeven_interpreter::INTERPRETER;
         let raw = rt::Engine::new(config.settings.clone(), interpreter);
-        let tiering = Tiering::new(&config.settings, config.observers.clone());
+        let tiering = Tiering::new(&config.settings, config.on_tier_event.clone());
         Self(Arc::new(Shared {
             raw,
             config,

@@ -24,6 +24,8 @@ pub struct Settings {
     pub count_work: bool,
     /// Whether preparation that was put off is timed, by [`Store::deferring`](crate::Store::deferring).
     pub time_deferred: bool,
+    /// Whether compiled code must lie where `perf` will look its names up.
+    pub perf_map: bool,
     /// The guest's native stack, of at most [`stack::MAX_GUEST_STACK`] bytes.
     pub stack_bytes: usize,
 }
@@ -36,6 +38,7 @@ impl Default for Settings {
             epochs: false,
             count_work: false,
             time_deferred: false,
+            perf_map: false,
             stack_bytes: stack::MAX_GUEST_STACK,
         }
     }

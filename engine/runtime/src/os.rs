@@ -57,7 +57,19 @@ impl Mapping {
     }
 
     /// Maps the same `len` fresh bytes twice: writable, and executable.
-    pub fn writable_and_executable(len: usize) -> io::Result<(Self, Self)> {
+    ///
+    /// `perf` reads a map of names only for `anonymous` memory. That is not the rule, because valgrind
+    /// and qemu cannot make a second view of it.
+    pub fn writable_and_executable(len: usize, anonymous: bool) -> io::Result<(Self, Self)> {
+        if cfg!(target_os = "linux") && anonymous {
+            let flags = libc::MAP_SHARED | libc::MAP_ANON;
+            let executable = Self::map(len, libc::PROT_READ | libc::PROT_EXEC, flags, -1)?;
+            // SAFETY: nothing moves.
+            let base = unsafe { executable.remap(0, len) }?;
+            let writable = Self { base, len };
+            writable.commit(0..len)?;
+            return Ok((writable, executable));
+        }
         let file = memory_file(c"breakeven-code", len)?;
         let executable = Self::map(
             len,
@@ -136,24 +148,39 @@ impl Mapping {
 
     /// Enlarges a mapping made by [`Self::zeroed`], keeping its contents. It may move.
     pub fn extend(&mut self, len: usize) -> io::Result<()> {
-        #[cfg(target_os = "linux")]
-        {
-            // SAFETY: the whole mapping is ours, and `&mut self` says that it may move.
-            let base =
-                unsafe { libc::mremap(self.base.cast(), self.len, len, libc::MREMAP_MAYMOVE) };
-            if base == libc::MAP_FAILED {
-                return Err(io::Error::last_os_error());
-            }
-            (self.base, self.len) = (base.cast(), len);
-        }
-        #[cfg(not(target_os = "linux"))]
-        {
+        if cfg!(target_os = "linux") {
+            // SAFETY: `&mut self` says that the mapping may move, and it is told where to.
+            (self.base, self.len) = (unsafe { self.remap(self.len, len) }?, len);
+        } else {
             let larger = Self::zeroed(len)?;
             // SAFETY: both mappings are accessible throughout, and distinct.
             unsafe { ptr::copy_nonoverlapping(self.base, larger.base, self.len.min(len)) };
             *self = larger;
         }
         Ok(())
+    }
+
+    /// Linux's `mremap`. With an `old_len` of 0 it makes a second view of a shared mapping.
+    ///
+    /// # Safety
+    /// The first `old_len` bytes are not used at their old address afterwards.
+    unsafe fn remap(&self, old_len: usize, len: usize) -> io::Result<*mut u8> {
+        #[cfg(target_os = "linux")]
+        {
+            // SAFETY: the mapping is ours, and the caller expects it to move.
+            let base =
+                unsafe { libc::mremap(self.base.cast(), old_len, len, libc::MREMAP_MAYMOVE) };
+            if base == libc::MAP_FAILED {
+                Err(io::Error::last_os_error())
+            } else {
+                Ok(base.cast())
+            }
+        }
+        #[cfg(not(target_os = "linux"))]
+        {
+            let _ = (old_len, len);
+            Err(io::ErrorKind::Unsupported.into())
+        }
     }
 
     /// Says that a range is about to be filled. Backing several pages in one call costs less than a

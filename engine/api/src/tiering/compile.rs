@@ -17,9 +17,9 @@ pub(super) struct Job {
     pub(super) func: u32,
     pub(super) tier: Tier,
     pub(super) at_loop: Option<u32>,
-    /// Whether baseline code is to go on counting heat.
+    /// Whether the function may go on from baseline code to the optimizer.
     #[cfg_attr(not(feature = "baseline"), expect(dead_code))]
-    pub(super) count_heat: bool,
+    pub(super) may_go_on: bool,
     pub(super) loops: Arc<LoopEntries>,
 }
 
@@ -36,7 +36,7 @@ pub(super) fn is_available(tier: Tier) -> bool {
 #[derive(Default)]
 struct Workbench {
     #[cfg(feature = "baseline")]
-    baseline: breakeven_baseline::Compiler,
+    baseline: Option<Box<breakeven_baseline::Compiler>>,
     #[cfg(feature = "optimizer")]
     optimizer: Option<Box<breakeven_optimizer::Compiler>>,
 }
@@ -55,13 +55,18 @@ impl Workbench {
         match job.tier {
             #[cfg(feature = "baseline")]
             Tier::Baseline => {
+                let count_heat = job.may_go_on && super::plan::is_promising(module, job.func);
                 let options = breakeven_baseline::Options {
                     pin_locals: gates.is_on(breakeven_module::Gate::PinLocals),
-                    count_heat: job.count_heat,
-                    osr: job.count_heat && gates.is_on(breakeven_module::Gate::Osr),
+                    count_heat,
+                    osr: count_heat && gates.is_on(breakeven_module::Gate::Osr),
                 };
-                self.baseline
-                    .compile(module, job.func, options, job.at_loop)
+                self.baseline.get_or_insert_default().compile(
+                    module,
+                    job.func,
+                    options,
+                    job.at_loop,
+                )
             }
             #[cfg(feature = "optimizer")]
             Tier::Optimized => {
@@ -85,7 +90,7 @@ pub(super) struct Compilers {
     observers: Observers,
     created: Instant,
     /// The workbenches that are not in use, apart for each tier so that each keeps to its thread.
-    idle: [Mutex<Vec<Box<Workbench>>>; 2],
+    idle: [Mutex<Vec<Workbench>>; 2],
     no_code_pages: AtomicBool,
 }
 

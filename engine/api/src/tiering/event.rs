@@ -40,9 +40,11 @@ impl TierEvent<'_> {
         } else {
             "baseline"
         };
-        let name = self
-            .name
-            .map_or_else(String::new, |name| format!(" {}", name.escape_debug()));
+        let name = self.name.map_or_else(String::new, |name| {
+            format!(" {:#}", rustc_demangle::demangle(name))
+                .escape_debug()
+                .to_string()
+        });
         let at_loop = self.at_loop.map_or_else(String::new, |offset| {
             format!(", from the loop at {offset:#x}")
         });
@@ -69,10 +71,9 @@ impl fmt::Display for TierEvent<'_> {
 pub(crate) type Callback = Arc<dyn Fn(&TierEvent<'_>) + Send + Sync>;
 
 /// Who wants to know.
-#[derive(Clone, Default)]
-pub(crate) struct Observers {
-    pub(crate) on_event: Option<Callback>,
-    pub(crate) perf_map: bool,
+pub(super) struct Observers {
+    pub(super) on_event: Option<Callback>,
+    pub(super) perf_map: bool,
 }
 
 /// Where `perf` looks for the names of a process's compiled code. The folder is shared, so the file is

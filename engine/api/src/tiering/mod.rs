@@ -22,7 +22,8 @@ use breakeven_runtime::tiering::Policy;
 use breakeven_runtime::{Engine, Module, Settings, Slot};
 
 pub use breakeven_runtime::Tier;
-pub(crate) use event::Observers;
+pub(crate) use event::Callback;
+use event::Observers;
 pub use event::TierEvent;
 
 use background::Queue;
@@ -49,8 +50,12 @@ struct Shared {
 }
 
 impl Tiering {
-    pub(crate) fn new(settings: &Settings, observers: Observers) -> Self {
+    pub(crate) fn new(settings: &Settings, on_event: Option<Callback>) -> Self {
         Self(Plans::new(settings).map(|plans| {
+            let observers = Observers {
+                on_event,
+                perf_map: settings.perf_map,
+            };
             let compilers = Arc::new(Compilers::new(&settings.gates, observers));
             Arc::new(Shared {
                 plans,
@@ -107,12 +112,12 @@ struct ModulePolicy {
 
 impl ModulePolicy {
     fn job(&self, slot: &Slot, plan: Plan, tier: Tier, at_loop: Option<u32>) -> Job {
-        let count_heat = matches!(plan.optimize, When::After(_));
+        let may_go_on = matches!(plan.optimize, When::After(_));
         Job {
             func: slot.index,
             tier,
             at_loop,
-            count_heat,
+            may_go_on,
             loops: self.loops.clone(),
         }
     }

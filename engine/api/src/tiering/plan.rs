@@ -31,6 +31,26 @@ pub(super) fn cost(module: &Module, func: u32) -> u32 {
     module.info.body(func).span.len() + FIXED_COST
 }
 
+/// Whether the optimizer can be expected to beat a function's baseline code.
+///
+/// It gains by inlining, and on floats, objects, exceptions and tail calls. On a large function of
+/// integers its code is no faster, so counting that function's heat would be a pure loss.
+#[cfg(feature = "baseline")]
+pub(super) fn is_promising(module: &Module, func: u32) -> bool {
+    use breakeven_module::ValType;
+    /// Up to this cost, a function's calls are a large part of its time and it is soon optimized.
+    const ALWAYS_PROMISING: u32 = 1 << 10;
+
+    let (info, flags) = (&module.info, module.info.facts(func).flags);
+    cost(module, func) <= ALWAYS_PROMISING
+        || flags.has_traced_refs()
+        || flags.has_try_table()
+        || flags.makes_tail_calls()
+        || info
+            .locals(func)
+            .any(|(_, ty)| !matches!(ty, ValType::I32 | ValType::I64))
+}
+
 impl When {
     /// The heat after which the function is compiled.
     #[inline]

@@ -20,7 +20,7 @@ pub(super) struct Arena {
 
 impl Arena {
     /// Copies code in, and returns the address to execute it at.
-    pub(super) fn append(&mut self, code: &[u8]) -> io::Result<*const u8> {
+    pub(super) fn append(&mut self, code: &[u8], for_perf: bool) -> io::Result<*const u8> {
         let capacity = self
             .chunks
             .last()
@@ -29,7 +29,8 @@ impl Arena {
             let size = (2 * capacity)
                 .max(FIRST_CHUNK)
                 .max(code.len().next_multiple_of(PAGE));
-            self.chunks.push(Mapping::writable_and_executable(size)?);
+            self.chunks
+                .push(Mapping::writable_and_executable(size, for_perf)?);
             (self.used, self.backed) = (0, 0);
         }
         let (writable, executable) = &self.chunks[self.chunks.len() - 1];

@@ -83,7 +83,7 @@ impl Code {
         info: CodeInfo,
     ) -> io::Result<*const u8> {
         crate::signal::install();
-        let entry = self.arena.append(bytes)?;
+        let entry = self.arena.append(bytes, module.engine.settings.perf_map)?;
         let start = entry.expose_provenance();
         let function = Box::new(Function {
             start,
