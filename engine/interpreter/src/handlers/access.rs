@@ -52,8 +52,11 @@ impl Machine {
     ) -> Option<*mut [u8; N]> {
         if is_quick {
             let start = self.short_memarg()? + u64::from(address as u32);
-            (start + N as u64 <= self.act.memory_len)
-                .then(|| self.act.memory_base.add(start as usize).cast())
+            if start + N as u64 > self.act.memory_len {
+                cold_path();
+                return None;
+            }
+            Some(self.act.memory_base.add(start as usize).cast())
         } else {
             let (memory, start) = self.effective_address(address);
             within(memory, start)

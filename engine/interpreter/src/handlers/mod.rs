@@ -45,11 +45,9 @@ impl Machine {
     #[inline(always)]
     unsafe fn prefixed_code(&self) -> u32 {
         let first = u32::from(*self.ip.add(1));
-        if first < 0x80 {
-            first
-        } else {
-            first & 0x7f | u32::from(*self.ip.add(2) & 0x7f) << 7
-        }
+        // The body's `end` follows, so there is a second byte to read either way.
+        let second = u32::from(*self.ip.add(2) & 0x7f);
+        (first & 0x7f) + (first & 0x80) * second
     }
 
     /// Steps over the code of a prefixed opcode that has been begun.

@@ -138,7 +138,6 @@ impl Machine {
     pub unsafe fn next_after_constant(mut self, value: i32) -> Exit {
         if begins!(self, i32_add I32Add) {
             self.replace(ops::i32_add(self.peek(), value as u32));
-
             return self.next();
         }
         self.push(value);
@@ -148,7 +147,7 @@ impl Machine {
     /// Goes on after an opcode that leaves a result.
     #[inline(always)]
     pub unsafe fn next_after_result(mut self) -> Exit {
-        if !self.peeks {
+        if !self.peeks || self.sees_vector_prefix() {
             return self.next();
         }
         if let Some(index) = takes!(self, local_tee LocalTee 0..0x80) {
