@@ -14,6 +14,7 @@ use std::ptr;
 
 use breakeven_module::Observer;
 use breakeven_runtime::Trap;
+use breakeven_runtime::ops::V128;
 
 use crate::activation::Act;
 use crate::handlers::peek::Peeks;
@@ -69,6 +70,8 @@ pub struct Machine {
     pub sp: *mut u64,
     /// The top operand. Its slot is stale, but a `v128`'s high half is always in memory.
     pub top: u64,
+    /// The whole top operand, if it is a `v128` that is in a vector register too.
+    pub vector: Option<V128>,
     /// The slot of local 0.
     pub fp: *mut u64,
     pub table: Table,
@@ -111,9 +114,9 @@ macro_rules! begin {
 
 /// Declares `$name` as a [`Handler`] that runs `$body` on a machine.
 macro_rules! declare_handler {
-    ($name:ident $(<const $flag:ident>)?, |$m:ident| $body:expr) => {
+    ($name:ident $(<const $flag:ident>)?, |$m:ident $(, $more:ident: $ty:ty)?| $body:expr) => {
         #[inline(never)]
-        #[allow(non_snake_case, unused_mut, clippy::redundant_closure_call)]
+        #[allow(improper_ctypes_definitions, non_snake_case, unused_mut, clippy::redundant_closure_call)]
         unsafe extern "C" fn $name $(<const $flag: usize>)? (
             ip: $crate::machine::Ip,
             sp: *mut u64,
@@ -121,6 +124,7 @@ macro_rules! declare_handler {
             top: u64,
             fp: *mut u64,
             table: $crate::machine::Table,
+            $($more: $ty,)?
         ) -> $crate::machine::Exit {
             let registers = $crate::machine::Registers { ip, sp, top, fp, table };
             let mut $m = $crate::machine::Machine::new(registers, act);
@@ -163,6 +167,7 @@ impl Machine {
             fp,
             table,
             act,
+            vector: None,
             start: ip,
             class: Observer::NONE,
             duty: Duty::None,

@@ -44,10 +44,10 @@ pub unsafe fn move_down(from: *mut u64, to: *mut u64, count: usize, wide: bool) 
 
 /// A Rust type that an operation takes or gives.
 pub trait Operand: Sized {
-    /// The value in `slot`, whose low half is `low`.
-    unsafe fn read(low: u64, slot: *mut u64) -> Self;
-    /// Stores any high half for `slot`, and returns the low half.
-    unsafe fn write(self, slot: *mut u64) -> u64;
+    /// The top operand.
+    unsafe fn read(m: &Machine) -> Self;
+    /// Replaces the top operand.
+    unsafe fn write(self, m: &mut Machine);
 
     /// Replaces the top operand with this, and goes on.
     #[inline(always)]
@@ -61,13 +61,13 @@ macro_rules! scalar_operands {
     ($($ty:ty $({ $deliver:item })?),*) => {$(
         impl Operand for $ty {
             #[inline(always)]
-            unsafe fn read(low: u64, _: *mut u64) -> Self {
-                Self::from_slot(low)
+            unsafe fn read(m: &Machine) -> Self {
+                Self::from_slot(m.top)
             }
 
             #[inline(always)]
-            unsafe fn write(self, _: *mut u64) -> u64 {
-                self.into_slot()
+            unsafe fn write(self, m: &mut Machine) {
+                (m.top, m.vector) = (self.into_slot(), None);
             }
 
             $($deliver)?
@@ -84,15 +84,17 @@ scalar_operands!(u32, i32, u64, i64, f32, f64, bool {
 
 impl Operand for V128 {
     #[inline(always)]
-    unsafe fn read(low: u64, slot: *mut u64) -> Self {
-        Self::from_halves(low, *high(slot))
+    unsafe fn read(m: &Machine) -> Self {
+        match m.vector {
+            Some(vector) => vector,
+            None => Self::from_halves(m.top, *high(m.sp)),
+        }
     }
 
     #[inline(always)]
-    unsafe fn write(self, slot: *mut u64) -> u64 {
-        let [low, high_half] = self.halves();
-        *high(slot) = high_half;
-        low
+    unsafe fn write(self, m: &mut Machine) {
+        [m.top, *high(m.sp)] = self.halves();
+        m.vector = Some(self);
     }
 }
 
@@ -106,17 +108,17 @@ impl Machine {
     /// Reads the top operand from its slot.
     #[inline(always)]
     pub unsafe fn fill(&mut self) {
-        self.top = *self.sp;
+        self.replace(*self.sp);
     }
 
     #[inline(always)]
     pub unsafe fn peek<T: Operand>(&self) -> T {
-        T::read(self.top, self.sp)
+        T::read(self)
     }
 
     #[inline(always)]
     pub unsafe fn replace<T: Operand>(&mut self, value: T) {
-        self.top = value.write(self.sp);
+        value.write(self);
     }
 
     #[inline(always)]

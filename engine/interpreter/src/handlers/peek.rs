@@ -34,7 +34,7 @@ impl Peeks {
     /// wide function, as they do so only with a scalar that they have just made.
     pub fn new(mode: Mode, is_wide: bool) -> Self {
         // A vector's handler has no copy that charges fuel.
-        let peeks = !mode.counts && !(is_wide && mode.duty == Duty::Charge);
+        let peeks = !(mode.counts || is_wide && mode.duty == Duty::Charge);
         let byte = |code: u32, is_allowed: bool| {
             if peeks && is_allowed {
                 code as u8

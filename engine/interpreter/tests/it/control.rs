@@ -97,6 +97,24 @@ fn a_vector_stays_whole_under_scalar_code() {
 }
 
 #[test]
+fn a_vector_product_may_be_added_at_once() {
+    for (shape, scalar, convert) in [
+        ("i32x4", "i32", ""),
+        ("f32x4", "f32", "i32.trunc_f32_s"),
+        ("f64x2", "f64", "i32.trunc_f64_s"),
+    ] {
+        let splat = |value| format!("({shape}.splat ({scalar}.const {value}))");
+        let operands = [100, 1, 5, 7].map(splat).concat();
+        let source = format!(
+            r#"(module (func (export "f") (param i32) (result i32) {operands}
+                {shape}.mul {shape}.add {} {shape}.mul {shape}.sub {shape}.extract_lane 1 {convert}))"#,
+            splat(2)
+        );
+        assert_in_every_mode(&source, &[(0, 28)]);
+    }
+}
+
+#[test]
 fn a_search_is_not_misled_by_immediates_that_look_like_end() {
     let source = r#"(module (memory 1) (memory $m 1) (tag $t)
         (func (export "f") (param i32) (result i32)

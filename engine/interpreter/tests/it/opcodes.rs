@@ -51,6 +51,7 @@ const STATEMENTS: &str = "
     (local.set 200 (local.tee 200 (local.get 200)))
     (local.set 0 (i32.add (local.get 0) (i32.const 1)))
     (global.set $g (global.get $g))
+    (drop (f32x4.add (v128.const i64x2 0 0) (f32x4.mul (v128.const i64x2 0 0) (v128.const i64x2 0 0))))
     (drop (i32.load offset=1000 (i32.const 0)))
     (memory.copy (i32.const 0) (i32.const 8) (i32.const 8))
     (memory.fill (i32.const 0) (i32.const 0) (i32.const 8))
