@@ -26,7 +26,8 @@ use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::{CodegenError, Context};
 
-pub use outline::{MAX_BLOCKS_TIMES_LOCALS, MAX_BODY_BYTES};
+pub use outline::{MAX_BLOCKS_TIMES_LOCALS, MAX_BODY_BYTES, MAX_NESTING};
+pub use translate::MAX_IR_SIZE;
 
 /// The strategy gates that change the code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

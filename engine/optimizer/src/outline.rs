@@ -8,8 +8,10 @@ use breakeven_runtime::code::Declined;
 
 /// The largest body that is compiled. Cranelift's time grows faster than its input.
 pub const MAX_BODY_BYTES: u32 = 1 << 20;
-/// The most that a function's blocks and collection points, times its locals, may come to.
-pub const MAX_BLOCKS_TIMES_LOCALS: usize = 1 << 25;
+/// The most that a function's blocks, branches and calls, times its locals and operands, may come to.
+pub const MAX_BLOCKS_TIMES_LOCALS: usize = 1 << 24;
+/// How deeply loops and `try_table`s may nest.
+pub const MAX_NESTING: usize = 256;
 /// Liveness takes a pass for each level of loops that a local's use has to be carried out through.
 const MAX_PASSES: usize = 64;
 
@@ -101,6 +103,9 @@ impl Outline {
             events: Vec::with_capacity((span.end - span.start) as usize / 4),
             open: Vec::new(),
             handlers: Vec::new(),
+            open_loops: 0,
+            points_left: MAX_BLOCKS_TIMES_LOCALS
+                / (1 + facts.num_locals + facts.max_height) as usize,
         };
         scan.body(info.reader(facts.code_start))?;
         scan.outline.solve(&scan.events)?;
@@ -168,7 +173,7 @@ impl Outline {
             }
         }
         Err(Declined(
-            format!("its loops nest more than {MAX_PASSES} deep").into(),
+            format!("its locals' liveness takes over {MAX_PASSES} passes").into(),
         ))
     }
 }
@@ -179,32 +184,41 @@ struct Scan {
     events: Vec<Event>,
     /// The open blocks' opcodes and marks.
     open: Vec<(Op, usize)>,
-    /// For each open `try_table`, the live sets of where it catches and of its clauses' labels.
-    handlers: Vec<(Set, Vec<Set>)>,
+    /// For each open `try_table`, the live set of where it catches, and its clauses' edges.
+    handlers: Vec<(Set, Vec<Event>)>,
+    open_loops: usize,
     has_roots: bool,
+    /// How many more blocks, branches and calls the function may have.
+    points_left: usize,
 }
 
 impl Scan {
     fn body(&mut self, mut reader: Reader<'_>) -> Result<(), Declined> {
-        let body = self.open(Op::Block, 0)?;
+        let body = self.open(Op::Block, 0);
         self.events.push(Event::Place(body.live_otherwise()));
         while !self.open.is_empty() {
             let offset = reader.offset();
             let op = reader.op();
             let mut immediates = reader;
             reader.skip_immediates(op);
-            self.instruction(op, offset, &mut immediates)?;
+            self.instruction(op, offset, &mut immediates);
+            if self.open_loops + self.handlers.len() > MAX_NESTING {
+                return Err(Declined(
+                    format!("its loops and try_tables nest over {MAX_NESTING} deep").into(),
+                ));
+            }
+            if self.points_left == 0 {
+                return Err(Declined(
+                    format!("its blocks times its locals are over {MAX_BLOCKS_TIMES_LOCALS}")
+                        .into(),
+                ));
+            }
         }
         self.events.push(Event::Stop);
         Ok(())
     }
 
-    fn instruction(
-        &mut self,
-        op: Op,
-        offset: u32,
-        reader: &mut Reader<'_>,
-    ) -> Result<(), Declined> {
+    fn instruction(&mut self, op: Op, offset: u32, reader: &mut Reader<'_>) {
         match op {
             Op::LocalGet => self.events.push(Event::Read(reader.u32())),
             Op::LocalSet | Op::LocalTee => {
@@ -214,21 +228,22 @@ impl Scan {
                 self.outline.sets[start + local as usize / 64] |= 1 << (local % 64);
                 self.events.push(Event::Write(local));
             }
-            Op::Block => _ = self.open(op, offset)?,
+            Op::Block => _ = self.open(op, offset),
             Op::Loop => {
-                let mark = self.open(op, offset)?;
+                let mark = self.open(op, offset);
                 self.events.push(Event::LoopHeader(mark.live()));
+                self.open_loops += 1;
             }
             Op::If => {
-                let mark = self.open(op, offset)?;
+                let mark = self.open(op, offset);
                 self.events.push(Event::Edge(mark.live_otherwise()));
             }
             Op::TryTable => {
                 reader.block_type();
                 let labels = (0..reader.u32())
-                    .map(|_| self.label(reader.catch().label))
+                    .map(|_| self.branch(reader.catch().label))
                     .collect();
-                let mark = self.open(op, offset)?;
+                let mark = self.open(op, offset);
                 self.handlers.push((mark.live_otherwise(), labels));
             }
             Op::Else => {
@@ -241,20 +256,22 @@ impl Scan {
                 ]);
             }
             Op::End => self.close(offset),
-            Op::Br => self
-                .events
-                .extend([Event::Edge(self.label(reader.u32())), Event::Stop]),
-            Op::BrIf | Op::BrOnNull | Op::BrOnNonNull => {
-                self.events.push(Event::Edge(self.label(reader.u32())))
-            }
-            Op::BrOnCast | Op::BrOnCastFail => self
-                .events
-                .push(Event::Edge(self.label(reader.br_on_cast().label))),
-            Op::BrTable => {
-                for _ in 0..=reader.u32() {
-                    self.events.push(Event::Edge(self.label(reader.u32())));
+            Op::Br | Op::BrTable => {
+                let labels = if op == Op::Br { 1 } else { reader.u32() + 1 };
+                for _ in 0..labels {
+                    let edge = self.branch(reader.u32());
+                    self.events.push(edge);
                 }
                 self.events.push(Event::Stop);
+            }
+            Op::BrIf | Op::BrOnNull | Op::BrOnNonNull | Op::BrOnCast | Op::BrOnCastFail => {
+                let is_cast = matches!(op, Op::BrOnCast | Op::BrOnCastFail);
+                let edge = self.branch(if is_cast {
+                    reader.br_on_cast().label
+                } else {
+                    reader.u32()
+                });
+                self.events.push(edge);
             }
             Op::Unreachable
             | Op::Return
@@ -262,11 +279,11 @@ impl Scan {
             | Op::ReturnCallIndirect
             | Op::ReturnCallRef => self.events.push(Event::Stop),
             Op::Call | Op::CallIndirect | Op::CallRef => {
-                self.collection_point(offset)?;
+                self.collection_point(offset);
                 self.may_throw();
             }
             Op::Throw | Op::ThrowRef => {
-                self.collection_point(offset)?;
+                self.collection_point(offset);
                 self.may_throw();
                 self.events.push(Event::Stop);
             }
@@ -276,32 +293,29 @@ impl Scan {
             | Op::ArrayNewDefault
             | Op::ArrayNewFixed
             | Op::ArrayNewData
-            | Op::ArrayNewElem => self.collection_point(offset)?,
+            | Op::ArrayNewElem => self.collection_point(offset),
             _ => {}
         }
-        Ok(())
     }
 
     fn innermost(&mut self) -> &mut Mark {
         &mut self.outline.marks[self.open[self.open.len() - 1].1]
     }
 
-    fn label(&self, depth: u32) -> Set {
-        self.outline.marks[self.open[self.open.len() - 1 - depth as usize].1].live()
+    fn count_point(&mut self) {
+        self.points_left = self.points_left.saturating_sub(1);
     }
 
-    fn add_mark(&mut self, offset: u32) -> Result<Mark, Declined> {
+    fn branch(&mut self, depth: u32) -> Event {
+        self.count_point();
+        Event::Edge(self.outline.marks[self.open[self.open.len() - 1 - depth as usize].1].live())
+    }
+
+    fn add_mark(&mut self, offset: u32) -> Mark {
         let Outline {
-            marks,
-            sets,
-            locals,
-            words,
+            marks, sets, words, ..
         } = &mut self.outline;
-        if marks.len() * locals.len() > MAX_BLOCKS_TIMES_LOCALS {
-            return Err(Declined(
-                format!("its blocks times its locals are over {MAX_BLOCKS_TIMES_LOCALS}").into(),
-            ));
-        }
+
         let mark = Mark {
             offset,
             middle: None,
@@ -311,13 +325,14 @@ impl Scan {
         };
         marks.push(mark);
         sets.resize(sets.len() + Mark::SETS as usize * *words, 0);
-        Ok(mark)
+        mark
     }
 
-    fn open(&mut self, op: Op, offset: u32) -> Result<Mark, Declined> {
-        let mark = self.add_mark(offset)?;
+    fn open(&mut self, op: Op, offset: u32) -> Mark {
+        self.count_point();
+        let mark = self.add_mark(offset);
         self.open.push((op, mark.index as usize));
-        Ok(mark)
+        mark
     }
 
     fn close(&mut self, offset: u32) {
@@ -333,11 +348,13 @@ impl Scan {
                 Event::Stop,
                 Event::Place(catching),
             ]);
-            self.events.extend(labels.into_iter().map(Event::Edge));
+            self.events.extend(labels);
             self.may_throw();
             self.events.push(Event::Stop);
         }
-        if op != Op::Loop {
+        if op == Op::Loop {
+            self.open_loops -= 1;
+        } else {
             self.events.push(Event::Place(mark.live()));
         }
         if !self.open.is_empty() {
@@ -353,13 +370,13 @@ impl Scan {
         }
     }
 
-    fn collection_point(&mut self, offset: u32) -> Result<(), Declined> {
+    fn collection_point(&mut self, offset: u32) {
+        self.count_point();
         self.innermost().collects = true;
         if self.has_roots {
-            let mark = self.add_mark(offset)?;
+            let mark = self.add_mark(offset);
             self.events.push(Event::Place(mark.live()));
         }
-        Ok(())
     }
 
     fn may_throw(&mut self) {

@@ -13,5 +13,7 @@ mod linking;
 mod load;
 mod mixes;
 mod opcodes;
+#[cfg(all(feature = "optimizer", target_os = "linux"))]
+mod optimizer;
 mod references;
 mod threads;

@@ -21,7 +21,7 @@ use super::ir::{BETWEEN_CALLS, Places};
 use super::labels::LabelId;
 use super::roots::Roots;
 use super::stack::ir_type;
-use super::{Frame, Notes, Translator};
+use super::{Frame, MAX_IR_SIZE, Notes, Translator};
 use crate::Options;
 use crate::outline::Mark;
 
@@ -91,6 +91,7 @@ impl<'a> Translator<'a> {
             inliner: Inliner::new(module, frame.func, options),
             notes: Notes::default(),
             unpaid_fuel: 0,
+            listed_values: 0,
             frame,
         };
         if at_loop.is_some() {
@@ -157,17 +158,21 @@ impl<'a> Translator<'a> {
             );
             let ty = self.type_of(known);
             let value = self.ins().load(ty, BETWEEN_CALLS, cells, offset as i32);
-            // The lower tier got here by a path that has been translated, so the same facts hold.
-            self.facts[value] = self.facts[known];
+
             self.variables[variable] = value;
         }
         self.load_fuel();
-
+        // The lower tier came by a path that has been translated, so the facts from there hold of these too.
         self.bind(joined);
         self.entry.has_joined = true;
     }
 
     pub(super) fn finish(mut self) -> Result<Notes, Declined> {
+        if self.is_too_large() {
+            return Err(Declined(
+                format!("its IR is over {MAX_IR_SIZE} items").into(),
+            ));
+        }
         if self.entry.at_loop.is_some() && !self.entry.has_joined {
             return Err(Declined("no loop that can be reached starts there".into()));
         }

@@ -20,6 +20,8 @@ use super::stack::ir_type;
 use crate::outline::Mark;
 
 const EXCEPTION: usize = offset_of!(Store, exception);
+/// How many clauses a `throw` looks through for the one that is sure to catch it.
+const MAX_SEARCHED: usize = 32;
 
 /// An open `try_table`.
 pub(super) struct Handler {
@@ -120,11 +122,10 @@ impl Translator<'_> {
     fn certain_catch(&self, thrown: u32) -> Option<LabelId> {
         // Two imports may be one tag.
         let may_match = |tag: u32| tag == thrown || tag.max(thrown) < self.info.imported.tags;
-        let mut clauses = self
-            .handlers
-            .iter()
-            .rev()
-            .flat_map(|handler| &handler.clauses);
+        let handlers = self.handlers.iter().rev().take(MAX_SEARCHED);
+        let mut clauses = handlers
+            .flat_map(|handler| &handler.clauses)
+            .take(MAX_SEARCHED);
         let &(clause, label) = clauses.find(|(clause, _)| clause.tag.is_none_or(may_match))?;
         (!clause.with_ref && clause.tag.is_none_or(|tag| tag == thrown)).then_some(label)
     }

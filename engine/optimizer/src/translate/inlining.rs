@@ -21,7 +21,8 @@ const ALLOWANCE: u32 = 500;
 const MAX_DEPTH: usize = 5;
 /// How many frames of one function may be nested, the compiled one included.
 const MAX_RECURSION: usize = 3;
-const MAX_LOCALS: u32 = 64;
+/// The most locals and operands in all frames together, each of which a callee's labels may carry.
+const MAX_VARIABLES: usize = 1024;
 /// The most functions that an indirect call's reference is compared with.
 const MAX_GUESSES: usize = 4;
 
@@ -112,7 +113,7 @@ impl Translator<'_> {
                 } else {
                     !facts.flags.makes_tail_calls()
                 };
-                keeps_meaning && facts.num_locals <= MAX_LOCALS
+                keeps_meaning && self.variables.len() + facts.num_locals as usize <= MAX_VARIABLES
             })
             && self
                 .inliner

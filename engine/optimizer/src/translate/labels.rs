@@ -5,7 +5,7 @@
 //! parameters, and the branches get their arguments. A loop's header has a parameter for all it carries.
 
 use breakeven_module::ValType;
-use cranelift_codegen::ir::{Block, BlockArg, Inst, InstBuilder, Opcode, Value};
+use cranelift_codegen::ir::{Block, BlockArg, Function, Inst, InstBuilder, Opcode, Value};
 
 use super::Translator;
 use super::meter::FUEL;
@@ -98,7 +98,10 @@ impl Translator<'_> {
                 .copied(),
         );
         match label.block {
-            Some(header) if label.is_loop => pass(self.cursor.func, branch, header, values),
+            Some(header) if label.is_loop => {
+                self.listed_values += label.carried.len() + label.arity;
+                pass(self.cursor.func, branch, header, values);
+            }
             _ => {
                 label.branches.push(branch);
                 label.incoming.extend(values);
@@ -164,6 +167,7 @@ impl Translator<'_> {
                 differing.push(column);
             }
         }
+        self.listed_values += differing.len() * label.branches.len();
         if !differing.is_empty() {
             for (&branch, values) in label.branches.iter().zip(label.incoming.chunks(width)) {
                 pass(
@@ -223,12 +227,7 @@ impl Translator<'_> {
 }
 
 /// Gives a branch its arguments for a block.
-fn pass(
-    func: &mut cranelift_codegen::ir::Function,
-    branch: Inst,
-    block: Block,
-    values: impl Iterator<Item = Value>,
-) {
+fn pass(func: &mut Function, branch: Inst, block: Block, values: impl Iterator<Item = Value>) {
     let dfg = &mut func.dfg;
     let calls =
         dfg.insts[branch].branch_destination_mut(&mut dfg.jump_tables, &mut dfg.exception_tables);

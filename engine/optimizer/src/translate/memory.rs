@@ -244,7 +244,13 @@ impl Translator<'_> {
         let old = match operands[..] {
             [] => self.ins().atomic_load(cell, flags, address),
             [value] if info.results.is_empty() => {
-                self.ins().atomic_store(flags, value, address);
+                if cfg!(target_arch = "x86_64") {
+                    // An exchange orders as much as Cranelift's store and fence do, in less time.
+                    self.ins()
+                        .atomic_rmw(cell, flags, AtomicRmwOp::Xchg, address, value);
+                } else {
+                    self.ins().atomic_store(flags, value, address);
+                }
                 return;
             }
             [value] => self

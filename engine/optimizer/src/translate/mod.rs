@@ -47,6 +47,9 @@ use cranelift_codegen::isa::TargetIsa;
 use crate::Options;
 use crate::outline::Outline;
 
+/// The most instructions, block arguments and roots that a function's IR may have.
+pub const MAX_IR_SIZE: usize = 1 << 18;
+
 /// What the later steps need besides the IR.
 #[derive(Default)]
 pub(crate) struct Notes {
@@ -139,6 +142,8 @@ struct Translator<'a> {
     notes: Notes,
     /// The cost of the opcodes since the fuel variable was last brought up to date.
     unpaid_fuel: u32,
+    /// How many block arguments and roots the IR has.
+    listed_values: usize,
 }
 
 /// The pattern that matches the opcodes of some groups of the op table.
@@ -162,6 +167,10 @@ impl Translator<'_> {
 
     /// Translates the next instruction that control can reach, or that ends a block.
     fn step(&mut self) {
+        if self.is_reachable && self.is_too_large() {
+            // The function will be declined, so make haste to its end.
+            self.trap(Trap::UnreachableCodeReached);
+        }
         if !self.is_reachable {
             self.skip_unreachable();
         }
@@ -194,6 +203,10 @@ impl Translator<'_> {
             }
             group!(simd_immediate, simd_extract, simd_replace, simd_plain) => self.vector(op),
         }
+    }
+
+    fn is_too_large(&self) -> bool {
+        self.cursor.func.dfg.num_insts() + self.listed_values > MAX_IR_SIZE
     }
 
     /// Attributes the IR that follows to the opcode at an offset in the current frame's function.

@@ -62,6 +62,7 @@ impl Translator<'_> {
 
     /// Tells the collector where the saved roots are during a call.
     pub(super) fn declare_roots(&mut self, roots: &[usize], call: Inst) {
+        self.listed_values += roots.len();
         for variable in roots {
             let entry = UserStackMapEntry {
                 ty: I32,

@@ -114,6 +114,7 @@ const STATEMENTS: &[&str] = &[
     "(call $note <Int>)",
     "(call $note (call $value <Node>))",
     "(global.set $kept <Node>)",
+    "(if (i32.eq <Int> (i32.const -77)) (then (call $note <Int>) (drop (i32.const 0)) (unreachable)))",
     "(struct.set $node 0 (call $some <Node>) <Int>)",
     "(struct.set $node 1 (call $some <Node>) <Node>)",
     "(i64.store offset=# (i32.and <Int> (i32.const 255)) <Long>)",
