@@ -24,6 +24,9 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<i32> {
     let config = options.gates.config()?;
+    if let Some(path) = &options.timings {
+        measures::check_destination(path)?;
+    }
     let source = Source::read(&options.module)?;
     let start = Instant::now();
     let engine = Engine::new(&config)?;

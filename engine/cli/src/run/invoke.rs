@@ -34,7 +34,7 @@ impl<'a> Entry<'a> {
                 && !is_func(&INITIALIZE)
             {
                 exit::note(&format!(
-                    "nothing was run: {no_start}. Use --invoke to call an export"
+                    "nothing was run: {no_start}. Put --invoke before the module to call an export"
                 ));
             }
             return Ok(None);

@@ -1,5 +1,7 @@
 //! `--timings` and `--counts`.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -66,22 +68,47 @@ pub fn counts<T>(store: &Store<T>) -> impl Serialize {
 
 /// Catches, before a long run, what would spoil or lose its measurements.
 pub fn check(options: &Options) -> Result<()> {
-    for path in options.timings.iter().chain(&options.counts) {
-        let folder = path
-            .parent()
-            .filter(|folder| *folder != "")
-            .unwrap_or(Path::new("."));
-        ensure!(
-            folder.is_dir(),
-            "cannot write `{}`: there is no folder `{}`",
-            path.display(),
-            folder.display()
-        );
+    for path in [&options.timings, &options.counts, &options.trace_host]
+        .into_iter()
+        .flatten()
+    {
+        check_destination(path)?;
     }
     if options.timings.is_some() && options.counts.is_some() {
         exit::note("--counts slows the guest down; take --timings from a run without it");
     }
     Ok(())
+}
+
+/// Refuses a file that cannot be written, and a module, which an option takes for its FILE if that
+/// is left out.
+pub fn check_destination(path: &Path) -> Result<()> {
+    let folder = path
+        .parent()
+        .filter(|folder| *folder != "")
+        .unwrap_or(Path::new("."));
+    let name = path.display();
+    ensure!(
+        folder.is_dir(),
+        "cannot write `{name}`: there is no folder `{}`",
+        folder.display()
+    );
+    ensure!(!path.is_dir(), "cannot write `{name}`: it is a folder");
+    ensure!(path != "-", "cannot write `-`: give a file, or /dev/stdout");
+    ensure!(
+        !(path.is_file() && is_module(path)),
+        "will not write to `{name}`, which is a module; give the option a file of its own"
+    );
+    Ok(())
+}
+
+fn is_module(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut magic));
+    (read.is_ok() && magic == *b"\0asm")
+        || path
+            .extension()
+            .is_some_and(|end| end == "wat" || end == "wasm")
 }
 
 pub fn write(path: &Path, measures: &impl Serialize) -> Result<()> {

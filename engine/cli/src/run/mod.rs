@@ -29,6 +29,7 @@ struct Host {
 }
 
 pub fn run(options: &Options) -> Result<i32> {
+    measures::check(options)?;
     let Some(path) = &options.trace_host else {
         return run_traced(options, None);
     };
@@ -53,7 +54,6 @@ pub fn run(options: &Options) -> Result<i32> {
 
 fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
     let config = configure(options)?;
-    measures::check(options)?;
     let main = Source::read(options.module())?;
     let preloads = options.preloads.iter().map(|(_, path)| Source::read(path));
     let preloads = preloads.collect::<Result<Vec<_>>>()?;

@@ -148,3 +148,24 @@ fn colour_is_for_terminals_and_no_color_turns_it_off() {
     assert!(coloured(&[("CLICOLOR_FORCE", "1")]));
     assert!(!coloured(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]));
 }
+
+#[test]
+fn an_option_whose_file_is_left_out_does_not_write_to_the_module() {
+    for (name, module) in [
+        ("first.wat", &b"(module)"[..]),
+        ("first", b"\0asm\x01\0\0\0"),
+    ] {
+        let scene = Scene::with_module("(module)").file(name, module);
+        for option in [
+            "run --timings",
+            "run --counts",
+            "run --trace-host",
+            "validate --timings",
+        ] {
+            scene
+                .run(&format!("{option} {name} m.wat"))
+                .ends(1, &["which is a module"]);
+            assert_eq!(std::fs::read(scene.path(name)).unwrap(), module);
+        }
+    }
+}
