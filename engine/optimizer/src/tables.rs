@@ -4,7 +4,7 @@ use breakeven_runtime::Trap;
 use breakeven_runtime::abi::MAX_FRAME_BYTES;
 use breakeven_runtime::code::{CodeInfo, Declined, Inlined, NO_LINK, RootLink, Safepoint, Site};
 use cranelift_codegen::entity::SecondaryMap;
-use cranelift_codegen::ir::{Function, Inst, InstructionData, SourceLoc, TrapCode};
+use cranelift_codegen::ir::{Function, Inst, InstructionData, Opcode, SourceLoc, TrapCode};
 use cranelift_codegen::{CompiledCode, FinalizedMachExceptionHandler};
 
 /// The code that stands for a trap in the IR.
@@ -49,9 +49,9 @@ impl Positions {
 /// The access that met a guard page, if the code of `inst` did.
 fn faulting_access(func: &Function, inst: Inst) -> Inst {
     let may_fault = |inst: &Inst| {
-        func.dfg.insts[*inst]
-            .memflags_trap_code(&func.dfg)
-            .is_some()
+        // A bitcast has flags too.
+        let data = &func.dfg.insts[*inst];
+        data.opcode() != Opcode::Bitcast && data.memflags_trap_code(&func.dfg).is_some()
     };
     let mut earlier = std::iter::successors(func.layout.prev_inst(inst), |&inst| {
         func.layout.prev_inst(inst)

@@ -55,6 +55,8 @@ fn a_load_that_is_folded_into_its_user_faults_at_its_own_offset() {
     let bodies = [
         "(i32.add (local.get 0) (i32.load (local.get 0)))",
         "(i32.load (i32.load (local.get 0)))",
+        "(drop (ref.i31 (i32.const 0)))
+         (i32.add (i32.reinterpret_f32 (f32.convert_i32_s (local.get 0))) (i32.load (local.get 0)))",
         "(i32.div_u (local.get 0) (i32.load (local.get 0)))",
         "(if (i32.lt_u (local.get 0) (i32.load (local.get 0))) (then (unreachable))) (i32.const 0)",
         "(i32.store (i32.const 65536) (i32.add (i32.load (i32.const 65536)) (local.get 0))) (i32.const 0)",
