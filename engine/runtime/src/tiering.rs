@@ -4,6 +4,7 @@
 //! so, each subtracts [`heat`] from its own: of the body's size on entry, and of the distance jumped on a branch back
 //! to a `loop`. Once it is negative they call [`Module::hot`], which gives it a new budget.
 //!
+//! - Baseline code charges its loops' heat in lumps, which are right on average.
 //! - After asking at a function's entry, the interpreter reads [`Slot::entry`] again, and calls that
 //!   if the function has been compiled. Baseline code just carries on.
 //! - Asking at a loop may yield an entry into that loop (on-stack replacement). The asker then writes

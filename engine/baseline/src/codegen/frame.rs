@@ -4,6 +4,7 @@
 //! rbp + 8   the return address
 //! rbp       the caller's rbp
 //! rbp - 8   the instance
+//! rbp - 12  the count of heat, if loops keep one
 //!           locals' homes and operands' slots, each given out when it is first needed
 //! rsp       the preserved registers that the function writes
 //! ```
@@ -20,11 +21,13 @@ use breakeven_runtime::{Instance, Layout, Module, Store, Trap, View};
 use super::Codegen;
 use super::moves::Shuffle;
 use super::value::{Loc, Ty, Value};
+use crate::Options;
 use crate::scan::Scan;
 use crate::x64::*;
 
-/// Where the frame keeps the instance.
+/// Where the frame keeps the instance, and the count of heat.
 const INSTANCE: Rm = Rm::at(RBP, -8);
+const HEAT: Rm = Rm::at(RBP, -12);
 /// The largest frame that a function without calls takes unchecked, from the room below the guest's limit.
 const UNCHECKED_BYTES: u32 = 4096;
 
@@ -38,6 +41,8 @@ pub struct Frame {
     pub memory_moves: bool,
     /// The register with the instance, if the code needs that often.
     instance: Option<Reg>,
+    /// Where loops count heat, if they do.
+    pub heat: Option<Rm>,
     pub epilogue: Label,
     /// An epilogue that ends by jumping to `rax`, if anything needs one.
     tail_epilogue: Option<Label>,
@@ -46,15 +51,17 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(module: &Module, scan: &Scan, asm: &mut Assembler) -> Self {
+    pub fn new(module: &Module, options: Options, scan: &Scan, asm: &mut Assembler) -> Self {
         let (engine, memories) = (&module.engine, &module.info.memories);
         let memory_moves = scan.uses_memory && !engine.is_guarded(&memories[0]);
         let needs_instance = memory_moves
             || engine.settings.fuel
             || engine.settings.epochs && !scan.loops.is_empty()
             || scan.uses_memory && memories.len() > 1;
+        let counts_heat = options.count_heat && !scan.loops.is_empty();
         Self {
-            bytes: 8,
+            bytes: if counts_heat { 12 } else { 8 },
+            heat: counts_heat.then_some(HEAT),
             memory: scan
                 .uses_memory
                 .then_some(if scan.has_calls { RBX } else { RSI }),

@@ -25,18 +25,19 @@ mod edges;
 mod exceptions;
 mod float;
 mod frame;
+mod fuel;
 mod gc;
 mod integer;
 mod items;
 mod locals;
 mod loops;
 mod memory;
-mod meter;
 mod moves;
 mod registers;
 mod runtime;
 mod simd;
 mod stack;
+mod tiering;
 mod value;
 
 use breakeven_module::{BodyFacts, ModuleInfo, Reader};
@@ -202,7 +203,7 @@ impl<'a> Codegen<'a> {
             expected,
         } = buffers;
         scan.run(info, func, &mut locals);
-        let frame = Frame::new(module, &scan, &mut asm);
+        let frame = Frame::new(module, options, &scan, &mut asm);
         Self {
             module,
             info,

@@ -1,16 +1,23 @@
-//! What code counts and polls: fuel, the deadline and heat; and moving a running loop between tiers.
+//! Counting heat, and moving a running loop between tiers.
+//!
+//! A loop counts in the frame, which is faster than in the slot. The count starts as the low bits of the
+//! slot's budget, and borrows from the slot whenever it runs out. So one long call spends the budget
+//! exactly, and as those bits change with each call, many short ones do on average.
 
 use std::mem::offset_of;
 
 use breakeven_runtime::abi::Locator;
 use breakeven_runtime::tiering::heat;
-use breakeven_runtime::{Slot, Store, Trap, helpers};
+use breakeven_runtime::{Slot, Store, helpers};
 
 use super::Codegen;
 use super::frame::argument_reg;
 use super::value::{Loc, Ty, Value};
 use crate::x64::*;
 
+/// How much heat a frame borrows at a time: a power of two.
+const LOAN: i32 = 1 << 16;
+const BUDGET: usize = offset_of!(Slot, baseline_budget);
 /// A loop above more operands than this does not leave for a higher tier, which keeps code linear in size.
 const MAX_OSR_OPERANDS: usize = 32;
 
@@ -20,51 +27,6 @@ fn osr_value(index: usize) -> Rm {
 }
 
 impl Codegen<'_> {
-    /// Charges the fuel that is owed. This changes the flags.
-    #[inline(always)]
-    pub(super) fn pay_fuel(&mut self) {
-        if self.uses_fuel {
-            self.emit_payment();
-        }
-    }
-
-    fn emit_payment(&mut self) {
-        if self.unpaid != 0 {
-            self.load_store(RAX);
-            let unpaid = std::mem::take(&mut self.unpaid);
-            self.asm.alu_imm(
-                Alu::Sub,
-                true,
-                Rm::field(RAX, offset_of!(Store, fuel)),
-                unpaid,
-            );
-        }
-    }
-
-    /// Traps if fuel or time has run out.
-    pub(super) fn poll(&mut self) {
-        let engine = &self.module.engine;
-        if engine.settings.fuel {
-            self.load_store(RAX);
-            self.asm
-                .alu_imm(Alu::Cmp, true, Rm::field(RAX, offset_of!(Store, fuel)), 0);
-            self.trap_if(Cond::LESS, Trap::OutOfFuel);
-        }
-        if engine.settings.epochs {
-            let store = self.temp(Ty::I64);
-            self.load_store(store);
-            self.asm.mov_imm(RAX, engine.epoch.as_ptr() as u64);
-            self.asm.mov(true, RAX, Rm::at(RAX, 0));
-            self.asm.alu(
-                Alu::Cmp,
-                true,
-                RAX,
-                Rm::field(store, offset_of!(Store, deadline)),
-            );
-            self.trap_if(Cond::ABOVE_EQ, Trap::Interrupt);
-        }
-    }
-
     fn slot_address(&self) -> u64 {
         std::ptr::from_ref(self.module.slot(self.func)) as u64
     }
@@ -81,14 +43,14 @@ impl Codegen<'_> {
         self.asm.alu_imm(
             Alu::Sub,
             false,
-            Rm::field(RSI, offset_of!(Slot, baseline_budget)),
+            Rm::field(RSI, BUDGET),
             heat(span.end - span.start),
         );
         let mut locator = Locator::params();
         let params = self.locals[..self.facts.num_params as usize].iter();
         let arguments =
             params.filter_map(|local| argument_reg(locator.next_of_class(local.ty.is_vector())));
-        let saved = arguments.fold(RDI.set(), |set, reg| set | reg.set());
+        let saved = arguments.fold(RDI.set() | RSI.set(), |set, reg| set | reg.set());
         self.rarely(Cond::SIGN, |this| {
             this.pushing(saved, |this| {
                 this.asm.copy(RDX, RSI);
@@ -96,28 +58,37 @@ impl Codegen<'_> {
                 this.enter_helper(helpers::hot as *const ());
             })
         });
+        self.start_counting(RSI);
+    }
+
+    /// Starts the frame's count, if it has one, given the slot in a register that is then overwritten.
+    fn start_counting(&mut self, slot: Reg) {
+        if let Some(count) = self.frame.heat {
+            self.asm.mov(false, slot, Rm::field(slot, BUDGET));
+            self.asm.alu_imm(Alu::And, false, slot, LOAN - 1);
+            self.asm.store(4, count, slot);
+        }
     }
 
     /// Charges the slot for one turn of a loop of `span` bytes, at its head.
     pub(super) fn charge_loop_heat(&mut self, span: u32) {
-        if !self.options.count_heat {
-            return;
-        }
-        self.asm.mov_imm(RAX, self.slot_address());
-        self.asm.alu_imm(
-            Alu::Sub,
-            false,
-            Rm::field(RAX, offset_of!(Slot, baseline_budget)),
-            heat(span),
-        );
+        let Some(count) = self.frame.heat else { return };
+        self.asm.alu_imm(Alu::Sub, false, count, heat(span));
         let may_leave = self.options.osr && self.stack.len() <= MAX_OSR_OPERANDS;
         let body = self.asm.label();
         let report = self.cold(|this| {
+            this.asm.alu_imm(Alu::Add, false, count, LOAN);
+            this.asm.mov_imm(RAX, this.slot_address());
+            this.asm
+                .alu_imm(Alu::Sub, false, Rm::field(RAX, BUDGET), LOAN);
+            this.asm.jump_if(!Cond::SIGN, body);
             this.preserving(|this| {
                 this.asm.copy(RDX, RAX);
                 this.asm
                     .mov_imm(RCX, if may_leave { this.position.into() } else { 0 });
                 this.call_helper(helpers::hot as *const ());
+                this.asm.mov_imm(RCX, this.slot_address());
+                this.start_counting(RCX);
             });
             if !may_leave {
                 return this.asm.jump(body);
@@ -175,6 +146,7 @@ impl Codegen<'_> {
 
     /// Emits what follows the prologue of the entry into the loop whose head has just been reached.
     pub(super) fn emit_osr_entry(&mut self, head: Label) {
+        self.start_counting(RSI);
         self.load_fixed(RDI);
         let live = self.scan.scopes[self.scope as usize - 1].future.live;
         for local in 0..self.locals.len() as u16 {
