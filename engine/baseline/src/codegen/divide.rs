@@ -1,7 +1,7 @@
-//! Division and remainder. A constant divisor becomes a multiplication, after Granlund and Montgomery,
-//! "Division by invariant integers using multiplication" (1994).
+//! Division and remainder. A constant divisor becomes a multiplication.
 
 use breakeven_runtime::Trap;
+use breakeven_runtime::code::Reciprocal;
 
 use super::Codegen;
 use super::value::{Loc, Ty, Value};
@@ -92,13 +92,18 @@ impl Codegen<'_> {
         }
         let (a, b) = self.pop_two();
         let dividend = self.in_reg(a);
-        let log = divisor.next_power_of_two().ilog2();
+
         let quotient = if wide {
             Self::quotient_64
         } else {
             Self::quotient_32
         };
-        quotient(self, dividend, divisor, log, is_signed);
+        quotient(
+            self,
+            dividend,
+            Reciprocal::new(divisor, wide, is_signed),
+            is_signed,
+        );
         if !is_remainder {
             return self.push_rax(ty);
         }
@@ -113,35 +118,39 @@ impl Codegen<'_> {
         self.asm.alu(Alu::Sub, wide, to, RAX);
     }
 
-    /// Leaves a quotient in `rax`, given the least power of two, `2^log`, that the divisor does not exceed.
-    fn quotient_32(&mut self, dividend: Reg, divisor: u64, log: u32, is_signed: bool) {
+    /// Leaves a quotient in `rax`.
+    fn quotient_32(&mut self, dividend: Reg, reciprocal: Reciprocal, is_signed: bool) {
         let temp = self.temp(Ty::I64);
         if is_signed {
             self.asm.op(op::MOVSXD.w(), temp, dividend);
-            self.asm.mov_imm(RAX, (1 << (31 + log)) / divisor + 1);
-            self.asm.op(op::IMUL.w(), RAX, temp);
-            self.asm.shift_imm(Shift::Arithmetic, true, RAX, 31 + log);
-            self.asm.shift_imm(Shift::Arithmetic, false, temp, 31);
-            return self.asm.alu(Alu::Sub, false, RAX, temp);
+        } else {
+            self.asm
+                .lea(true, temp, Rm::at(dividend, reciprocal.increment.into()));
         }
-        // A 32-bit multiplier that is rounded up is exact for most divisors. For the others, one that is
-        // rounded down is, if the dividend is raised by one.
-        let power = 1u64 << (31 + log);
-        let is_rounded_up = divisor - power % divisor <= 1 << (log - 1);
-        self.asm
-            .mov_imm(temp, power / divisor + u64::from(is_rounded_up));
-        self.asm
-            .lea(true, RAX, Rm::at(dividend, (!is_rounded_up).into()));
+        self.asm.mov_imm(RAX, reciprocal.multiplier);
         self.asm.op(op::IMUL.w(), RAX, temp);
-        self.asm.shift_imm(Shift::Right, true, RAX, 31 + log);
+        let shift = if is_signed {
+            Shift::Arithmetic
+        } else {
+            Shift::Right
+        };
+        self.asm.shift_imm(shift, true, RAX, 31 + reciprocal.log);
+        if is_signed {
+            self.asm.shift_imm(shift, false, temp, 31);
+            self.asm.alu(Alu::Sub, false, RAX, temp);
+        }
     }
 
     /// The same for 64 bits, with `rdx` claimed.
-    fn quotient_64(&mut self, dividend: Reg, divisor: u64, log: u32, is_signed: bool) {
-        let exponent = if is_signed { 63 + log } else { 64 + log };
-        // The multiplier's top bit is dropped, or read as a sign, so the dividend is added back.
-        self.asm
-            .mov_imm(RAX, ((1u128 << exponent) / u128::from(divisor) + 1) as u64);
+    fn quotient_64(
+        &mut self,
+        dividend: Reg,
+        Reciprocal {
+            multiplier, log, ..
+        }: Reciprocal,
+        is_signed: bool,
+    ) {
+        self.asm.mov_imm(RAX, multiplier);
         self.asm.op(
             op::UNARY.w(),
             if is_signed { ext::IMUL } else { ext::MUL },

@@ -127,13 +127,14 @@ impl Codegen<'_> {
         self.load_store(RAX);
         let operand = |index: usize| Rm::field(RAX, offset_of!(Store, operands) + 8 * index);
         for index in (0..count).rev() {
-            let value = self.pop();
+            let value = self.pop_storable();
             if value.ty() == Ty::V128 {
                 let vector = self.in_reg_or(value, XMM15);
                 self.asm.store(8, operand(index), vector);
                 self.asm.vex2_imm(op::PEXTRD.w(), vector, operand(4), 1);
             } else {
-                self.store(operand(index), value);
+                // The runtime reads all eight bytes, and would stall on a narrower store.
+                self.store_low(8, operand(index), value);
             }
         }
         for (reg, argument) in [(RDX, op as u64), (RCX, immediates[0]), (R8, immediates[1])] {

@@ -1,6 +1,6 @@
 //! Counting heat, and moving a running loop between tiers.
 //!
-//! A loop counts in the frame, which is faster than in the slot. The count starts as the low bits of the
+//! A loop counts in the frame, which slows a tight one less than the slot does. The count starts as the low bits of the
 //! slot's budget, and borrows from the slot whenever it runs out. So one long call spends the budget
 //! exactly, and as those bits change with each call, many short ones do on average.
 

@@ -1,0 +1,37 @@
+//! What the compiler emits. The tests that run its code are the `breakeven` crate's.
+
+mod growth;
+mod snapshots;
+
+use breakeven_baseline::{Compiler, Options};
+use breakeven_module::{Gates, ModuleInfo, Proposals};
+use breakeven_runtime::code::Declined;
+use breakeven_runtime::{Engine, Module, Settings};
+
+const PINNED: Options = Options {
+    pin_locals: true,
+    count_heat: false,
+    osr: false,
+};
+const COUNTING: Options = Options {
+    pin_locals: true,
+    count_heat: true,
+    osr: true,
+};
+
+/// The code of a module's first function, and the offset of its entry.
+fn compile(text: &str, guard_pages: &str, options: Options) -> Result<(Vec<u8>, usize), Declined> {
+    let mut gates = Gates::default().with_proposals(Proposals::ALL);
+    gates.set("guard-pages", guard_pages).unwrap();
+    let engine = Engine::new(
+        Settings {
+            gates,
+            ..Settings::default()
+        },
+        breakeven_interpreter::INTERPRETER,
+    );
+    let info = ModuleInfo::decode(wat::parse_str(text).unwrap(), &engine.types, &gates).unwrap();
+    let (module, mut compiler) = (Module::new(engine, info, None), Compiler::default());
+    let compiled = compiler.compile(&module, 0, options, None)?;
+    Ok((compiled.code.to_vec(), compiled.entry.unwrap() as usize))
+}
