@@ -90,6 +90,7 @@ fn counts_are_limited() {
 #[test]
 fn a_small_module_cannot_fill_memory_with_tables() {
     let tables = "(table 10000000 funcref)".repeat(1000);
-    let refused = Guest::new(&engine()).try_load(&tables);
+    let mut guest = Guest::new(&engine());
+    let refused = guest.try_load(&tables);
     assert_error(refused, "all of a store's tables");
 }
