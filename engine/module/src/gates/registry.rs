@@ -42,7 +42,7 @@ super::declare::gates! {
     Optimize = "optimize" strategy ["off", "eager", "hot"] default "off" experimental record "";
     /// Catch compiled code's out-of-bounds accesses with guard pages instead of explicit checks.
     GuardPages = "guard-pages" strategy ["off", "on"] default "off" experimental record "";
-    /// Keep the locals most used in loops in fixed registers in baseline code.
+    /// Keep locals in registers in baseline code, placed anew for each loop.
     PinLocals = "pin-locals" strategy ["off", "on"] default "off" experimental record "";
     /// Move a running loop up to a faster tier.
     Osr = "osr" strategy ["off", "on"] default "off" experimental record "";
