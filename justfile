@@ -77,3 +77,9 @@ wasi-testsuite path:
 # Fuzz the validator against wasmparser, and the tiers against each other and wasmtime: `just fuzz execute --count 200000`.
 fuzz *args:
     fuzz/run.sh "$@"
+
+# Run the board under valgrind, on a random mix of tiers. docs/board.md lists what it gets wrong itself.
+valgrind folder:
+    cargo build --release --package breakeven-cli
+    valgrind --quiet --sigill-diagnostics=no --max-stackframe=2000000 --px-default=allregs-at-each-insn \
+        target/release/breakeven wast --gate guard-pages=off --gate tier-seed=5 "$1"
