@@ -27,7 +27,7 @@ super::declare::gates! {
     CustomPageSizes = "custom-page-sizes" proposal ["off", "on"] default "off" experimental record "";
 
     /// How the interpreter finds a branch's target: by searching, or in a table built at load or at the first call.
-    Endtable = "endtable" strategy ["scan", "eager", "lazy"] default "scan" experimental record "";
+    Endtable = "endtable" strategy ["scan", "eager", "lazy"] default "eager" accepted record "results/endtable/2027-01-02-c404dfa42dab";
     /// Validate a large module's function bodies on several threads.
     ParallelValidate = "parallel-validate" strategy ["off", "on"] default "off" experimental record "";
     /// Validate a function's body at its first call, which lets some invalid modules load.
