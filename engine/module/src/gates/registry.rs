@@ -41,7 +41,7 @@ super::declare::gates! {
     /// When the optimizing compiler compiles a function: never, at load, or once it is hot.
     Optimize = "optimize" strategy ["off", "eager", "hot"] default "off" experimental record "";
     /// Catch compiled code's out-of-bounds accesses with guard pages instead of explicit checks.
-    GuardPages = "guard-pages" strategy ["off", "on"] default "off" experimental record "";
+    GuardPages = "guard-pages" strategy ["off", "on"] default "on" accepted record "results/guard-pages/2027-01-02-9c4a2b16bfd5";
     /// Keep locals in registers in baseline code, placed anew for each loop.
     PinLocals = "pin-locals" strategy ["off", "on"] default "off" experimental record "";
     /// Move a running loop up to a faster tier.
