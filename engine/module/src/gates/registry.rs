@@ -35,7 +35,7 @@ super::declare::gates! {
     /// Write the interpreter's position and fuel back only before the opcodes that observe them.
     DeferState = "defer-state" strategy ["off", "on"] default "off" experimental record "";
     /// When the single-pass compiler compiles a function: never, at load, at its first call, or once it is hot.
-    Baseline = "baseline" strategy ["off", "eager", "lazy", "hot"] default "off" experimental record "";
+    Baseline = "baseline" strategy ["off", "eager", "lazy", "hot"] default "off" declined record "results/baseline/2027-01-02-07a1906bb741";
     /// Under baseline=hot, let a spare core compile functions that are getting hot.
     ParallelCompile = "parallel-compile" strategy ["off", "on"] default "off" experimental record "";
     /// When the optimizing compiler compiles a function: never, at load, or once it is hot.
