@@ -45,7 +45,7 @@ super::declare::gates! {
     /// Keep locals in registers in baseline code, placed anew for each loop.
     PinLocals = "pin-locals" strategy ["off", "on"] default "off" declined record "results/pin-locals/2027-01-02-adef7bdda17e";
     /// Move a running loop up to a faster tier.
-    Osr = "osr" strategy ["off", "on"] default "off" experimental record "";
+    Osr = "osr" strategy ["off", "on"] default "on" accepted record "results/osr/2027-01-02-61bf2653ce42";
     /// Inline small functions in optimized code.
     Inline = "inline" strategy ["off", "on"] default "off" experimental record "";
     /// Ask the kernel for huge pages behind linear memory.
