@@ -29,7 +29,7 @@ super::declare::gates! {
     /// How the interpreter finds a branch's target: by searching, or in a table built at load or at the first call.
     Endtable = "endtable" strategy ["scan", "eager", "lazy"] default "eager" accepted record "results/endtable/2027-01-02-c404dfa42dab";
     /// Validate a large module's function bodies on several threads.
-    ParallelValidate = "parallel-validate" strategy ["off", "on"] default "off" experimental record "";
+    ParallelValidate = "parallel-validate" strategy ["off", "on"] default "on" accepted record "results/parallel-validate/2027-01-02-a6a9d224b3d7";
     /// Validate a function's body at its first call, which lets some invalid modules load.
     LazyValidate = "lazy-validate" strategy ["off", "on"] default "off" experimental record "";
     /// Write the interpreter's position and fuel back only before the opcodes that observe them.
