@@ -54,7 +54,7 @@ super::declare::gates! {
     CowMemory = "cow-memory" strategy ["off", "on"] default "off" experimental record "";
 
     /// The work after which baseline=hot compiles a function.
-    BaselineThreshold = "baseline-threshold" setting default "10" experimental record "";
+    BaselineThreshold = "baseline-threshold" setting default "39" accepted record "results/baseline-threshold/2027-01-02-a73fb5bb47a0";
     /// The work after which optimize=hot compiles a function.
     OptimizeThreshold = "optimize-threshold" setting default "10000" experimental record "";
 
