@@ -37,7 +37,7 @@ super::declare::gates! {
     /// When the single-pass compiler compiles a function: never, at load, at its first call, or once it is hot.
     Baseline = "baseline" strategy ["off", "eager", "lazy", "hot"] default "off" declined record "results/baseline/2027-01-02-07a1906bb741";
     /// Under baseline=hot, let a spare core compile functions that are getting hot.
-    ParallelCompile = "parallel-compile" strategy ["off", "on"] default "off" declined record "results/parallel-compile/2027-01-02-fd43b2a7e5dc";
+    ParallelCompile = "parallel-compile" strategy ["off", "on"] default "on" accepted record "results/parallel-compile/2027-01-02-8c784f93d7ef";
     /// When the optimizing compiler compiles a function: never, at load, or once it is hot.
     Optimize = "optimize" strategy ["off", "eager", "hot"] default "off" experimental record "";
     /// Catch compiled code's out-of-bounds accesses with guard pages instead of explicit checks.
