@@ -43,7 +43,7 @@ super::declare::gates! {
     /// Catch compiled code's out-of-bounds accesses with guard pages instead of explicit checks.
     GuardPages = "guard-pages" strategy ["off", "on"] default "on" accepted record "results/guard-pages/2027-01-02-9c4a2b16bfd5";
     /// Keep locals in registers in baseline code, placed anew for each loop.
-    PinLocals = "pin-locals" strategy ["off", "on"] default "off" declined record "results/pin-locals/2027-01-02-adef7bdda17e";
+    PinLocals = "pin-locals" strategy ["off", "on"] default "on" accepted record "results/pin-locals/2027-01-02-888de1d4b1ac";
     /// Move a running loop up to a faster tier.
     Osr = "osr" strategy ["off", "on"] default "on" accepted record "results/osr/2027-01-02-61bf2653ce42";
     /// Inline small functions in optimized code.
