@@ -37,7 +37,7 @@ pub enum Tier {
 /// A long span is mostly skipped, as when a `br_table` picks one of a loop's many cases, hence the cap.
 #[inline]
 pub const fn heat(span: u32) -> i32 {
-    8 + if span < 256 { span as i32 } else { 256 }
+    8 + if span < 128 { span as i32 } else { 128 }
 }
 
 /// The policy that moves a module's functions between tiers.

@@ -33,7 +33,7 @@ use plan::{Plan, Plans, When};
 use ranking::TICK;
 
 /// A function that is still interpreted at this step is offered to the spare core again, as urgent.
-const URGENT_STEP: u8 = 3;
+const URGENT_STEP: u8 = 4;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     // Compilers run outside these locks, so the data is whole even if one has panicked.

@@ -7,9 +7,9 @@ use breakeven_runtime::{Module, Settings, Tier};
 use super::compile;
 
 /// What compiling any function costs, however small, in bytes of body.
-const FIXED_COST: u32 = 64;
+const FIXED_COST: u32 = 128;
 /// A spare core costs the guest little, so it is given a function this many times sooner.
-const PARALLEL_STEPS: u8 = 8;
+const PARALLEL_STEPS: u8 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum When {
