@@ -35,7 +35,7 @@ super::declare::gates! {
     /// Write the interpreter's position and fuel back only before the opcodes that observe them.
     DeferState = "defer-state" strategy ["off", "on"] default "off" experimental record "";
     /// When the single-pass compiler compiles a function: never, at load, at its first call, or once it is hot.
-    Baseline = "baseline" strategy ["off", "eager", "lazy", "hot"] default "off" declined record "results/baseline/2027-01-02-07a1906bb741";
+    Baseline = "baseline" strategy ["off", "eager", "lazy", "hot"] default "hot" accepted record "results/baseline/2027-01-02-3d7065ec4a9f";
     /// Under baseline=hot, let a spare core compile functions that are getting hot.
     ParallelCompile = "parallel-compile" strategy ["off", "on"] default "on" accepted record "results/parallel-compile/2027-01-02-8c784f93d7ef";
     /// When the optimizing compiler compiles a function: never, at load, or once it is hot.
