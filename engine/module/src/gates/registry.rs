@@ -56,7 +56,7 @@ super::declare::gates! {
     /// The work after which baseline=hot compiles a function.
     BaselineThreshold = "baseline-threshold" setting default "39" accepted record "results/baseline-threshold/2027-01-02-a73fb5bb47a0";
     /// The work after which optimize=hot compiles a function.
-    OptimizeThreshold = "optimize-threshold" setting default "10000" experimental record "";
+    OptimizeThreshold = "optimize-threshold" setting default "2915" accepted record "results/optimize-threshold/2027-01-02-d21447059601";
 
     /// Collect garbage at every allocation.
     GcStress = "gc-stress" test ["off", "on"] default "off" experimental record "";
