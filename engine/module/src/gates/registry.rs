@@ -47,7 +47,7 @@ super::declare::gates! {
     /// Move a running loop up to a faster tier.
     Osr = "osr" strategy ["off", "on"] default "on" accepted record "results/osr/2027-01-02-61bf2653ce42";
     /// Inline small functions in optimized code.
-    Inline = "inline" strategy ["off", "on"] default "off" experimental record "";
+    Inline = "inline" strategy ["off", "on"] default "on" accepted record "results/inline/2027-01-02-40ebe64ee289";
     /// Ask the kernel for huge pages behind linear memory.
     HugePages = "huge-pages" strategy ["off", "on"] default "off" experimental record "";
     /// Map a memory's initial contents copy-on-write instead of copying them.
