@@ -33,8 +33,8 @@ pub(super) fn cost(module: &Module, func: u32) -> u32 {
 
 /// Whether the optimizer can be expected to beat a function's baseline code.
 ///
-/// It gains by inlining, and on floats, objects, exceptions and tail calls. On a large function of
-/// integers its code is no faster, so counting that function's heat would be a pure loss.
+/// It gains by inlining, and on floats, objects, exceptions and tail calls. On vectors, and on a large
+/// function that is mostly integers, its code is no faster, so counting heat there would be a pure loss.
 #[cfg(feature = "baseline")]
 pub(super) fn is_promising(module: &Module, func: u32) -> bool {
     use breakeven_module::ValType;
@@ -42,13 +42,13 @@ pub(super) fn is_promising(module: &Module, func: u32) -> bool {
     const ALWAYS_PROMISING: u32 = 1 << 10;
 
     let (info, flags) = (&module.info, module.info.facts(func).flags);
-    cost(module, func) <= ALWAYS_PROMISING
-        || flags.has_traced_refs()
-        || flags.has_try_table()
-        || flags.makes_tail_calls()
-        || info
-            .locals(func)
-            .any(|(_, ty)| !matches!(ty, ValType::I32 | ValType::I64))
+    let gains_by_kind =
+        flags.has_traced_refs() || flags.has_try_table() || flags.makes_tail_calls();
+    let floats = info
+        .locals(func)
+        .filter(|(_, ty)| matches!(ty, ValType::F32 | ValType::F64));
+    let is_numeric = 3 * floats.map(|(count, _)| count).sum::<u32>() > info.facts(func).num_locals;
+    gains_by_kind || !flags.touches_v128() && (is_numeric || cost(module, func) <= ALWAYS_PROMISING)
 }
 
 impl When {
