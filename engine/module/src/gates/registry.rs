@@ -49,7 +49,7 @@ super::declare::gates! {
     /// Inline small functions in optimized code.
     Inline = "inline" strategy ["off", "on"] default "on" accepted record "results/inline/2027-01-02-40ebe64ee289";
     /// Ask the kernel for huge pages behind linear memory.
-    HugePages = "huge-pages" strategy ["off", "on"] default "off" experimental record "";
+    HugePages = "huge-pages" strategy ["off", "on"] default "off" declined record "results/huge-pages/2027-01-02-71552290eb19";
     /// Map a memory's initial contents copy-on-write instead of copying them.
     CowMemory = "cow-memory" strategy ["off", "on"] default "off" experimental record "";
 
