@@ -51,7 +51,7 @@ super::declare::gates! {
     /// Ask the kernel for huge pages behind linear memory.
     HugePages = "huge-pages" strategy ["off", "on"] default "off" declined record "results/huge-pages/2027-01-02-71552290eb19";
     /// Map a memory's initial contents copy-on-write instead of copying them.
-    CowMemory = "cow-memory" strategy ["off", "on"] default "off" experimental record "";
+    CowMemory = "cow-memory" strategy ["off", "on"] default "off" declined record "results/cow-memory/2027-01-02-23b639e782a4";
 
     /// The work after which baseline=hot compiles a function.
     BaselineThreshold = "baseline-threshold" setting default "39" accepted record "results/baseline-threshold/2027-01-02-a73fb5bb47a0";
