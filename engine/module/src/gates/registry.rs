@@ -31,7 +31,7 @@ super::declare::gates! {
     /// Validate a large module's function bodies on several threads.
     ParallelValidate = "parallel-validate" strategy ["off", "on"] default "on" accepted record "results/parallel-validate/2027-01-02-a6a9d224b3d7";
     /// Validate a function's body at its first call, which lets some invalid modules load.
-    LazyValidate = "lazy-validate" strategy ["off", "on"] default "off" experimental record "";
+    LazyValidate = "lazy-validate" strategy ["off", "on"] default "off" declined record "results/lazy-validate/2027-01-02-500a22aa3e8e";
     /// Write the interpreter's position and fuel back only before the opcodes that observe them.
     DeferState = "defer-state" strategy ["off", "on"] default "off" experimental record "";
     /// When the single-pass compiler compiles a function: never, at load, at its first call, or once it is hot.
