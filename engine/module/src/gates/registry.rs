@@ -39,7 +39,7 @@ super::declare::gates! {
     /// Under baseline=hot, let a spare core compile functions that are getting hot.
     ParallelCompile = "parallel-compile" strategy ["off", "on"] default "on" accepted record "results/parallel-compile/2027-01-02-8c784f93d7ef";
     /// When the optimizing compiler compiles a function: never, at load, or once it is hot.
-    Optimize = "optimize" strategy ["off", "eager", "hot"] default "off" declined record "results/optimize/2027-01-02-c811e4106d0f";
+    Optimize = "optimize" strategy ["off", "eager", "hot"] default "hot" accepted record "results/optimize/2027-01-02-0bb149ac2b8b";
     /// Catch compiled code's out-of-bounds accesses with guard pages instead of explicit checks.
     GuardPages = "guard-pages" strategy ["off", "on"] default "on" accepted record "results/guard-pages/2027-01-02-9c4a2b16bfd5";
     /// Keep locals in registers in baseline code, placed anew for each loop.
