@@ -210,7 +210,7 @@ fn cycles_leave_memory_flat_at_full_size() {
 
 /// Allocates `total` objects of about 1 KB, keeping the last `live`, and bounds the peak memory.
 fn check_churn(total: i32, live: i32, most_kib: u64) {
-    let before = kib("VmRSS");
+    let (before, code_before) = (kib("VmRSS"), kib("RssFile"));
     let guest = &mut Guest::new(&engine());
     guest.load(
         r#"(type $block (array i64)) (type $ring (array (mut (ref null $block))))
@@ -223,9 +223,11 @@ fn check_churn(total: i32, live: i32, most_kib: u64) {
           (array.get $block (array.get $ring (local.get $ring) (i32.const 0)) (i32.const 124)))"#,
     );
     assert_eq!(guest.call::<_, i64>("churn", (total, live)), live.into());
-    let peak = kib("VmHWM");
+    // The compilers' own code, which is read from the executable, is not the guest's garbage.
+    let code = kib("RssFile").saturating_sub(code_before);
+    let peak = kib("VmHWM") - code;
     println!("peak {peak} KiB, from {before} KiB");
-    assert!(peak - before < most_kib);
+    assert!(peak < before + most_kib);
 }
 
 #[test]
