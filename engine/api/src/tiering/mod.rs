@@ -15,8 +15,9 @@ mod ranking;
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use breakeven_module::ModuleInfo;
+use breakeven_module::{ModuleInfo, cores};
 use breakeven_runtime::abi::Entry;
 use breakeven_runtime::tiering::Policy;
 use breakeven_runtime::{Engine, Module, Settings, Slot};
@@ -34,6 +35,11 @@ use ranking::TICK;
 
 /// A function that is still interpreted at this step is offered to the spare core again, as urgent.
 const URGENT_STEP: u8 = 4;
+
+/// With no spare core, the guest itself compiles ahead of need, from this step on, once its module is
+/// this old. By then a wasted compilation is a small part of the run.
+const ONE_CORE_STEP: u8 = 2;
+const ONE_CORE_AGE: Duration = Duration::from_millis(5);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     // Compilers run outside these locks, so the data is whole even if one has panicked.
@@ -73,6 +79,7 @@ impl Tiering {
         let policy = Arc::new(ModulePolicy {
             shared: shared.clone(),
             loops: Arc::default(),
+            created: Instant::now(),
         });
         let module = Module::new(engine, info, Some(policy.clone()));
         for slot in module.slots() {
@@ -108,6 +115,7 @@ type LoopEntries = Mutex<BTreeMap<(u32, Tier), Option<usize>>>;
 struct ModulePolicy {
     shared: Arc<Shared>,
     loops: Arc<LoopEntries>,
+    created: Instant,
 }
 
 impl ModulePolicy {
@@ -158,12 +166,14 @@ impl ModulePolicy {
         }
         let job = || self.job(slot, plan, Tier::Baseline, at_loop);
         let steps = notes::steps(slot) + 1;
-        if steps >= self.shared.plans.steps {
+        let is_due = steps >= self.shared.plans.steps
+            || steps >= ONE_CORE_STEP && self.created.elapsed() > ONE_CORE_AGE && cores() == 1;
+        if is_due {
             self.shared.compilers.run(module, &job());
         } else if [1, URGENT_STEP].contains(&steps) && slot.tier() == Tier::Interpreter {
             self.shared.queue.offer_early(module, job(), steps > 1);
         }
-        notes::set_steps(slot, steps % self.shared.plans.steps);
+        notes::set_steps(slot, if is_due { 0 } else { steps });
         self.step(module, slot, plan)
     }
 
