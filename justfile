@@ -61,14 +61,14 @@ embed module="benches/corpus/modules/json.wasm":
 wide *parts:
     benches/wide/build.sh "$@"
 
-# Time each feature of WebAssembly beside the peers, after `just peers`.
+# Time each feature of WebAssembly, through the command line and the library, beside the peers, after `just peers`.
 features *args:
     benches/features/build.sh
-    cargo build --release --package breakeven-cli
-    benches/tools/workloads.py run benches/features/manifest.toml --rounds 3 "$@" \
-        --engine 'breakeven --gate threads=on' --engine wasmi --engine winch --engine cranelift --engine v8
-    benches/tools/workloads.py run benches/features/manifest.toml fuel --rounds 3 \
-        --fuel --engine breakeven --engine wasmi --engine winch --engine cranelift
+    cargo build --release --package breakeven-cli --package breakeven-micro --features compilers
+    GATES=threads=on benches/tools/workloads.py run benches/features/manifest.toml --rounds 5 "$@" \
+        --engine 'breakeven --gate threads=on' --engine library --engine wasmi --engine winch --engine cranelift --engine v8
+    benches/tools/workloads.py run benches/features/manifest.toml fuel --rounds 5 \
+        --fuel --engine breakeven --engine library --engine wasmi --engine winch --engine cranelift
 
 # Run the preview 1 tests in a checkout of WebAssembly/wasi-testsuite, branch prod/testsuite-base.
 wasi-testsuite path:

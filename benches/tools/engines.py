@@ -17,7 +17,11 @@ PEERS = {
     "cranelift": [str(PEER_BINARIES / "peer-cranelift"), "run"],
     "v8": [str(ROOT / ".cache/node/bin/node"), str(ROOT / "benches/peers/v8.mjs"), "run"],
 }
-ENGINES = {"breakeven": [str(ROOT / "target/release/breakeven"), "run"], **PEERS}
+ENGINES = {
+    "breakeven": [str(ROOT / "target/release/breakeven"), "run"],
+    "library": [str(ROOT / "target/release/embed"), "run"],
+    **PEERS,
+}
 
 
 class Refused(Exception):

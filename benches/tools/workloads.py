@@ -64,7 +64,7 @@ def time_cell(module: Path, size: Size, names: list[str], rounds: int) -> list[f
 
 def table(manifest: Manifest, chosen: list[Workload], args: argparse.Namespace) -> bool:
     """Prints total milliseconds. True if no output was wrong and the first engine ran them all."""
-    names = args.engine or list(engines.ENGINES)
+    names = args.engine or ["breakeven", *engines.PEERS]
     print(f"{'ms':26}", *(f"{name[:12]:>12}" for name in names))
     if args.fuel:
         names = [f"{name} --fuel {AMPLE_FUEL}" for name in names]
