@@ -2,6 +2,7 @@
 //! it cannot see: the native stack, positions, fuel, counts and heat, in every mode.
 
 mod control;
+mod memory;
 mod metering;
 mod opcodes;
 mod support;

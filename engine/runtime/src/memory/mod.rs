@@ -103,6 +103,7 @@ impl Memory {
                 Form {
                     accessible: committed(len),
                     image,
+                    can_move,
                 },
             )
             .map_or_else(map, Ok)
@@ -227,13 +228,14 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         let (len, mapping) = (committed(self.own.size()), lock(&self.state).mapping.take());
-        // A mapping that can move is accessible throughout, and the pool must not take it for a reservation.
+        // A new memory that can move maps only its size, so one with room to spare would wait in vain.
         if let Some(mapping) = mapping.filter(|mapping| !self.can_move || mapping.size() == len) {
             self.pool.give(
                 mapping,
                 Form {
                     accessible: len,
                     image: self.image,
+                    can_move: self.can_move,
                 },
             );
         }

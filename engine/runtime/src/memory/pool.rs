@@ -18,6 +18,8 @@ pub(super) struct Form {
     pub(super) accessible: usize,
     /// The id of the image in them, or 0 if they are all zero.
     pub(super) image: u64,
+    /// Whether it is accessible throughout and may be extended, rather than a reservation.
+    pub(super) can_move: bool,
 }
 
 /// Mappings that are as they were before they were written to.
