@@ -16,8 +16,9 @@ pub unsafe fn throw(mut m: Machine) -> Exit {
     let object = m.object(exception);
     gc::pop_fields(&mut m, object, &shape.fields[1..]);
     shape.fields[0].write(object, Value::scalar(m.act.instance().tag(tag).into()));
-    m.push(exception);
-    throw_ref(m)
+    // The frame may have no slot to spare, so the exception is not pushed for `throw_ref`.
+    let _ = m.act.store().throw(exception);
+    unwind(m)
 }
 
 #[inline(never)]

@@ -1,3 +1,4 @@
+use breakeven_runtime::stack::VALUE_SLOTS;
 use breakeven_runtime::{Cause, Settings, Trap};
 
 use crate::support::{Guest, every_mode, settings};
@@ -144,6 +145,32 @@ fn branches_work_after_a_catch() {
                 (br $again)))
             (i32.add (local.get $sum))))"#;
     assert_in_every_mode(source, &[(0, 1000), (4, 1010)]);
+}
+
+#[test]
+fn a_throw_from_the_last_slots_of_the_stack_writes_nothing_past_them() {
+    // Just past the value stack lies the high half of its first slot, which is `$kept` here.
+    let run = |locals: usize| {
+        let source = format!(
+            r#"(module (tag $t)
+                (func $throw (local {}) (throw $t))
+                (func $down (param i32) (local {})
+                    (if (local.get 0)
+                        (then (call $down (i32.sub (local.get 0) (i32.const 1))))
+                        (else (call $throw))))
+                (func (export "f") (result i32) (local $kept v128)
+                    (block (try_table (catch $t 0) (call $down (i32.const {}))))
+                    (v128.any_true (local.get $kept))))"#,
+            "i32 ".repeat(locals),
+            "i32 ".repeat(4000),
+            VALUE_SLOTS / 4000 - 3
+        );
+        Guest::new(settings(&[]), &source).call("f", 0)
+    };
+    let sizes: Vec<usize> = (0..8000).collect();
+    let too_large = sizes.partition_point(|&locals| run(locals).is_ok());
+    assert_eq!(run(too_large), Err(Trap::StackOverflow));
+    assert_eq!(run(too_large - 1), Ok(0));
 }
 
 #[test]
