@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use breakeven_module::gates::Endtable;
-use breakeven_module::{BodyFacts, Error, FuncType, Gate, Handler, SideTable, WideBranch};
+use breakeven_module::{BodyFacts, Error, FuncType, Gate, SideTable, WideBranch};
 use breakeven_runtime::tiering::heat;
 use breakeven_runtime::{Module, Slot, Store};
 
 use crate::activation::Caller;
+use crate::catches::Catches;
 use crate::dispatch::{Dispatch, Mode};
 use crate::machine::{Ip, Table};
 
@@ -54,7 +55,7 @@ unsafe impl Sync for Function {}
 /// What only exceptions and collections need, found on demand.
 #[derive(Default)]
 struct Rare {
-    handlers: OnceLock<Vec<Handler>>,
+    catches: OnceLock<Catches>,
     /// By an opcode's offset, the ascending indices in the frame of the traced references before it.
     roots: Mutex<BTreeMap<u32, Box<[u32]>>>,
 }
@@ -225,14 +226,13 @@ impl Function {
         fp.add(self.locals as usize + Caller::SLOTS)
     }
 
-    /// Its catch clauses, in the order of their ranges' ends.
-    pub fn handlers(&self) -> &[Handler] {
-        if !self.facts().flags.has_try_table() {
-            return &[];
-        }
-        let rare = self.rare.get_or_init(Box::default);
-        rare.handlers
-            .get_or_init(|| self.module().info.handlers(self.slot().index))
+    /// Its catch clauses, if it has a `try_table`.
+    pub fn catches(&self) -> Option<&Catches> {
+        self.facts().flags.has_try_table().then(|| {
+            let rare = self.rare.get_or_init(Box::default);
+            rare.catches
+                .get_or_init(|| Catches::new(&self.module().info.handlers(self.slot().index)))
+        })
     }
 
     /// Visits the index in the frame of each traced reference before the opcode at `offset`.

@@ -25,6 +25,7 @@ mod machine;
 mod handlers;
 
 mod activation;
+mod catches;
 mod dispatch;
 mod function;
 mod immediates;

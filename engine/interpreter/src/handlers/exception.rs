@@ -38,18 +38,15 @@ pub unsafe fn unwind(mut m: Machine) -> Exit {
     let tag = m.act.store().heap.first_field(exception);
     loop {
         let function = m.act.function();
-        let (handlers, offset) = (
-            function.handlers(),
-            function.observed_offset(m.act.position),
-        );
-        let catches = |handler: &&Handler| {
-            handler.range.start <= offset
-                && handler
-                    .tag
-                    .is_none_or(|index| m.act.instance().tag(index) == tag)
+        let offset = function.observed_offset(m.act.position);
+        let matches = |handler: &&Handler| {
+            handler
+                .tag
+                .is_none_or(|index| m.act.instance().tag(index) == tag)
         };
-        let not_ended = handlers.partition_point(|handler| handler.range.end <= offset);
-        if let Some(handler) = handlers[not_ended..].iter().find(catches) {
+        if let Some(catches) = function.catches()
+            && let Some(handler) = catches.guarding(offset).find(matches)
+        {
             return catch(m, handler);
         }
         if !m.pop_frame() {

@@ -137,7 +137,7 @@ impl ModuleInfo {
         FrameTypes { locals, operands }
     }
 
-    /// The catch clauses of the valid function `func`.
+    /// The catch clauses of the valid function `func`, in the order of their ranges' ends.
     ///
     /// Those of an inner `try_table` come before those of an outer one, so the first that guards an
     /// offset and matches an exception is the one that catches it.
