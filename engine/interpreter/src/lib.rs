@@ -41,6 +41,3 @@ pub const INTERPRETER: Interpreter = Interpreter {
     positions: inspect::positions,
     roots: inspect::roots,
 };
-
-/// Whether this build's handlers jump to each other. If not, each returns to a loop, which is slower.
-pub const USES_TAIL_CALLS: bool = cfg!(tail_calls);

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::io;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use breakeven_module::{ExternKind, ModuleInfo, Proposal};
+use breakeven_module::{ExternKind, Gate, ModuleInfo, Proposal};
 
 use crate::abi::Entry;
 use crate::code::{Code, CodeInfo, Site};
@@ -112,7 +112,7 @@ impl Module {
     /// the gates allow.
     pub(crate) fn uses_heap(&self) -> bool {
         let gates = &self.engine.settings.gates;
-        let proposals = if gates.lazy_validate() {
+        let proposals = if gates.is_on(Gate::LazyValidate) {
             gates.proposals()
         } else {
             self.info.needs

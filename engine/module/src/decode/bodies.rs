@@ -8,7 +8,7 @@ use std::thread;
 use super::{Decoder, grammar, reserve};
 use crate::gates::Endtable;
 use crate::validate::{Scratch, Validator};
-use crate::{Body, Error, ModuleInfo, Proposals, Result, limits};
+use crate::{Body, Error, Gate, ModuleInfo, Proposals, Result, limits};
 
 /// The bytes of code that a thread takes at a time, which bounds the wait for the last one.
 const BATCH_BYTES: u32 = 8 << 10;
@@ -135,7 +135,7 @@ impl Job {
 pub(super) fn validate_all(module: ModuleInfo) -> Result<ModuleInfo> {
     let code = module.code_range();
     let worthwhile = code.len() as u32 / BYTES_PER_THREAD;
-    let threads = match module.gates.parallel_validate() && worthwhile > 1 {
+    let threads = match module.gates.is_on(Gate::ParallelValidate) && worthwhile > 1 {
         true => worthwhile.min(crate::cores()),
         false => 1,
     };

@@ -18,7 +18,7 @@ pub(crate) use raw_types::{Features, Raw};
 use crate::limits::{self, Limit};
 use crate::validate::Scratch;
 use crate::{
-    Error, ErrorKind, Gates, ModuleBytes, ModuleInfo, Proposals, Result, Section, Span,
+    Error, ErrorKind, Gate, Gates, ModuleBytes, ModuleInfo, Proposals, Result, Section, Span,
     TypeRegistry,
 };
 
@@ -85,7 +85,7 @@ fn decode(bytes: &ModuleBytes, registry: &Arc<TypeRegistry>, gates: &Gates) -> R
         Some(refusal) => Err(module
             .grammar_error(module.imported.funcs)
             .unwrap_or(refusal)),
-        None if gates.lazy_validate() => Ok(module),
+        None if gates.is_on(Gate::LazyValidate) => Ok(module),
         None => bodies::validate_all(module),
     }
 }

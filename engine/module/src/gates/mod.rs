@@ -120,16 +120,6 @@ impl Default for Gates {
     }
 }
 
-macro_rules! getters {
-    ($read:ident -> $ty:ty: $($getter:ident $gate:ident),+) => {$(
-        #[doc = concat!("The value of [`Gate::", stringify!($gate), "`].")]
-        #[inline]
-        pub fn $getter(&self) -> $ty {
-            self.$read(Gate::$gate)
-        }
-    )+};
-}
-
 impl Gates {
     /// Every line of the registry.
     pub fn all() -> &'static [GateInfo] {
@@ -262,15 +252,6 @@ impl Gates {
     pub fn optimize(&self) -> Optimize {
         [Optimize::Off, Optimize::Eager, Optimize::Hot][self.number(Gate::Optimize) as usize]
     }
-
-    getters!(is_on -> bool:
-        parallel_validate ParallelValidate, lazy_validate LazyValidate, defer_state DeferState,
-        guard_pages GuardPages, pin_locals PinLocals, osr Osr, inline Inline,
-        huge_pages HugePages, cow_memory CowMemory, gc_stress GcStress);
-
-    getters!(number -> u32:
-        baseline_threshold BaselineThreshold, optimize_threshold OptimizeThreshold,
-        tier_seed TierSeed);
 }
 
 impl fmt::Debug for Gates {

@@ -1,7 +1,7 @@
 //! The gate registry. No test here depends on a default, so that a flip changes none.
 
 use breakeven_module::gates::{Baseline, Endtable, GateKind, GateState, Optimize};
-use breakeven_module::{Gates, Proposal, Proposals};
+use breakeven_module::{Gate, Gates, Proposal, Proposals};
 
 #[test]
 fn each_gate_starts_at_its_default_and_takes_each_of_its_values() {
@@ -43,7 +43,7 @@ fn the_registry_keeps_its_rules() {
             info.name
         );
     }
-    assert!(!Gates::default().lazy_validate());
+    assert!(!Gates::default().is_on(Gate::LazyValidate));
 }
 
 #[test]

@@ -11,8 +11,6 @@ use std::mem::transmute_copy;
 pub(super) type Native = std::arch::x86_64::__m128i;
 #[cfg(target_arch = "aarch64")]
 pub(super) type Native = std::arch::aarch64::uint8x16_t;
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-pub(super) type Native = u128;
 
 const _: () = assert!(
     cfg!(target_endian = "little"),
@@ -88,12 +86,6 @@ impl V128 {
     #[inline(always)]
     pub fn halves(self) -> [u64; 2] {
         super::vector_native::opaque(self).lanes()
-    }
-
-    /// The vector whose first lane is the least significant part of `bits`.
-    #[inline(always)]
-    pub fn from_bits(bits: u128) -> Self {
-        Self::from_le_bytes(bits.to_le_bytes())
     }
 
     /// The vector as a number, whose least significant part is the first lane.
