@@ -127,7 +127,7 @@ pub enum Operand {
     Varies,
 }
 
-/// What an opcode does with the position and fuel that the interpreter holds in registers.
+/// What an opcode does with the position and fuel that the interpreter has yet to write back.
 #[allow(clippy::upper_case_acronyms)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Observer {

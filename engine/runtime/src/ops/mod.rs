@@ -1,10 +1,10 @@
 //! The meaning of each pure operation, as one function named as the op table names it.
 //!
-//! The interpreter inlines these functions, and the compilers call them for whatever is too rare
-//! to deserve machine code. A parameter's Rust type says how the operation reads it (`u32` or
-//! `i32` for an `i32`), a comparison returns `bool`, and an operation that can trap returns a
-//! `Result`. An immediate comes after the operands. A memory access is given its bytes or its
-//! atomic cell, so the bounds check is the caller's.
+//! The interpreter inlines these functions, and the compilers emit code that must give the same
+//! results. A parameter's Rust type says how the operation reads it (`u32` or `i32` for an `i32`),
+//! a comparison returns `bool`, and an operation that can trap returns a `Result`. An immediate
+//! comes after the operands. A memory access is given its bytes or its atomic cell, so the bounds
+//! check is the caller's.
 
 /// Defines inlinable functions from one-line equations.
 macro_rules! define {
