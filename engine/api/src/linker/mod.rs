@@ -11,7 +11,7 @@ use breakeven_module as inner;
 use self::names::Names;
 use crate::error::nearest;
 use crate::func::Host;
-use crate::instance::{Definition, instantiate};
+use crate::imports::{Definition, instantiate};
 use crate::{
     AsContext, AsContextMut, Caller, Context, Engine, Error, Extern, FuncType, ImportType,
     Instance, InstancePre, IntoFunc, Module, Result, Val, ensure,

@@ -1,10 +1,11 @@
 //! `breakeven run`.
 
+mod budget;
 mod grants;
 mod invoke;
-mod limits;
 pub mod measures;
 mod options;
+mod watchdog;
 
 use std::fs::File;
 use std::mem::ManuallyDrop;
@@ -18,9 +19,10 @@ pub use options::Options;
 
 use crate::exit;
 use crate::source::Source;
+use budget::MemoryBudget;
 use invoke::Entry;
-use limits::{MemoryBudget, Watchdog};
 use measures::Stopwatch;
+use watchdog::Watchdog;
 
 /// The store's data.
 struct Host {
@@ -190,7 +192,7 @@ fn explain(error: anyhow::Error, budget: &MemoryBudget, options: &Options) -> an
         (Some(Trap::OutOfFuel), Some(fuel), _) => {
             error.context(format!("the guest used up --fuel {fuel}"))
         }
-        (Some(Trap::Interrupt), _, Some(timeout)) => error.context(limits::timed_out(timeout)),
+        (Some(Trap::Interrupt), _, Some(timeout)) => error.context(watchdog::timed_out(timeout)),
         _ => match budget.refusal() {
             Some(refusal) => error.context(refusal),
             None => error,
