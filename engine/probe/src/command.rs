@@ -17,11 +17,12 @@ use crate::host::{Ending, Host, Observation, Trial};
 const MODULE: &str = "{module}";
 const DIR: &str = "{dir}";
 const LISTEN: &str = "{listen}";
+/// How long one module may take before it counts as hung.
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A host that is started afresh for each module.
 pub struct Command {
     words: Vec<OsString>,
-    timeout: Duration,
 }
 
 impl Command {
@@ -34,10 +35,7 @@ impl Command {
     /// If there are no words.
     pub fn new(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self> {
         let words = words.into_iter().map(Into::into).collect();
-        let mut command = Self {
-            words,
-            timeout: Duration::from_secs(10),
-        };
+        let mut command = Self { words };
         ensure!(!command.words.is_empty(), "the command to probe is empty");
         if !command.mentions(MODULE) {
             command.words.push(MODULE.into());
@@ -45,38 +43,10 @@ impl Command {
         Ok(command)
     }
 
-    /// Sets how long one module may take before it counts as hung. The default is 10 seconds.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
-    }
-
     fn mentions(&self, placeholder: &str) -> bool {
         self.words
             .iter()
             .any(|word| word.to_string_lossy().contains(placeholder))
-    }
-
-    /// Waits for `child`, playing its client if it has an address.
-    fn wait(&self, child: &mut Child, mut server: Option<SocketAddr>) -> io::Result<Ending> {
-        let start = Instant::now();
-        while start.elapsed() < self.timeout {
-            if let Some(status) = child.try_wait()? {
-                let signal = Ending::Signal(status.signal().unwrap_or_default());
-                return Ok(status.code().map_or(signal, Ending::Status));
-            }
-            if let Some(stream) = server.and_then(|address| TcpStream::connect(address).ok()) {
-                server = None;
-                // It ends when the host does, whose verdict is all that matters.
-                std::thread::spawn(move || {
-                    (&stream).write_all(REQUEST.as_bytes())?;
-                    io::copy(&mut &stream, &mut &stream)
-                });
-            }
-            std::thread::sleep(Duration::from_micros(500));
-        }
-        child.kill()?;
-        child.wait()?;
-        Ok(Ending::Unfinished)
     }
 }
 
@@ -111,7 +81,7 @@ impl Host for Command {
             .stderr(File::create(&stderr)?)
             .spawn()
             .with_context(|| format!("cannot start `{}`", words[0].display()))?;
-        let ending = self.wait(&mut child, server)?;
+        let ending = wait(&mut child, server)?;
         let read = |path| fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Ok(Some(Observation {
             ending,
@@ -119,6 +89,29 @@ impl Host for Command {
             stderr: read(stderr)?,
         }))
     }
+}
+
+/// Waits for `child`, playing its client if it has an address.
+fn wait(child: &mut Child, mut server: Option<SocketAddr>) -> io::Result<Ending> {
+    let start = Instant::now();
+    while start.elapsed() < TIMEOUT {
+        if let Some(status) = child.try_wait()? {
+            let signal = Ending::Signal(status.signal().unwrap_or_default());
+            return Ok(status.code().map_or(signal, Ending::Status));
+        }
+        if let Some(stream) = server.and_then(|address| TcpStream::connect(address).ok()) {
+            server = None;
+            // It ends when the host does, whose verdict is all that matters.
+            std::thread::spawn(move || {
+                (&stream).write_all(REQUEST.as_bytes())?;
+                io::copy(&mut &stream, &mut &stream)
+            });
+        }
+        std::thread::sleep(Duration::from_micros(500));
+    }
+    child.kill()?;
+    child.wait()?;
+    Ok(Ending::Unfinished)
 }
 
 /// The socket that finds the port never listens. So it cannot keep the host from that port, even

@@ -6,7 +6,7 @@ use std::fmt;
 use anstyle::{AnsiColor, Style};
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
-/// What a host does with one function, from best to worst.
+/// What a host does with one function. After `Untrusted`, the states go from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
     /// Its checks could not be believed, because a function that they need did not pass.
