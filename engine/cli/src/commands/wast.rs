@@ -26,7 +26,7 @@ pub fn run(options: &Options) -> Result<i32> {
     } else {
         exit::print(&report)
     }?;
-    Ok(if report.tally.fail == 0 {
+    Ok(if report.is_green() {
         exit::SUCCESS
     } else {
         exit::FAILURE

@@ -65,6 +65,21 @@ fn wast_counts_verdicts_for_each_file_and_exits_1_on_a_fail() {
 }
 
 #[test]
+fn wast_exits_0_only_if_every_command_passes_or_is_gated() {
+    for (script, status) in [
+        ("(module (memory 1 1 shared))", 0),
+        ("(module (func", 1),
+        (
+            r#"(module) (assert_suspension (invoke "f") "unhandled")"#,
+            1,
+        ),
+    ] {
+        let scene = Scene::new().file("s.wast", script);
+        scene.run("wast s.wast").ends(status, &[]);
+    }
+}
+
+#[test]
 fn gates_lists_values_default_state_and_record() {
     let gates = Scene::new().run("gates --json").json();
     let endtable = gates
