@@ -11,8 +11,7 @@ use crate::imports::{Definition, instantiate};
 use crate::store::{Core, Stored};
 use crate::{
     AsContext, AsContextMut, Error, Export, Extern, Func, Global, Memory, Module, ModuleExport,
-    Result, SharedMemory, StoreContextMut, Table, Tag, TypedFunc, WasmParams, WasmResults,
-    format_err,
+    Result, SharedMemory, StoreContext, Table, Tag, TypedFunc, WasmParams, WasmResults, format_err,
 };
 
 /// An instance of a [`Module`] in a store.
@@ -61,9 +60,9 @@ impl Instance {
     #[track_caller]
     pub fn exports<'a, T: 'static>(
         &self,
-        store: impl Into<StoreContextMut<'a, T>>,
+        store: impl Into<StoreContext<'a, T>>,
     ) -> impl ExactSizeIterator<Item = Export<'a>> {
-        let core = &*store.into().core;
+        let core = store.into().core;
         core.exports(or_panic(self.raw(core)))
     }
 

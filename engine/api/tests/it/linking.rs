@@ -190,6 +190,8 @@ fn a_module_lists_its_imports_and_exports_in_order() {
         .define_unknown_imports_as_default_values(&mut guest.store, &module)
         .unwrap();
     let instance = guest.instantiate(&module).unwrap().instance();
+    let names: Vec<_> = instance.exports(&guest.store).map(|e| e.name()).collect();
+    assert_eq!(names, ["z", "a"]);
     for (name, ty) in exports {
         let by_index =
             instance.get_module_export(&mut guest.store, &module.get_export_index(name).unwrap());
