@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use breakeven::Config;
 use breakeven::gates::Gates;
+use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
 
@@ -55,13 +56,31 @@ pub fn parse() -> Command {
     {
         words.insert(1, "run".into());
     }
-    Cli::parse_from(words).command
+    let cli = Cli::try_parse_from(words);
+    cli.unwrap_or_else(|error| with_tip(error).exit()).command
+}
+
+/// Says what stands here for one of wasmtime's groups of options, if that is the mistake.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let option = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+    let instead = match option.as_deref() {
+        Some("-W" | "--wasm") => "--fuel, --timeout, --max-memory or --gate PROPOSAL=on",
+        Some("-S" | "--wasi") => "--dir, --env or --listen",
+        Some("-O" | "--optimize" | "-C" | "--codegen") => "--gate; `breakeven gates` lists them",
+        _ => return error,
+    };
+    let tip = format!("for this option of wasmtime's, use {instead}");
+    error.insert(
+        ContextKind::Suggested,
+        ContextValue::StyledStrs(vec![tip.into()]),
+    );
+    error
 }
 
 /// Whether the first argument is a path or one of `run`'s options, rather than a subcommand.
 fn implies_run(first: &str) -> bool {
     first.contains(['.', '/'])
-        || first.starts_with("--") && !["--help", "--version"].contains(&first)
+        || first.starts_with('-') && !["-h", "--help", "-V", "--version"].contains(&first)
 }
 
 #[derive(Args)]

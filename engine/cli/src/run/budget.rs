@@ -4,7 +4,7 @@ use anyhow::Result;
 use breakeven::ResourceLimiter;
 
 /// Keeps the sum of a store's memories within a limit, so that declaring several is no way round
-/// it. Its tables get as much again.
+/// it. The GC heap counts as one of them. The store's tables get as much again.
 pub struct MemoryBudget {
     limit: u64,
     memory_bytes: u64,

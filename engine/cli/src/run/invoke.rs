@@ -104,7 +104,7 @@ fn parse(ty: &ValType, word: &str) -> Option<Val> {
             let (digits, radix) = word
                 .strip_prefix("0x")
                 .map_or((word, 10), |digits| (digits, 16));
-            u128::from_str_radix(digits, radix)
+            u128::from_str_radix(&digits.replace('_', ""), radix)
                 .ok()
                 .map(|bits| Val::V128(bits.into()))
         }

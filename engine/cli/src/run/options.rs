@@ -27,7 +27,7 @@ pub struct Options {
     pub preloads: Vec<(String, PathBuf)>,
 
     /// Trap after about N instructions
-    #[arg(long, value_name = "N", help_heading = "Limits")]
+    #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Limits")]
     pub fuel: Option<u64>,
     /// Trap after this long, such as 2s or 500ms
     #[arg(long, value_name = "TIME", value_parser = parse_time, help_heading = "Limits")]
@@ -83,6 +83,11 @@ fn parse_preload(text: &str) -> Result<(String, PathBuf), &'static str> {
         .split_once('=')
         .ok_or("expected NAME=MODULE, such as env=lib.wasm")?;
     Ok((name.into(), path.into()))
+}
+
+fn parse_count(text: &str) -> Result<u64, String> {
+    let count = text.replace('_', "").parse();
+    count.map_err(|error| format!("{error}; expected a whole number such as 1_000_000"))
 }
 
 /// A bare number is seconds.

@@ -29,6 +29,7 @@ fn arguments_are_read_by_the_exports_type_and_results_come_one_to_a_line() {
         ("mixed 1 .5 0x1p4", "16\n0.5\n1\n"),
         ("reference null", "<null externref>\n"),
         ("vector 0x10000000000000000", "18446744073709551616\n"),
+        ("vector 0x1_0000", "65536\n"),
     ] {
         assert_eq!(invoke(line).output(), results, "{line}");
     }

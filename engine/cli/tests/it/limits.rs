@@ -13,7 +13,7 @@ fn fuel_stops_a_loop_even_in_the_start_function() {
             .ends(134, &["--fuel 10000", "spin"]);
     }
     Scene::with_module(&wasi_command(""))
-        .run("run --fuel 10000 m.wat")
+        .run("run --fuel 10_000 m.wat")
         .ends(0, &[]);
 }
 
@@ -101,4 +101,7 @@ fn a_limit_that_cannot_be_read_is_a_usage_error_with_an_example() {
     Scene::new()
         .run("run --max-memory lots m.wat")
         .ends(2, &["64MiB"]);
+    Scene::new()
+        .run("run --fuel plenty m.wat")
+        .ends(2, &["1_000_000"]);
 }

@@ -23,14 +23,25 @@ fn print_strings(which: &str) -> Scene {
 #[test]
 fn text_and_binary_modules_run_with_or_without_the_word_run() {
     let scene = Scene::with_module(&hello()).file("m.wasm", wat::parse_str(hello()).unwrap());
-    for line in ["run m.wat", "run m.wasm", "m.wasm", "--env A=1 m.wasm"] {
+    for line in [
+        "run m.wat",
+        "run m.wasm",
+        "m.wasm",
+        "--env A=1 m.wasm",
+        "-v m.wasm",
+    ] {
         assert_eq!(scene.run(line).output(), "hello\n");
     }
-    let piped = std::fs::File::open(scene.path("m.wasm")).unwrap();
-    assert_eq!(
-        Ran::of(scene.command("run -").stdin(piped)).output(),
-        "hello\n"
-    );
+    for line in ["run -", "-"] {
+        let piped = std::fs::File::open(scene.path("m.wasm")).unwrap();
+        assert_eq!(
+            Ran::of(scene.command(line).stdin(piped)).output(),
+            "hello\n"
+        );
+    }
+    for line in ["-h", "--help", "-V", "--version"] {
+        assert!(!scene.run(line).output().contains("--invoke"), "{line}");
+    }
 }
 
 #[test]
