@@ -1,9 +1,23 @@
 // The only module that touches the file system.
 
-import { lstatSync, readFileSync } from "node:fs";
-import { sep } from "node:path";
+import { lstatSync, readFileSync, statSync } from "node:fs";
+import { basename, dirname, sep } from "node:path";
 
 const LARGEST_FILE = 16 * 1024 * 1024;
+
+/**
+ * The folder of a record that is given by that folder or by its record.json.
+ * @param {string} path
+ */
+export function folderOf(path) {
+  if (basename(path) !== "record.json") return path;
+  try {
+    if (statSync(path).isDirectory()) return path;
+  } catch {
+    // Reading the file will say what is wrong with it.
+  }
+  return dirname(path);
+}
 
 /**
  * A file's bytes, or why it is not readable.

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
+import { renameSync, symlinkSync } from "node:fs";
 import { execPath } from "node:process";
 import { test } from "node:test";
 import { URL, fileURLToPath } from "node:url";
@@ -22,6 +23,29 @@ for (const [head, exit, prepare] of [
     assert.match(stdout, new RegExp(`^${head}\n${NOT_CHECKED}$`));
   });
 }
+
+test("the path of record.json stands for its folder", () => {
+  const copy = new Copy("gate");
+  assert.equal(run(copy.path("record.json")).status, 0);
+  assert.equal(spawnSync(execPath, [SCRIPT, "record.json"], { cwd: copy.folder }).status, 0);
+  assert.equal(run(copy.json((r) => r.seed++).path("record.json")).status, 4);
+});
+
+test("no other file stands for its folder", () => {
+  assert.equal(run(new Copy("gate").path("report.md")).status, 3);
+});
+
+test("a folder named record.json is a folder", () => {
+  const folder = new Copy("fault").remove("record.json").path("record.json");
+  renameSync(new Copy("gate").folder, folder);
+  assert.equal(run(folder).status, 0);
+});
+
+test("a link named record.json is not readable when given by its path", () => {
+  const link = new Copy("gate").remove("record.json").path("record.json");
+  symlinkSync(new Copy("gate").path("record.json"), link);
+  assert.match(run(link).stdout, /^NOT-EVALUABLE\nrecord.json is not a regular file/);
+});
 
 test("a usage error exits 64 and gives no verdict", () => {
   for (const args of [[], [""], ["a", "b"], ["--no-engine"]]) {
