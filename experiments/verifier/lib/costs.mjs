@@ -19,8 +19,9 @@ import { clamp, medianRank, ranked } from "./statistics.mjs";
  */
 export function tradesByCell({ plan, cells }, blocks, decodeRows, arm) {
   if (plan.phases) {
+    const decodes = new Map([...decodeRows].map(([workload, rows]) => [workload, decodeCosts(rows, blocks.length, arm)]));
     return cells.map(({ units, workload }, cell) =>
-      units === null ? null : { work: units, trades: fromPhases(blocks, decodeRows.get(workload) ?? [], arm, cell) },
+      units === null ? null : { work: units, trades: fromPhases(blocks, decodes.get(workload), arm, cell) },
     );
   }
   const works = cells.flatMap(({ units }) => units ?? []);
@@ -29,21 +30,32 @@ export function tradesByCell({ plan, cells }, blocks, decodeRows, arm) {
 }
 
 /**
+ * What a workload's rows of decode.csv give as the challenger's extra decode time in each block.
+ * @param {DecodeRow[]} rows empty if decoding was not measured apart
+ * @param {number} blockCount
+ * @param {number} arm
+ */
+function decodeCosts(rows, blockCount, arm) {
+  if (rows.length === 0) return undefined;
+  /** @type {number[][]} */
+  const extras = Array.from({ length: blockCount }, () => []);
+  for (const { pair, extra } of rows) extras[pair % blockCount].push(extra[arm]);
+  return extras.map(middle);
+}
+
+/**
  * Fields have at most 15 digits, so these sums are exact and need no clamping.
  * @param {Block[]} blocks
- * @param {DecodeRow[]} decodeRows empty if decoding was not measured apart
+ * @param {number[] | undefined} decodes one cost a block, if decoding was measured apart
  * @param {number} arm
  * @param {number} cell
  * @returns {Trade[]}
  */
-function fromPhases(blocks, decodeRows, arm, cell) {
-  /** @type {number[][]} */
-  const extras = blocks.map(() => []);
-  for (const { pair, extra } of decodeRows) extras[pair % blocks.length].push(extra[arm]);
+function fromPhases(blocks, decodes, arm, cell) {
   return blocks.map((block, b) => {
     /** @param {"decode" | "instantiate" | "execute" | "deferred"} phase */
     const delta = (phase) => block[cell][arm][phase] - block[cell][INCUMBENT][phase];
-    const decode = decodeRows.length === 0 ? delta("decode") : middle(extras[b]);
+    const decode = decodes ? decodes[b] : delta("decode");
     return { cost: decode + delta("instantiate") + delta("deferred"), saving: delta("deferred") - delta("execute") };
   });
 }

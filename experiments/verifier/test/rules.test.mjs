@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { breakEven, headline } from "../lib/break-even.mjs";
+import { tradesByCell } from "../lib/costs.mjs";
 import { canonical } from "../lib/json.mjs";
 import { judge } from "../lib/judge.mjs";
 import { change, count, ms, text } from "../lib/notation.mjs";
@@ -54,6 +55,24 @@ test("a break-even takes the first shape that applies", () => {
     const found = even(...pairs);
     assert.deepEqual([found.shape, found.units && Object.values(found.units)], [shape, units], String(pairs));
   }
+});
+
+test("cells of one workload share one pass over its decode rows", () => {
+  let reads = 0;
+  const rows = range(48).map((pair) => ({
+    pair,
+    get extra() {
+      reads++;
+      return [0, 0, pair];
+    },
+  }));
+  const cells = range(5).map(() => ({ workload: "w", units: 1 }));
+  const sample = { decode: 0, instantiate: 0, execute: 0, deferred: 0 };
+  const blocks = range(12).map(() => cells.map(() => [sample, sample, sample]));
+  const costs = tradesByCell({ plan: { phases: true }, cells }, blocks, new Map([["w", rows]]), 2).map(({ trades }) => trades[1].cost);
+  // Block 1 has the pairs 1, 13, 25 and 37.
+  assert.deepEqual(costs, [19, 19, 19, 19, 19]);
+  assert.equal(reads, rows.length);
 });
 
 test("a headline breaks ties in order and sorts infinity last", () => {
