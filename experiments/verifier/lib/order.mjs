@@ -43,11 +43,11 @@ export class Replay {
     const round = Math.trunc(block / arms.length);
     const turn = block % arms.length;
     for (const cell of this.#shuffle(cells, `${stage}/${block}`)) {
-      const absent = stage === "check" ? [] : this.#record.cells[cell].absent;
+      const absent = stage === "check" ? null : this.#record.cells[cell].absent;
       const order = this.#shuffle(arms, `${stage}/${round}/${cell}`);
       samples[cell] = [];
       for (const arm of [...order.slice(turn), ...order.slice(0, turn)]) {
-        if (!absent.includes(arm)) samples[cell][arm] = this.#take(stage, block, arm, cell);
+        if (!absent?.has(arm)) samples[cell][arm] = this.#take(stage, block, arm, cell);
       }
     }
     return samples;

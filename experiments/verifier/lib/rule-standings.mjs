@@ -18,7 +18,7 @@ const CLASSES = ["short", "medium", "between", "long"];
 const classOf = (ns) => (ns < 10e6 ? "short" : ns <= 100e6 ? "medium" : ns <= 300e6 ? "between" : "long");
 
 /** @type {(record: Experiment, arm: number, cell: number) => boolean} */
-const ran = (record, arm, cell) => !record.cells[cell].absent.includes(arm);
+const ran = (record, arm, cell) => !record.cells[cell].absent.has(arm);
 
 /**
  * @param {Experiment} record

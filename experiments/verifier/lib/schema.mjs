@@ -1,7 +1,7 @@
 // The keys, types and constraints of record.json.
 
 import { M } from "./statistics.mjs";
-import { array, boolean, count, mapOf, nullable, object, oneOf, string } from "./shapes.mjs";
+import { array, boolean, count, mapOf, nullable, object, oneOf, setOf, string } from "./shapes.mjs";
 import { notEvaluable, quote } from "./verdict.mjs";
 
 /** @import { JsonObject } from "./json.mjs" */
@@ -22,7 +22,7 @@ const cell = object({
   code_bytes: nullable(count),
   module: nullable(string),
   output: nullable(string),
-  absent: array(count),
+  absent: setOf(count),
 });
 const tally = object({ pass: count, fail: count, unsupported: count, gated: count, unimplemented: count, scripts: string });
 const checkedBoard = object({ suite: string, arms: array(tally) });
@@ -102,7 +102,7 @@ export function readExperiment(json) {
 function constrainVerdict(record) {
   const challengers = challengersOf(record);
   demand(challengers.length > 0, "verdict-1 needs at least 3 arms");
-  record.cells.forEach(({ absent }, i) => demand(absent.length === 0, `cells[${i}].absent is not empty`));
+  record.cells.forEach(({ absent }, i) => demand(absent.size === 0, `cells[${i}].absent is not empty`));
   record.checks.forEach((check, i) => {
     demand(challengers.includes(check.arm), `checks[${i}].arm is not a challenger`);
     demand(check.cell.units !== null, `checks[${i}].cell.units is null`);
@@ -114,8 +114,8 @@ function constrainStandings(record) {
   const peers = peersOf(record);
   demand(peers.length > 0, "standings-1 needs at least 2 arms");
   record.cells.forEach(({ absent }, i) => {
-    demand(absent.every((arm) => peers.includes(arm)), `cells[${i}].absent holds an index that is not a peer's`);
-    demand(peers.some((peer) => !absent.includes(peer)), `no peer ran cells[${i}]`);
+    demand([...absent].every((arm) => peers.includes(arm)), `cells[${i}].absent holds an index that is not a peer's`);
+    demand(peers.some((peer) => !absent.has(peer)), `no peer ran cells[${i}]`);
   });
   demand(record.checks.length === 0, "standings-1 has no checks");
   demand(record.decode_pairs === 0, "standings-1 has no decode pairs");

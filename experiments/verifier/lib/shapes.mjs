@@ -55,6 +55,14 @@ export const array =
   };
 
 /**
+ * An array in which order and repeats mean nothing.
+ * @template T
+ * @param {Reader<T>} read
+ * @returns {Reader<Set<T>>}
+ */
+export const setOf = (read) => (value, path) => new Set(array(read)(value, path));
+
+/**
  * An object with any keys, and values of one type.
  * @template T
  * @param {Reader<T>} read

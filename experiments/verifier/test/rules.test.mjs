@@ -87,7 +87,7 @@ test("a headline breaks ties in order and sorts infinity last", () => {
 /** One cell and three arms. */
 const record = (plan) => ({
   arms: ["a", "b", "c"].map((name) => ({ name })),
-  cells: [{ group: "g", absent: [] }],
+  cells: [{ group: "g", absent: new Set() }],
   board: null,
   plan: { last_look: 24, margin_ppm: 30_000, worst_loss_ppm: 0, memory_loss_ppm: null, p99_loss_ppm: null, widen_ppm: 0, ...plan },
 });

@@ -31,6 +31,7 @@ expect("PASS-PARTIAL", [
   ["a repeated key, of which the last counts", null, prefix('"format":2')],
   ["keys that the contract does not list", null, json((r) => (r.extra = r.plan.extra = r.board.arms[2].extra = 1))],
   ["a null left out", null, json((r) => delete r.fault)],
+  ["an absent arm listed twice", null, json((r) => r.cells.forEach(({ absent }) => absent.push(...absent))), "peers"],
   ["32 levels", null, (copy) => prefix(nested(31))(copy).newId()],
   ["a file that is not listed", null, (copy) => writeFileSync(copy.path("notes.md"), "")],
   ["other prose", null, replace("report.md", "### Terms", "### Conditions")],
