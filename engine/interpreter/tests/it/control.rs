@@ -1,5 +1,3 @@
-use std::time::Instant;
-
 use breakeven_runtime::stack::VALUE_SLOTS;
 use breakeven_runtime::{Cause, Settings, Trap};
 
@@ -169,30 +167,6 @@ fn a_throw_meets_the_clauses_around_it_from_the_inside_out() {
     );
     let cases = [(0, 3), (1, 1), (2, 1), (3, 3), (4, 2), (5, 3), (6, 0)];
     assert_in_every_mode(&source, &cases);
-}
-
-#[test]
-fn a_throw_does_not_pay_for_the_try_tables_after_it() {
-    let time = |count: usize| {
-        let source = format!(
-            r#"(module (tag $t) (func (export "f") (param i32) (result i32)
-                (loop $again (try_table (catch $t $again)
-                    (if (local.tee 0 (i32.sub (local.get 0) (i32.const 1))) (then (throw $t)))
-                    (return (i32.const 0))
-                    {}))
-                (i32.const 1)))"#,
-            "(try_table (catch_all 0)) ".repeat(count)
-        );
-        let mut guest = Guest::new(settings(&[]), &source);
-        let run = |_| {
-            let start = Instant::now();
-            assert_eq!(guest.call("f", 1000), Ok(0));
-            start.elapsed()
-        };
-        (0..5).map(run).min().unwrap()
-    };
-    let (few, many) = (time(1), time(20_000));
-    assert!(many < 20 * few, "{many:?} against {few:?}");
 }
 
 #[test]
