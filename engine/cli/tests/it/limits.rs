@@ -94,6 +94,24 @@ fn max_memory_covers_initial_sizes_the_start_function_tables_and_the_sum_of_memo
 }
 
 #[test]
+fn a_gc_heap_that_shrinks_and_grows_again_is_charged_once() {
+    Scene::with_module(
+        r#"(module (type $bytes (array i8))
+            (func (export "_start") (local $round i32) (local $small i32)
+                (loop $rounds
+                    (drop (array.new_default $bytes (i32.const 4_000_000)))
+                    (local.set $small (i32.const 3000))
+                    (loop $garbage
+                        (drop (array.new_default $bytes (i32.const 1000)))
+                        (br_if $garbage (local.tee $small (i32.sub (local.get $small) (i32.const 1)))))
+                    (local.set $round (i32.add (local.get $round) (i32.const 1)))
+                    (br_if $rounds (i32.lt_u (local.get $round) (i32.const 10))))))"#,
+    )
+    .run("run --max-memory 16MiB m.wat")
+    .ends(0, &[]);
+}
+
+#[test]
 fn a_limit_that_cannot_be_read_is_a_usage_error_with_an_example() {
     Scene::new()
         .run("run --timeout soon m.wat")

@@ -29,6 +29,9 @@ pub struct Heap {
     pub(super) start: usize,
     /// How many bytes of each half may have been touched.
     pub(super) extent: usize,
+    /// The largest extent that the limiter has allowed. A limiter hears only of growth, so a heap
+    /// that has shrunk does not ask again below this.
+    granted: usize,
     /// The host's data, each with its object.
     pub(super) host_data: Vec<(u32, Box<dyn Any + Send + Sync>)>,
     pub(super) collections: u64,
@@ -212,12 +215,15 @@ impl Store {
     }
 
     fn permits_extent(&mut self, extent: usize) -> Result<bool, Cause> {
-        match &mut self.limiter {
-            Some(limiter) if extent > self.heap.extent => {
-                limiter.memory_growing(2 * self.heap.extent, 2 * extent, None)
-            }
-            _ => Ok(true),
+        let granted = self.heap.granted;
+        if let Some(limiter) = &mut self.limiter
+            && extent > granted
+            && !limiter.memory_growing(2 * granted, 2 * extent, None)?
+        {
+            return Ok(false);
         }
+        self.heap.granted = granted.max(extent);
+        Ok(true)
     }
 }
 
