@@ -176,9 +176,9 @@ impl Runner {
         }
     }
 
-    /// Runs any command under the arms' limits.
-    pub fn run(&self, words: &[OsString]) -> Result<Finished> {
-        let finished = Job::new(words, self.limit).cores(self.cores).run()?;
+    /// Runs any command on `cores`, under the arms' time limit.
+    pub fn run(&self, words: &[OsString], cores: Option<usize>) -> Result<Finished> {
+        let finished = Job::new(words, self.limit).cores(cores).run()?;
         self.spent_ns.set(self.spent_ns.get() + finished.wall_ns);
         Ok(finished)
     }
@@ -194,7 +194,7 @@ impl Runner {
         keys: &[&str],
     ) -> Result<(Finished, Vec<i64>)> {
         let words = self.words(arm, task, subcommand, Some(option));
-        let finished = self.run(&words)?;
+        let finished = self.run(&words, self.cores)?;
         let path = self.scratch_file("report.json");
         let report: Value = fs::read(&path)
             .ok()

@@ -15,6 +15,14 @@ const SLOWDOWN: i64 = 50;
 
 const BUDGET_NS: i64 = 15_000_000_000;
 
+/// Given a spare core, the engine compiles in the background, and how far that gets before the
+/// run ends is chance: one run can count nine times another. Only Linux can withhold the core.
+const CORES: Option<usize> = if cfg!(target_os = "linux") {
+    Some(1)
+} else {
+    None
+};
+
 impl Trial {
     pub(super) fn witness(&mut self, pilots: &[Pilot]) -> Result<()> {
         match self.count_instructions(pilots)? {
@@ -53,7 +61,7 @@ impl Trial {
                 option.clone(),
             ];
             words.extend(self.runner.words(index, &self.tasks[cell], "run", None));
-            let ran = self.runner.run(&words)?.problem.is_none();
+            let ran = self.runner.run(&words, CORES)?.problem.is_none();
             let profile = fs::read_to_string(&path).unwrap_or_default();
             match profile
                 .lines()
