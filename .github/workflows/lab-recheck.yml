@@ -23,9 +23,9 @@ jobs:
         include:
           - os: ubuntu-latest
           - os: ubuntu-22.04
-          # The baseline compiler is for x86-64, so only the interpreter's verdicts apply here.
+          # The baseline compiler is for x86-64, so only the interpreter's verdict applies here.
           - os: ubuntu-24.04-arm
-            gates: endtable defer-state
+            gates: endtable
     defaults:
       run:
         shell: bash

@@ -192,6 +192,11 @@ pub fn title(record: &Record) -> String {
         (Some(gate), _) if record.context.start.is_some() => {
             format!("Make {gate}={choice} the default")
         }
+        (Some(gate), Verdict::Decline)
+            if (record.context.defaults.get(gate)).is_some_and(|default| default != choice) =>
+        {
+            format!("Return to {gate}={choice}")
+        }
         (Some(gate), _) => format!("Keep {gate}={choice}"),
         (None, Verdict::Measured) => format!("Note where {choice} stands"),
         (None, Verdict::Accept) => format!("Prefer {choice}"),

@@ -30,7 +30,7 @@ pub struct Args {
     /// One look at a few workloads; the record cannot be cited
     #[arg(long)]
     quick: bool,
-    /// Measure this module instead of the plan's workloads
+    /// Measure this module instead of the plan's workloads; the record decides no gate
     #[arg(long, value_name = "MODULE")]
     wasm: Option<PathBuf>,
     /// The module's arguments
@@ -69,7 +69,11 @@ pub fn run(project: &Project, args: &Args) -> Result<Exit> {
         quick: args.quick,
         no_board: args.no_board,
         module: module.transpose()?,
-        scratch: None,
+        // Among the checkout's records it would be the newest, and so decide the gate.
+        scratch: (args.wasm.is_some() && project.keeps_ledger()).then(|| {
+            "--wasm replaces the planned workloads (to cite it, send it elsewhere with --results)"
+                .into()
+        }),
     };
     let record = if args.what == Kind::Peers.word() {
         peers::measure(project, &args.peers, options)?

@@ -65,6 +65,7 @@ fn or_default(given: &Option<Vec<String>>, default: &[&str]) -> Vec<String> {
 pub fn measure(project: &Project, args: &Args, options: Options) -> Result<Record> {
     project.require_checkout("`bench peers`")?;
     let mut context = project.context(options.quick)?;
+    context.scratch = options.scratch.or(context.scratch);
     context.cores = args.cores.map(usize::from);
     let mut tasks = match options.module {
         Some(task) => vec![task],

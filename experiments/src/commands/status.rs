@@ -11,7 +11,7 @@ use super::{Exit, say};
 use crate::project::registry::{Gate, GateKind};
 use crate::project::{Project, engine};
 use crate::record::{Record, name_of, write_whole};
-use crate::report::figures::{change, interval, text};
+use crate::report::figures::text;
 use crate::report::table::{Table, row};
 use crate::report::{self, prose};
 use crate::rule::Decision;
@@ -85,9 +85,7 @@ impl Entry {
             Some(Ok(record)) => {
                 let decision = record.results.decision();
                 verdict = report::verdict(&record.results);
-                time = decision
-                    .and_then(Decision::featured)
-                    .map(|each| format!("{}: {}", each.arm, interval(change, each.time)));
+                time = prose::featured_time(&record.results);
                 even = decision
                     .and_then(Decision::headline)
                     .map(|headline| prose::break_even(&record.experiment, headline));
@@ -196,7 +194,7 @@ pub fn write_ledger(project: &Project) -> Result<()> {
 
 /// Keeps the checkout's own ledger current. A results folder elsewhere gets none unasked.
 pub fn update_ledger(project: &Project) -> Result<()> {
-    if project.is_checkout && project.store.root == project.root.join("results") {
+    if project.keeps_ledger() {
         write_ledger(project)
     } else {
         Ok(())

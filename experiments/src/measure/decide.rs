@@ -14,7 +14,7 @@ use crate::rule::{Decision, Verdict};
 const LONGEST_BLOCK_NS: i64 = 3_500_000_000;
 
 /// A quick run drops its slowest cells until a block is shorter than this.
-const QUICK_BLOCK_NS: i64 = 1_100_000_000;
+pub const QUICK_BLOCK_NS: i64 = 1_100_000_000;
 
 /// The time that the extra measurements of decoding may take.
 const DECODE_BUDGET_NS: i64 = 15_000_000_000;

@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-pub use decide::Effort;
-pub use progress::bar;
+pub use decide::{Effort, QUICK_BLOCK_NS};
+pub use progress::{bar, roughly};
 pub use runner::{Launch, Misrun, Runner, Task, WORK, quoted};
 
 use self::machine::Lock;

@@ -71,6 +71,11 @@ impl Project {
         Ok(())
     }
 
+    /// Whether records go to a checkout's own `results/`, where they are its gates' evidence.
+    pub fn keeps_ledger(&self) -> bool {
+        self.is_checkout && self.store.root == self.root.join("results")
+    }
+
     /// A path from the root, with `/` between its parts; whole if it lies outside.
     pub fn relative(&self, path: &Path) -> String {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());

@@ -156,6 +156,12 @@ pub fn remarks(experiment: &Experiment, context: &Context) -> Vec<String> {
     remarks
 }
 
+/// The winner, or else the fastest challenger, with its change in total time.
+pub fn featured_time(results: &Results) -> Option<String> {
+    let Judgement { arm, time, .. } = results.decision()?.featured()?;
+    Some(format!("{arm}: {}", interval(change, *time)))
+}
+
 /// A break-even with its interval and its unit.
 pub fn break_even(experiment: &Experiment, headline: &Headline) -> String {
     let figure = even(headline.shape, headline.units);

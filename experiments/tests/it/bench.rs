@@ -93,6 +93,18 @@ fn declines_a_faster_arm_that_changes_the_board() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_second_witness_counts_on_one_core() {
+    let lab = Lab::checkout();
+    lab.script("bin/valgrind", r#"echo "summary: $(nproc)" >"${3#*=}""#);
+    lab.plan("drag", "challengers = ['on']");
+    lab.edit("experiments/plans/drag.toml", "witness = false", "");
+    lab.shell(r#"PATH=$PWD/bin:$PATH "$0" bench drag"#)
+        .exits(0)
+        .says("callgrind's instructions on parse (short): off 1; on 1");
+}
+
+#[test]
 fn another_verdict_than_the_expected_exits_3() {
     let lab = Lab::checkout();
     lab.plan("drag", "challengers = ['on']");
@@ -239,6 +251,11 @@ fn sets_the_engine_beside_its_peers() {
             && report.contains("winch is absent")
             && report.contains("peers.svg")
     );
+
+    lab.write("mine.wasm", "");
+    lab.commit();
+    let own = lab.ok("bench peers --seconds 0 --json --wasm mine.wasm");
+    assert_eq!(own.json()["citable"], false);
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! `flip`, `decline`, `forecast`, `threshold`, `recheck`, and the audit of what they leave.
 
-use crate::lab::{Lab, REGISTRY, Ran};
+use std::fs;
+
+use crate::lab::{Lab, REGISTRY, Ran, fixture};
 
 const ADR: &str = "docs/adr/0001-endtable.md";
 
@@ -66,6 +68,25 @@ fn several_gates_are_recorded_and_then_decided() {
         lab.read("docs/adr/0002-drag.md")
             .starts_with("# 2. Keep drag=off")
     );
+}
+
+#[test]
+fn a_users_own_module_neither_licenses_nor_blocks_a_flip() {
+    let lab = Lab::checkout();
+    lab.plan("endtable", "challengers = ['lazy']");
+    lab.write("mine.wasm", "");
+    lab.commit();
+    lab.ok("bench endtable --expect accept --wasm mine.wasm -- 300");
+    lab.refuses("flip endtable", "no record");
+
+    lab.ok("bench endtable --expect accept");
+    let ledger = lab.read("results/README.md");
+    lab.ok("bench endtable --expect decline --wasm mine.wasm -- 1");
+    assert_eq!(lab.read("results/README.md"), ledger);
+    lab.ok("flip endtable");
+
+    let kept = lab.ok("bench endtable --json --results mine --wasm mine.wasm -- 1");
+    lab.ok(&format!("cite '{}'", kept.record().display()));
 }
 
 #[test]
@@ -269,4 +290,85 @@ fn recheck_says_which_verdicts_no_longer_hold() {
     .says("NO LONGER HOLDS");
     lab.refuses("recheck drag", "nothing to recheck");
     assert_eq!(lab.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+fn a_recheck_that_is_kept_can_take_a_flip_back() {
+    let (lab, _) = flipped();
+    Ran::of(lab.command("recheck --keep").env("MOCK_RATE", "50")).exits(3);
+    lab.ok("decline endtable")
+        .says("Return to endtable=scan")
+        .says("endtable is now declined");
+    lab.ok("audit");
+}
+
+/// A checkout in which `endtable` was accepted on three workloads, and `gate` declined on one.
+fn decided_twice(gate: &str) -> (Lab, String) {
+    let (lab, record) = flipped();
+    lab.plan(gate, "challengers = ['on']");
+    lab.ok(&format!("bench {gate}"));
+    lab.ok(&format!("decline {gate}"));
+    (lab, record)
+}
+
+/// The first two columns of what `recheck` ends with.
+fn findings(ran: &Ran) -> Vec<String> {
+    let finding = |line: &str| {
+        line.split_whitespace()
+            .take(2)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    ran.stdout.lines().skip(1).map(finding).collect()
+}
+
+#[test]
+fn recheck_says_first_what_it_skips_and_how_long_the_rest_takes() {
+    let (lab, record) = decided_twice("drag");
+    fs::remove_file(lab.root.join("corpus/weight2.wasm")).unwrap();
+    let ran = lab
+        .run("recheck --corpus corpus/manifest.toml")
+        .exits(1)
+        .says("endtable: skipped: the module of pack is not built");
+    let before = ran.stderr.split("Rechecking").next().unwrap();
+    assert!(before.contains("skipped") && before.contains("Estimated time for 1 plan"));
+    assert_eq!(findings(&ran), ["drag holds", "endtable skipped"]);
+
+    lab.write(format!("{record}/samples.csv"), "");
+    let ran = lab.run("recheck --quick").exits(1).says("TAMPERED");
+    assert_eq!(findings(&ran), ["drag holds", "endtable skipped"]);
+}
+
+#[test]
+fn recheck_does_not_overturn_a_verdict_of_the_board_for_want_of_the_suite() {
+    let (lab, _) = decided_twice("skip");
+    assert_eq!(findings(&lab.ok("recheck skip --quick")), ["skip holds"]);
+    Ran::of(
+        lab.command("recheck skip --quick")
+            .env_remove("BREAKEVEN_SUITE"),
+    )
+    .exits(1)
+    .says("skip: skipped: the board must be run");
+}
+
+#[test]
+fn recheck_goes_on_after_a_failure_and_keeps_its_findings_when_interrupted() {
+    let (lab, _) = decided_twice("drag");
+    let recheck = |name: &str, case: &str| {
+        let mock = fixture("mock-engine.sh");
+        let body = format!(
+            "case $* in {case} ;; esac; exec '{}' \"$@\"",
+            mock.display()
+        );
+        lab.script(name, &body);
+        Ran::of(
+            lab.command("recheck --quick")
+                .env("BREAKEVEN", lab.root.join(name))
+                .env("XDG_CACHE_HOME", lab.home.path().join(name)),
+        )
+    };
+    let ran = recheck("failing", "wast*endtable=eager*) exit 9").exits(1);
+    assert_eq!(findings(&ran), ["drag holds", "endtable failed"]);
+    let ran = recheck("stopping", "run*drag=on*) kill -INT $PPID").exits(130);
+    assert_eq!(findings(&ran), ["endtable holds"]);
 }
