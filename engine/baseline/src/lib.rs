@@ -27,6 +27,8 @@ pub fn is_supported() -> bool {
 pub struct Options {
     /// Whether locals are kept in registers. If not, each lives in the frame.
     pub pin_locals: bool,
+    /// Whether a branch back to a loop that starts with a `br_table` gets its own copy of that dispatch.
+    pub repeat_dispatch: bool,
     /// Whether the code charges its slot's budget, and reports when that is spent.
     pub count_heat: bool,
     /// Whether code that counts heat may leave a hot loop for a higher tier.

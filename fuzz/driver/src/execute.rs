@@ -45,6 +45,7 @@ fn arms(rng: &mut Rng) -> [String; 4] {
             "defer-state",
             "guard-pages",
             "pin-locals",
+            "repeat-dispatch",
             "osr",
             "inline",
             "cow-memory",

@@ -55,9 +55,11 @@ impl Workbench {
         match job.tier {
             #[cfg(feature = "baseline")]
             Tier::Baseline => {
-                let count_heat = job.may_go_on && super::plan::is_promising(module, job.func);
+                let count_heat =
+                    job.may_go_on && super::plan::is_promising(module, job.func, gates);
                 let options = breakeven_baseline::Options {
                     pin_locals: gates.is_on(breakeven_module::Gate::PinLocals),
+                    repeat_dispatch: gates.is_on(breakeven_module::Gate::RepeatDispatch),
                     count_heat,
                     osr: count_heat && gates.is_on(breakeven_module::Gate::Osr),
                 };

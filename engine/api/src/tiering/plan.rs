@@ -35,8 +35,9 @@ pub(super) fn cost(module: &Module, func: u32) -> u32 {
 ///
 /// It gains by inlining, and on floats, objects, exceptions and tail calls. On vectors, and on a large
 /// function that is mostly integers, its code is no faster, so counting heat there would be a pure loss.
+/// On a loop whose dispatch the baseline compiler repeats, its code is slower.
 #[cfg(feature = "baseline")]
-pub(super) fn is_promising(module: &Module, func: u32) -> bool {
+pub(super) fn is_promising(module: &Module, func: u32, gates: &breakeven_module::Gates) -> bool {
     use breakeven_module::ValType;
     /// Up to this cost, a function's calls are a large part of its time and it is soon optimized.
     const ALWAYS_PROMISING: u32 = 1 << 10;
@@ -48,7 +49,24 @@ pub(super) fn is_promising(module: &Module, func: u32) -> bool {
         .locals(func)
         .filter(|(_, ty)| matches!(ty, ValType::F32 | ValType::F64));
     let is_numeric = 3 * floats.map(|(count, _)| count).sum::<u32>() > info.facts(func).num_locals;
-    gains_by_kind || !flags.touches_v128() && (is_numeric || cost(module, func) <= ALWAYS_PROMISING)
+    let may_dispatch =
+        || gates.is_on(Gate::RepeatDispatch) && flags.has_loops() && has_table(module, func);
+    let is_small = cost(module, func) <= ALWAYS_PROMISING;
+    gains_by_kind || !flags.touches_v128() && (is_numeric || is_small && !may_dispatch())
+}
+
+#[cfg(feature = "baseline")]
+fn has_table(module: &Module, func: u32) -> bool {
+    let info = &module.info;
+    let mut reader = info.reader(info.facts(func).code_start);
+    while !reader.is_past(info.body(func).span) {
+        let op = reader.op();
+        if op == breakeven_module::Op::BrTable {
+            return true;
+        }
+        reader.skip_immediates(op);
+    }
+    false
 }
 
 impl When {

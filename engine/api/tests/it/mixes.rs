@@ -295,3 +295,50 @@ fn a_timeout_stops_loops_recursion_and_tail_calls() {
         },
     );
 }
+
+#[test]
+fn an_interpreters_loop_does_the_same_whatever_comes_before_its_dispatch() {
+    let heads = [
+        "",
+        "(local.set $sum (i32.trunc_f64_s (f64.add (f64.convert_i32_s (local.get $sum)) (f64.const 0.5))))",
+        "(br_if $again (i32.eq (local.get $at) (i32.const 65533)))",
+        "(call $check (local.get $at))",
+        "(call $allocate) (drop (array.len (local.get $kept)))",
+    ];
+    for head in heads {
+        let module = format!(
+            r#"(type $bytes (array i8)) (memory 1) (data (i32.const 65530) "\00\01\00\00\01\00")
+            (func $check (param i32) (if (i32.eq (local.get 0) (i32.const 65535)) (then unreachable)))
+            (func $allocate (drop (array.new_default $bytes (i32.const 8))))
+            (global $sum (mut i32) (i32.const 0))
+            (func (export "sum") (result i32) (global.get $sum))
+            (func (export "run") (param $at i32) (local $sum i32) (local $kept (ref null $bytes))
+              (local.set $kept (array.new_default $bytes (i32.const 8)))
+              (loop $again (loop $next
+                (local.set $at (i32.add (local.get $at) (i32.const 1)))
+                {head}
+                (global.set $sum (local.get $sum))
+                (block $double (block $add (br_table $add $double (i32.load8_u (local.get $at))))
+                  (local.set $sum (i32.add (local.get $sum) (i32.const 3)))
+                  (br $next))
+                (local.set $sum (i32.shl (local.get $sum) (i32.const 1)))
+                (br $next))))"#
+        );
+        let (trap, sum, _) = observed(
+            |_| {},
+            |guest| {
+                let error = error_of(guest.load(&module).run("run", &[Val::I32(65529)]));
+                let frames = error.downcast_ref::<WasmBacktrace>().unwrap().frames();
+                let offsets: Vec<_> = frames.iter().map(FrameInfo::module_offset).collect();
+                let trap = *error.downcast_ref::<Trap>().unwrap();
+                (trap, guest.int("sum", ()), offsets)
+            },
+        );
+        let expected = match head {
+            _ if head.contains("$again") => (Trap::MemoryOutOfBounds, 21),
+            _ if head.contains("$check") => (Trap::UnreachableCodeReached, 12),
+            _ => (Trap::MemoryOutOfBounds, 27),
+        };
+        assert_eq!((trap, sum), expected, "{head}");
+    }
+}

@@ -217,6 +217,7 @@ impl Codegen<'_> {
             .op(op::MOVSXD.w(), RAX, Rm::indexed(base, index, 2, 0));
         self.asm.alu(Alu::Add, true, RAX, base);
         self.asm.jump_to(RAX);
+        self.note_dispatch();
         self.skip_dead_code();
     }
 

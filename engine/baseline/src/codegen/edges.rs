@@ -200,7 +200,7 @@ impl Codegen<'_> {
     pub(super) fn branch(&mut self, depth: u32) {
         let index = self.block_at(depth);
         self.fall_into(index);
-        self.asm.jump(self.blocks[index].target.label);
+        self.go_to(index);
     }
 
     /// Emits a branch on the flags. Its fuel has been paid.

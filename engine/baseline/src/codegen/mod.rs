@@ -46,7 +46,7 @@ use breakeven_runtime::{Module, Trap};
 
 use crate::Options;
 use crate::scan::Scan;
-use crate::x64::{Assembler, Cond, Label};
+use crate::x64::{Assembler, Cond, Label, Stretch};
 use control::Block;
 use frame::Frame;
 use locals::Local;
@@ -106,6 +106,8 @@ struct Codegen<'a> {
     regs: Registers,
     frame: Frame,
     innermost: Innermost,
+    /// The code from a loop's head to the end of a `br_table`, for each loop that starts so.
+    dispatches: Vec<Stretch>,
     /// The innermost open `try_table`, by its index in `blocks`.
     handler: Option<usize>,
     is_reachable: bool,
@@ -230,6 +232,7 @@ impl<'a> Codegen<'a> {
             regs: Registers::new(frame.fixed()),
             frame,
             innermost: Innermost::default(),
+            dispatches: Vec::new(),
             handler: None,
             is_reachable: true,
             flags_are_live: false,

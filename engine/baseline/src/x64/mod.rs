@@ -5,7 +5,7 @@ mod encode;
 pub mod op;
 mod operand;
 
-pub use assembler::{Assembler, Label};
+pub use assembler::{Assembler, Label, Stretch};
 pub use encode::{Alu, Shift};
 pub use op::Opcode;
 pub use operand::*;

@@ -10,13 +10,14 @@ use breakeven_runtime::{Engine, Module, Settings};
 
 const PINNED: Options = Options {
     pin_locals: true,
+    repeat_dispatch: true,
     count_heat: false,
     osr: false,
 };
 const COUNTING: Options = Options {
-    pin_locals: true,
     count_heat: true,
     osr: true,
+    ..PINNED
 };
 
 /// The code of a module's first function, and the offset of its entry.

@@ -39,8 +39,8 @@ fn blank_out(instruction: &mut Instruction) {
     if instruction.op1_kind() == OpKind::Immediate64 {
         instruction.set_immediate64(0);
     }
-    let is_field =
-        ![Register::RBP, Register::RSP, Register::RIP].contains(&instruction.memory_base());
+    let is_field = ![Register::None, Register::RBP, Register::RSP, Register::RIP]
+        .contains(&instruction.memory_base());
     if is_field
         && instruction.memory_index() == Register::None
         && instruction.mnemonic() != Mnemonic::Lea
@@ -97,4 +97,18 @@ fn a_table_of_branches_and_an_indirect_call() {
           (return_call_indirect (result i32) (local.get $case)))
         (i32.const 7))";
     check("dispatch", text, "on", PINNED);
+}
+
+#[test]
+fn an_interpreters_loop() {
+    let text = "(memory 1) (func (param $at i32) (result i32) (local $sum i32)
+        (block $done (loop $next
+          (local.set $at (i32.add (local.get $at) (i32.const 1)))
+          (block $double (block $add (br_table $add $double $done (i32.load8_u (local.get $at))))
+            (local.set $sum (i32.add (local.get $sum) (i32.const 3)))
+            (br $next))
+          (local.set $sum (i32.shl (local.get $sum) (i32.const 1)))
+          (br $next)))
+        (local.get $sum))";
+    check("interpreter", text, "on", PINNED);
 }

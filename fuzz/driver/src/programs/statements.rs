@@ -85,7 +85,14 @@ impl Generator<'_> {
         let params = self.some_types(0, 3);
         let arguments = self.expressions(&params);
         let loops = self.labels.iter().filter(|label| label.is_none()).count();
-        match self.rng.u8(..5) {
+        match self.rng.u8(..6) {
+            5 if loops < COUNTERS => {
+                arguments
+                    + &self.dispatch_loop(loops)
+                    + &self.assign(&params)
+                    + " "
+                    + &self.expressions(results)
+            }
             0 | 1 if loops < COUNTERS => {
                 arguments
                     + &self.counted_loop(loops, &params)
@@ -110,6 +117,29 @@ impl Generator<'_> {
             "i32.const {rounds} local.set {counter} loop (param{0}) (result{0}) {body}
              local.get {counter} i32.const 1 i32.sub local.tee {counter} br_if 0 end",
             list(carried)
+        )
+    }
+
+    /// A loop in the shape of an interpreter's: it starts with a `br_table`, and each case branches back.
+    fn dispatch_loop(&mut self, depth: usize) -> String {
+        const CASES: usize = 3;
+        let (counter, block) = (format!("$counter{depth}"), Some(Vec::new()));
+        self.labels.extend([block.clone(), None]);
+        self.labels.extend(vec![block; CASES]);
+        let index = self.expression(I32);
+        let cases: String = (0..CASES)
+            .rev()
+            .map(|head| {
+                self.labels.pop();
+                format!("end {} br {head} ", self.statement())
+            })
+            .collect();
+        self.labels.truncate(self.labels.len() - 2);
+        format!(
+            "i32.const 8 local.set {counter} block loop
+             local.get {counter} i32.const 1 i32.sub local.tee {counter} i32.eqz br_if 1
+             block block block {index} local.get {counter} i32.add i32.const 3 i32.and br_table 0 1 2
+             {cases} end end "
         )
     }
 

@@ -53,7 +53,13 @@ fn mixes(seed: u64) -> [String; 4] {
         format!("osr=on tier-seed={}", 2 * seed + 2),
     ];
     tiers.map(|tiers: String| {
-        let switches = ["inline", "pin-locals", "guard-pages", "gc-stress"];
+        let switches = [
+            "inline",
+            "pin-locals",
+            "repeat-dispatch",
+            "guard-pages",
+            "gc-stress",
+        ];
         switches.iter().fold(tiers, |mix, gate| {
             format!("{mix} {gate}={}", random.pick(&["off", "on", "on"]))
         })

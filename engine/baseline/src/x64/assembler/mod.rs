@@ -8,10 +8,13 @@
 //!
 //! The prologue is written last, into the gap, when it is known what the function has used.
 
+mod stretch;
+
 use breakeven_runtime::Trap;
 use breakeven_runtime::code::{CodeInfo, Safepoint, Site};
 
 use super::{Cond, Rm};
+pub use stretch::Stretch;
 
 /// Room for the longest prologue, and a multiple of the alignment that code is published at.
 const GAP: usize = 64;
@@ -43,6 +46,8 @@ struct Section {
     bytes: Vec<u8>,
     len: u32,
     tag: u32,
+    /// Where the last short jump back starts. It has no fixup, so it cannot be moved.
+    last_short_jump: u32,
     sites: Vec<Site>,
     /// Each with its return offset in the section, and its landing pad as a label's number plus one.
     safepoints: Vec<Safepoint>,
@@ -50,7 +55,7 @@ struct Section {
 
 impl Section {
     fn reset(&mut self, len: usize, tag: u32) {
-        (self.len, self.tag) = (len as u32, tag);
+        (self.len, self.tag, self.last_short_jump) = (len as u32, tag, 0);
         self.sites.clear();
         self.safepoints.clear();
     }
@@ -183,6 +188,7 @@ impl Assembler {
     pub fn jump_on(&mut self, cond: Option<Cond>, label: Label) {
         let back = i64::from(self.labels[label.0 as usize]) - i64::from(self.place() + 2);
         if (-128..0).contains(&back) {
+            self.current.last_short_jump = self.current.len;
             return self.put(short_jump(cond) | u64::from(back as u8) << 8, 2);
         }
         let (opcode, len) = cond.map_or((0xe9, 1), |cond| (0x800f | u64::from(cond.0) << 8, 2));

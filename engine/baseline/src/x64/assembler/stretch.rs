@@ -1,0 +1,57 @@
+//! Repeating a stretch of code in place of a jump to it.
+
+use breakeven_runtime::code::Site;
+
+use super::{Assembler, COLD, Fixup, Label};
+
+/// The longest stretch, in bytes.
+const LONGEST: u32 = 128;
+
+/// Code that ends in a jump, with its fixups and sites placed from its start.
+///
+/// A copy does what the original does: each of its distances leads to the same label.
+pub struct Stretch {
+    bytes: Vec<u8>,
+    fixups: Vec<Fixup>,
+    sites: Vec<Site>,
+}
+
+impl Assembler {
+    /// The hot code from a label to here, unless it is long or cannot be moved.
+    pub fn stretch_from(&self, label: Label) -> Option<Stretch> {
+        let (start, hot) = (self.labels[label.0 as usize], &self.current);
+        let has_safepoint = (hot.safepoints.last()).is_some_and(|last| last.return_offset > start);
+        if hot.len - start > LONGEST || hot.last_short_jump >= start || has_safepoint {
+            return None;
+        }
+        let fixups = (self.fixups.iter().rev())
+            .filter(|fixup| fixup.place < COLD)
+            .map_while(|fixup| Some(fixup.at(fixup.place.checked_sub(start)?)));
+        let first_site = (hot.sites).partition_point(|site| site.code_offset() < start as usize);
+        let sites = hot.sites[first_site..].iter();
+        Some(Stretch {
+            bytes: hot.bytes[start as usize..hot.end()].to_vec(),
+            fixups: fixups.collect(),
+            sites: sites.map(|site| site.moved(-(start as i32))).collect(),
+        })
+    }
+
+    /// Appends a copy of a stretch.
+    pub fn repeat(&mut self, stretch: &Stretch) {
+        let (place, section) = (self.place(), &mut self.current);
+        let fixups = stretch.fixups.iter();
+        (self.fixups).extend(fixups.map(|fixup| fixup.at(place + fixup.place)));
+        let (start, sites) = (section.len as i32, stretch.sites.iter());
+        section.sites.extend(sites.map(|site| site.moved(start)));
+        for chunk in stretch.bytes.chunks(16) {
+            section.window()[..chunk.len()].copy_from_slice(chunk);
+            section.len += chunk.len() as u32;
+        }
+    }
+}
+
+impl Fixup {
+    fn at(&self, place: u32) -> Self {
+        Self { place, ..*self }
+    }
+}
