@@ -303,26 +303,34 @@ fn an_interpreters_loop_does_the_same_whatever_comes_before_its_dispatch() {
         "(local.set $sum (i32.trunc_f64_s (f64.add (f64.convert_i32_s (local.get $sum)) (f64.const 0.5))))",
         "(br_if $again (i32.eq (local.get $at) (i32.const 65533)))",
         "(call $check (local.get $at))",
-        "(call $allocate) (drop (array.len (local.get $kept)))",
+        "(call $check (i32.sub (local.get $at) (i32.const 65535)))",
     ];
     for head in heads {
+        let calls = head.contains("$check");
+        let guard = if calls {
+            "try_table (catch_all 0)"
+        } else {
+            "block"
+        };
         let module = format!(
-            r#"(type $bytes (array i8)) (memory 1) (data (i32.const 65530) "\00\01\00\00\01\00")
-            (func $check (param i32) (if (i32.eq (local.get 0) (i32.const 65535)) (then unreachable)))
-            (func $allocate (drop (array.new_default $bytes (i32.const 8))))
+            r#"(tag $t) (memory 1) (data (i32.const 65530) "\00\01\00\00\01\00")
+            (func $check (param i32)
+              (if (i32.eq (local.get 0) (i32.const 65535)) (then unreachable))
+              (if (i32.eqz (local.get 0)) (then (throw $t))))
             (global $sum (mut i32) (i32.const 0))
             (func (export "sum") (result i32) (global.get $sum))
-            (func (export "run") (param $at i32) (local $sum i32) (local $kept (ref null $bytes))
-              (local.set $kept (array.new_default $bytes (i32.const 8)))
-              (loop $again (loop $next
+            (func (export "run") (param $at i32) (local $sum i32)
+              (block ({guard} (loop $again (local.set $sum (i32.add (local.get $sum) (i32.const 1))) (loop $next
                 (local.set $at (i32.add (local.get $at) (i32.const 1)))
                 {head}
                 (global.set $sum (local.get $sum))
                 (block $double (block $add (br_table $add $double (i32.load8_u (local.get $at))))
+                  (i32.store (i32.const 0) (local.get $sum))
                   (local.set $sum (i32.add (local.get $sum) (i32.const 3)))
                   (br $next))
-                (local.set $sum (i32.shl (local.get $sum) (i32.const 1)))
-                (br $next))))"#
+                (local.set $sum (i32.shl (local.get $sum) (i32.load8_u (i32.const 65531))))
+                (br $next)))))
+              (unreachable))"#
         );
         let (trap, sum, _) = observed(
             |_| {},
@@ -335,9 +343,9 @@ fn an_interpreters_loop_does_the_same_whatever_comes_before_its_dispatch() {
             },
         );
         let expected = match head {
-            _ if head.contains("$again") => (Trap::MemoryOutOfBounds, 21),
-            _ if head.contains("$check") => (Trap::UnreachableCodeReached, 12),
-            _ => (Trap::MemoryOutOfBounds, 27),
+            _ if head.contains("$again") => (Trap::MemoryOutOfBounds, 27),
+            _ if calls => (Trap::UnreachableCodeReached, 14),
+            _ => (Trap::MemoryOutOfBounds, 31),
         };
         assert_eq!((trap, sum), expected, "{head}");
     }
