@@ -350,3 +350,36 @@ fn an_interpreters_loop_does_the_same_whatever_comes_before_its_dispatch() {
         assert_eq!((trap, sum), expected, "{head}");
     }
 }
+
+#[test]
+fn a_loop_that_stands_for_goto_reaches_the_case_that_was_chosen() {
+    let visit = |case| {
+        format!(
+            "(local.set $path (i32.add (i32.mul (local.get $path) (i32.const 10)) (i32.const {case})))"
+        )
+    };
+    let [a, b, c, d, e, last] = [1, 2, 3, 4, 5, 6].map(visit);
+    let module = format!(
+        r#"(func (export "run") (param $case i32) (result i32) (local $path i32) (local $other i32)
+          (loop $goto
+            (block $last (block $e (block $d (block $c (block $b (block $a
+              (br_table $a $b $c $d $e $last (local.get $case)))
+              {a} (local.set $case (i32.const 3)) (br $goto))
+              {b} (local.set $case (i32.const 4)) (local.set $other (i32.const 5)) (br $goto))
+              {c} (local.set $case (i32.const 1))
+                  (if (i32.eqz (local.get $path)) (then (local.set $case (i32.const 5)))) (br $goto))
+              {d} (local.set $case (i32.sub (local.get $case) (i32.const 1))) (br $goto))
+              {e} (local.set $case (i32.const -1)) (br $goto))
+            {last})
+          (i32.add (local.get $path) (i32.mul (local.get $other) (i32.const 1000000))))"#
+    );
+    let (path, _) = observed(
+        |config| _ = config.consume_fuel(true),
+        |guest| {
+            guest.store.set_fuel(1000).unwrap();
+            let path = guest.load(&module).int("run", 0);
+            (path, guest.store.get_fuel().unwrap())
+        },
+    );
+    assert_eq!(path, 5_143_256);
+}

@@ -6,9 +6,8 @@ use breakeven_runtime::Trap;
 use super::Codegen;
 use super::edges::Target;
 use super::loops::Innermost;
-use super::value::Ty;
 use crate::scan::Cursor;
-use crate::x64::{Alu, Cond, Label, RAX, Rm, op};
+use crate::x64::Label;
 
 /// What kind of block is open, and what its end needs.
 #[derive(Clone, Copy)]
@@ -34,7 +33,7 @@ pub struct Block {
     /// The `else` or `end` that comes next for it.
     pub end: Cursor,
     /// The `br_table` that last went to it, by position, and the label that its entries use.
-    table_entry: (u32, Label),
+    pub table_entry: (u32, Label),
 }
 
 impl Codegen<'_> {
@@ -182,52 +181,6 @@ impl Codegen<'_> {
         let depth = self.reader.u32();
         let cond = self.pop_condition();
         self.branch_if(cond, depth);
-    }
-
-    pub(super) fn br_table(&mut self) {
-        let count = self.reader.u32();
-        self.pay_fuel();
-        let index = self.pop();
-        if let Some(index) = index.unsigned() {
-            (0..index.min(count.into())).for_each(|_| _ = self.reader.u32());
-            let depth = self.reader.u32();
-            return self.br(depth);
-        }
-        let (index, base) = (self.in_reg(index), self.temp(Ty::I64));
-        let depths = self.reader;
-        for _ in 0..count {
-            let depth = self.reader.u32();
-            self.table_entry(depth);
-        }
-        let depth = self.reader.u32();
-        let default = self.table_entry(depth);
-
-        self.reader = depths;
-        let table = self.cold(|this| {
-            for entry in 0..count as i32 {
-                let depth = this.reader.u32();
-                let label = this.table_entry(depth);
-                this.asm.distance_to(label, -4 * entry);
-            }
-        });
-        self.asm.alu_imm(Alu::Cmp, false, index, count as i32);
-        self.asm.jump_if(Cond::ABOVE_EQ, default);
-        self.asm.lea(true, base, Rm::label(table));
-        self.asm
-            .op(op::MOVSXD.w(), RAX, Rm::indexed(base, index, 2, 0));
-        self.asm.alu(Alu::Add, true, RAX, base);
-        self.asm.jump_to(RAX);
-        self.note_dispatch();
-        self.skip_dead_code();
-    }
-
-    /// Where the current `br_table` sends control for a label.
-    fn table_entry(&mut self, depth: u32) -> Label {
-        let index = self.block_at(depth);
-        if self.blocks[index].table_entry.0 != self.position {
-            self.blocks[index].table_entry = (self.position, self.way_to(index));
-        }
-        self.blocks[index].table_entry.1
     }
 
     /// A label's index in `blocks`.

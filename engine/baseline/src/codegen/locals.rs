@@ -240,6 +240,7 @@ impl Codegen<'_> {
         let local = &mut self.locals[usize::from(access.local)];
         local.usage.next = access.next;
         let mut value = value.cast(local.ty);
+        self.last_set = (self.reader.offset(), value);
         if !access.is_dead() {
             if let Some(home) = local.home {
                 self.spill_where(self.stack.len(), |other| other.is_at(home));

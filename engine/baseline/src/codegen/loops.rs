@@ -21,13 +21,15 @@ pub struct Innermost {
     pub block: usize,
     /// The index in `expected` of what its head expects.
     head: usize,
+    /// The offset of its first opcode.
+    pub start: u32,
     /// The index of the first access after it.
     pub end: u32,
     /// The locals that its head expects in registers, and those registers.
     pub carried: LocalSet,
     pub reserved: RegSet,
     /// Its index in `dispatches`, if it has one.
-    dispatch: Option<u32>,
+    pub dispatch: Option<u32>,
 }
 
 impl Codegen<'_> {
@@ -55,6 +57,7 @@ impl Codegen<'_> {
         self.innermost = Innermost {
             block: index,
             head: self.expected.len() - 1,
+            start: self.reader.offset(),
             end: scope.end.access,
             carried,
             reserved: expected.held,
@@ -76,32 +79,6 @@ impl Codegen<'_> {
     pub(super) fn leave_loop(&mut self, outer: Innermost) {
         self.innermost = outer;
         self.wish_for_loop_head();
-    }
-
-    /// Notes the `br_table` that was just emitted as its loop's dispatch, if it is close to the head.
-    pub(super) fn note_dispatch(&mut self) {
-        let Innermost {
-            block, dispatch, ..
-        } = self.innermost;
-        if self.options.repeat_dispatch
-            && block != 0
-            && dispatch.is_none()
-            && let Some(stretch) = self.asm.stretch_from(self.blocks[block].target.label)
-        {
-            self.innermost.dispatch = Some(self.dispatches.len() as u32);
-            self.dispatches.push(stretch);
-        }
-    }
-
-    /// Goes to a block's label. In an interpreter's loop, each case ends in a dispatch of its own, which
-    /// saves a jump and lets the processor predict the next case from this one.
-    pub(super) fn go_to(&mut self, index: usize) {
-        match self.innermost.dispatch {
-            Some(dispatch) if index == self.innermost.block => {
-                self.asm.repeat(&self.dispatches[dispatch as usize]);
-            }
-            _ => self.asm.jump(self.blocks[index].target.label),
-        }
     }
 
     fn wish_for_loop_head(&mut self) {

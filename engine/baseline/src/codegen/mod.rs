@@ -37,6 +37,7 @@ mod registers;
 mod runtime;
 mod simd;
 mod stack;
+mod tables;
 mod tiering;
 mod value;
 
@@ -46,13 +47,14 @@ use breakeven_runtime::{Module, Trap};
 
 use crate::Options;
 use crate::scan::Scan;
-use crate::x64::{Assembler, Cond, Label, Stretch};
+use crate::x64::{Assembler, Cond, Label};
 use control::Block;
 use frame::Frame;
 use locals::Local;
 use loops::Innermost;
 use registers::{Registers, Residents};
-use value::{Ty, Value};
+use tables::Dispatch;
+use value::{Loc, Ty, Value};
 
 /// The most code that a byte of a body may become. Only hundreds of results at a time come near it.
 const MAX_EXPANSION: usize = 256;
@@ -106,8 +108,9 @@ struct Codegen<'a> {
     regs: Registers,
     frame: Frame,
     innermost: Innermost,
-    /// The code from a loop's head to the end of a `br_table`, for each loop that starts so.
-    dispatches: Vec<Stretch>,
+    dispatches: Vec<Dispatch>,
+    /// The offset just past the last write to a local, and what it wrote.
+    last_set: (u32, Value),
     /// The innermost open `try_table`, by its index in `blocks`.
     handler: Option<usize>,
     is_reachable: bool,
@@ -233,6 +236,7 @@ impl<'a> Codegen<'a> {
             frame,
             innermost: Innermost::default(),
             dispatches: Vec::new(),
+            last_set: (0, Value::new(Ty::I32, Loc::Const(0))),
             handler: None,
             is_reachable: true,
             flags_are_live: false,

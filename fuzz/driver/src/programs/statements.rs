@@ -120,26 +120,37 @@ impl Generator<'_> {
         )
     }
 
-    /// A loop in the shape of an interpreter's: it starts with a `br_table`, and each case branches back.
+    /// A loop that starts with a `br_table`, and whose cases branch back to it. It computes each case as an
+    /// interpreter does, or is told it by a constant.
     fn dispatch_loop(&mut self, depth: usize) -> String {
         const CASES: usize = 3;
         let (counter, block) = (format!("$counter{depth}"), Some(Vec::new()));
         self.labels.extend([block.clone(), None]);
         self.labels.extend(vec![block; CASES]);
-        let index = self.expression(I32);
-        let cases: String = (0..CASES)
-            .rev()
-            .map(|head| {
-                self.labels.pop();
-                format!("end {} br {head} ", self.statement())
-            })
-            .collect();
+        let is_computed = self.one_in(2);
+        let head = match is_computed {
+            true => format!(
+                "local.get {counter} i32.const 1 i32.add local.tee {counter} i32.const 8 i32.eq br_if 4
+                 {} local.get {counter} i32.add i32.const 3 i32.rem_u",
+                self.expression(I32)
+            ),
+            false => format!("local.get {counter}"),
+        };
+        let mut cases = String::new();
+        for case in 0..CASES {
+            self.labels.pop();
+            cases += &format!("end {}", self.statement());
+            if !is_computed {
+                cases += &format!(
+                    "i32.const {} local.set {counter} ",
+                    case + self.rng.usize(1..3)
+                );
+            }
+            cases += &format!("br {} ", CASES - 1 - case);
+        }
         self.labels.truncate(self.labels.len() - 2);
         format!(
-            "i32.const 8 local.set {counter} block loop
-             local.get {counter} i32.const 1 i32.sub local.tee {counter} i32.eqz br_if 1
-             block block block {index} local.get {counter} i32.add i32.const 3 i32.and br_table 0 1 2
-             {cases} end end "
+            "i32.const 0 local.set {counter} block loop block block block {head} br_table 0 1 2 4 {cases} end end "
         )
     }
 
