@@ -45,7 +45,7 @@ super::declare::gates! {
     /// Keep locals in registers in baseline code, placed anew for each loop.
     PinLocals = "pin-locals" strategy ["off", "on"] default "on" accepted record "results/pin-locals/2027-01-02-888de1d4b1ac";
     /// In baseline code, end each case of an interpreter's loop with its own copy of the dispatch.
-    RepeatDispatch = "repeat-dispatch" strategy ["off", "on"] default "off" experimental record "";
+    RepeatDispatch = "repeat-dispatch" strategy ["off", "on"] default "on" accepted record "results/repeat-dispatch/2027-01-02-410930719413";
     /// Move a running loop up to a faster tier.
     Osr = "osr" strategy ["off", "on"] default "on" accepted record "results/osr/2027-01-02-61bf2653ce42";
     /// Inline small functions in optimized code.
