@@ -56,7 +56,7 @@ super::declare::gates! {
     CowMemory = "cow-memory" strategy ["off", "on"] default "off" declined record "results/cow-memory/2027-01-02-23b639e782a4";
 
     /// The work after which baseline=hot compiles a function.
-    BaselineThreshold = "baseline-threshold" setting default "39" accepted record "results/baseline-threshold/2027-01-02-a73fb5bb47a0";
+    BaselineThreshold = "baseline-threshold" setting default "20" accepted record "results/baseline-threshold/2027-01-02-ffc9f34ea056";
     /// The work after which optimize=hot compiles a function.
     OptimizeThreshold = "optimize-threshold" setting default "2915" accepted record "results/optimize-threshold/2027-01-02-d21447059601";
 
