@@ -38,7 +38,7 @@ const URGENT_STEP: u8 = 4;
 
 /// With no spare core, the guest itself compiles ahead of need, from this step on, once its module is
 /// this old. By then a wasted compilation is a small part of the run.
-const ONE_CORE_STEP: u8 = 2;
+const ONE_CORE_STEP: u8 = 4;
 const ONE_CORE_AGE: Duration = Duration::from_millis(1);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
