@@ -86,7 +86,7 @@ macro_rules! define_functions {
                             let args = [$($param.into()),*];
                             traced(&mut call, stringify!($name), &args, &|call| call.$name($($param),*))?
                         };
-                        to_guest!($result, leave(&mut caller, outcome))
+                        to_guest!($result, outcome.map_or_else(|failure| fail(&mut caller, failure), |()| Ok(0)))
                     })?;
                 })*
                 _ => {}
@@ -109,12 +109,12 @@ fn enter<'a, T>(caller: &'a mut Caller<'_, T>, get: fn(&mut T) -> &mut WasiCtx) 
     }
 }
 
-fn leave<T>(caller: &mut Caller<'_, T>, outcome: Result<(), Failure>) -> Result<u32> {
-    match outcome {
-        Ok(()) => Ok(0),
-        Err(Failure::Errno(errno)) => Ok(errno as u32),
-        Err(Failure::Exit(exit)) => Err(Error::new(exit)),
-        Err(Failure::BadPointer(pointer)) => match caller.get_export("memory") {
+#[cold]
+fn fail<T>(caller: &mut Caller<'_, T>, failure: Failure) -> Result<u32> {
+    match failure {
+        Failure::Errno(errno) => Ok(errno as u32),
+        Failure::Exit(exit) => Err(Error::new(exit)),
+        Failure::BadPointer(pointer) => match caller.get_export("memory") {
             Some(Extern::Memory(_)) => Err(Error::new(pointer)),
             // Its bytes cannot be lent to a system call while other threads may write them.
             Some(Extern::SharedMemory(_)) => {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::error::{BadPointer, Errno, Failure, Result};
 
@@ -80,6 +80,7 @@ impl GuestMemory<'_> {
     }
 
     /// The non-empty buffers of an `iovec` array, as far as one system call takes them.
+    #[inline(always)]
     fn ranges(&self, iovs: u32, count: u32) -> Result<Buffers<Range<usize>>> {
         let mut ranges = Buffers::new();
         let mut room = MAX_TRANSFER;
@@ -99,6 +100,7 @@ impl GuestMemory<'_> {
     }
 
     /// Lends the buffers of a `ciovec` array for writing out.
+    #[inline]
     pub fn gather(&self, ciovs: u32, count: u32) -> Result<Buffers<IoSlice<'_>>> {
         let ranges = self.ranges(ciovs, count)?;
         Ok(ranges
@@ -109,8 +111,12 @@ impl GuestMemory<'_> {
 
     /// Lends the buffers of an `iovec` array for reading into. Buffers that overlap cannot be lent
     /// together, so then only the first is, which makes a short read.
+    #[inline]
     pub fn scatter(&mut self, iovs: u32, count: u32) -> Result<Buffers<IoSliceMut<'_>>> {
         let ranges = self.ranges(iovs, count)?;
+        if let [only] = &ranges[..] {
+            return Ok(smallvec![IoSliceMut::new(&mut self.0[only.clone()])]);
+        }
         let mut by_address: Buffers<usize> = (0..ranges.len()).collect();
         by_address.sort_unstable_by_key(|&index| ranges[index].start);
         if by_address

@@ -1,11 +1,12 @@
-//! Reading, writing and seeking. Each transfer is one system call on the guest's own buffers.
+//! Reading, writing and seeking. Each transfer is one system call on the guest's own buffers, and
+//! for a single buffer the plain call, which costs the kernel less than the vectored one.
 
 use std::io::{IoSlice, Write};
 use std::os::fd::BorrowedFd;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::SeekFrom;
-use rustix::io::{Errno as OsErrno, preadv, pwritev, readv, retry_on_intr, writev};
+use rustix::io::{Errno as OsErrno, preadv, pwritev, read, readv, retry_on_intr, write, writev};
 
 use super::Call;
 use crate::abi::{FdFlags, Rights};
@@ -26,7 +27,15 @@ impl Call<'_> {
             {
                 return Err(Errno::Again.into());
             }
-            resource => transfer(resource, flags, PollFlags::IN, |fd| readv(fd, &mut buffers))?,
+            resource => transfer(
+                resource,
+                flags,
+                PollFlags::IN,
+                |fd| match &mut buffers[..] {
+                    [one] => read(fd, &mut **one),
+                    several => readv(fd, several),
+                },
+            )?,
         };
         drop(buffers);
         self.memory.write_size(out, size)
@@ -38,7 +47,10 @@ impl Call<'_> {
         let buffers = self.memory.gather(ciovs, ciovs_len)?;
         let size = match &mut descriptor.resource {
             Resource::Writer(writer) => write_each(writer, &buffers)?,
-            resource => transfer(resource, flags, PollFlags::OUT, |fd| writev(fd, &buffers))?,
+            resource => transfer(resource, flags, PollFlags::OUT, |fd| match &buffers[..] {
+                [one] => write(fd, one),
+                several => writev(fd, several),
+            })?,
         };
         drop(buffers);
         self.memory.write_size(out, size)
