@@ -6,7 +6,7 @@ use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
 
 use super::Translator;
-use super::memory::{Address, int_of_width};
+use super::memory::int_of_width;
 use super::stack::{V128, ir_type};
 
 /// A copy or a fill of a constant length up to this is a few loads and stores.
@@ -99,6 +99,7 @@ impl Translator<'_> {
             self.address(to_memory, to, 0, len),
             self.address(from_memory, from, 0, len),
         );
+        self.prepare_write(to, len);
         let (ty, offsets) = pieces(len);
         let load = |at: i32| {
             self.cursor
@@ -117,11 +118,8 @@ impl Translator<'_> {
             let to = self.range(memory, to, len);
             return self.call_c(helpers::MEMSET as _, [to, byte, len]);
         };
-        let Address {
-            flags,
-            base,
-            offset,
-        } = self.address(memory, to, 0, len);
+        let to = self.address(memory, to, 0, len);
+        self.prepare_write(to, len);
         let ((ty, offsets), byte) = (pieces(len), self.resize(byte, I8));
         let pattern = if ty == V128 {
             self.ins().splat(V128, byte)
@@ -130,7 +128,7 @@ impl Translator<'_> {
             self.resize(word, ty)
         };
         for at in offsets {
-            self.ins().store(flags, pattern, base, offset + at);
+            self.ins().store(to.flags, pattern, to.base, to.offset + at);
         }
     }
 

@@ -154,10 +154,23 @@ impl Translator<'_> {
         }
     }
 
-    /// Pops an instruction's index, and reads its memory argument.
+    /// Makes sure that a write of `bytes` bytes changes nothing if it traps. Only x86-64 promises that of a
+    /// store that runs on to a guard page, so elsewhere the last byte is read first.
+    pub(super) fn prepare_write(&mut self, at: Address, bytes: u32) {
+        if !cfg!(target_arch = "x86_64") && bytes > 1 && at.flags == self.places.guarded_memory {
+            let last = at.offset + bytes as i32 - 1;
+            self.ins().uload8(I32, at.flags, at.base, last);
+        }
+    }
+
+    /// Pops the index of a load or a store, and reads its memory argument.
     fn pop_address(&mut self, op: Op) -> Address {
         let (MemArg { memory, offset, .. }, index) = (self.reader.memarg(), self.pop());
-        self.address(memory, index, offset, width(op))
+        let at = self.address(memory, index, offset, width(op));
+        if op.info().results.is_empty() {
+            self.prepare_write(at, width(op));
+        }
+        at
     }
 
     pub(super) fn load(&mut self, op: Op) {

@@ -50,6 +50,29 @@ fn overlapping_copies_act_as_if_through_a_buffer() {
 }
 
 #[test]
+fn a_write_that_runs_past_the_end_changes_nothing() {
+    let writes = [
+        "(i32.store16 (local.get 0) (i32.const -1))",
+        "(i32.store (local.get 0) (i32.const -1))",
+        "(f64.store (local.get 0) (f64.const -0.3))",
+        "(v128.store (local.get 0) (v128.const i64x2 -1 -1))",
+        "(v128.store32_lane 0 (local.get 0) (v128.const i64x2 -1 -1))",
+        "(memory.fill (local.get 0) (i32.const 9) (i32.const 8))",
+        "(memory.copy (local.get 0) (i32.const 0) (i32.const 8))",
+    ];
+    each_mix(|guest| {
+        for write in writes {
+            guest.load(format!(
+                r#"(memory (export "m") 1) (data (i32.const 0) "12345678")
+                (func (export "write") (param i32) {write})"#
+            ));
+            assert_eq!(guest.trap("write", &[PAGE - 1]), Trap::MemoryOutOfBounds);
+            assert_eq!(guest.memory("m").last(), Some(&0), "{write}");
+        }
+    });
+}
+
+#[test]
 fn a_table_imported_twice_overlaps_with_itself() {
     each_mix(|guest| {
         guest.load(
