@@ -32,7 +32,7 @@ super::declare::gates! {
     ParallelValidate = "parallel-validate" strategy ["off", "on"] default "on" accepted record "results/parallel-validate/2027-01-02-a6a9d224b3d7";
     /// Validate a function's body at its first call, which lets some invalid modules load.
     LazyValidate = "lazy-validate" strategy ["off", "on"] default "off" declined record "results/lazy-validate/2027-01-02-500a22aa3e8e";
-    /// Write the interpreter's position and fuel back only before the opcodes that observe them.
+    /// Write the interpreter's position back only before the opcodes that observe them.
     DeferState = "defer-state" strategy ["off", "on"] default "off" experimental record "";
     /// When the single-pass compiler compiles a function: never, at load, at its first call, or once it is hot.
     Baseline = "baseline" strategy ["off", "eager", "lazy", "hot"] default "hot" accepted record "results/baseline/2027-01-02-3d7065ec4a9f";
@@ -52,7 +52,7 @@ super::declare::gates! {
     Inline = "inline" strategy ["off", "on"] default "on" accepted record "results/inline/2027-01-02-40ebe64ee289";
     /// Ask the kernel for huge pages behind linear memory.
     HugePages = "huge-pages" strategy ["off", "on"] default "off" declined record "results/huge-pages/2027-01-02-71552290eb19";
-    /// Map a memory's initial contents copy-on-write instead of copying them.
+    /// Map a memory's initial contents copy-on-write from a module's first instance on, instead of its second.
     CowMemory = "cow-memory" strategy ["off", "on"] default "off" declined record "results/cow-memory/2027-01-02-23b639e782a4";
 
     /// The work after which baseline=hot compiles a function.
