@@ -52,8 +52,8 @@ instructions *args:
 
 # Time host calls, calls into the guest and instantiating beside the peers, after `just peers`.
 embed module="benches/corpus/modules/json.wasm":
-    cargo build --release --package breakeven-micro --bin embed --features compilers
-    for engine in target/release/embed benches/peers/target/release/peer-wasmi benches/peers/target/release/peer-cranelift; do \
+    cargo build --release --package breakeven-micro --example embed --features compilers
+    for engine in target/release/examples/embed benches/peers/target/release/peer-wasmi benches/peers/target/release/peer-cranelift; do \
         printf '%-16s' "${engine##*/}" && "$engine" embed "$1"; \
     done
 
@@ -64,7 +64,7 @@ wide *parts:
 # Time each feature of WebAssembly, through the command line and the library, beside the peers, after `just peers`.
 features *args:
     benches/features/build.sh
-    cargo build --release --package breakeven-cli --package breakeven-micro --features compilers
+    cargo build --release --package breakeven-cli --bin breakeven --package breakeven-micro --example embed --features compilers
     GATES=threads=on benches/tools/workloads.py run benches/features/manifest.toml --rounds 5 "$@" \
         --engine 'breakeven --gate threads=on' --engine library --engine wasmi --engine winch --engine cranelift --engine v8
     benches/tools/workloads.py run benches/features/manifest.toml fuel --rounds 5 \

@@ -19,7 +19,7 @@ PEERS = {
 }
 ENGINES = {
     "breakeven": [str(ROOT / "target/release/breakeven"), "run"],
-    "library": [str(ROOT / "target/release/embed"), "run"],
+    "library": [str(ROOT / "target/release/examples/embed"), "run"],
     **PEERS,
 }
 
