@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The pinned toolchains that build the workloads, each installed into .cache/ on first use.
+# The pinned toolchains that build and lint the workloads, each installed into .cache/ on first use.
 # Source this from a bash script. It needs micromamba, pip and a native C compiler.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
@@ -15,6 +15,13 @@ conda_tool() {
 
 install_node() {
     conda_tool node nodejs=26
+}
+
+# python_linter ruff|mypy ARGS...
+python_linter() {
+    local venv=$cache/linters
+    [ -x "$venv/bin/mypy" ] || { python3 -m venv "$venv" && "$venv/bin/pip" install --quiet ruff mypy; }
+    MYPY_CACHE_DIR=$venv/cache "$venv/bin/$1" "${@:2}"
 }
 
 # A Rust that has a standard library for Wasm.
