@@ -86,19 +86,12 @@ impl Generator<'_> {
         let arguments = self.expressions(&params);
         let loops = self.labels.iter().filter(|label| label.is_none()).count();
         match self.rng.u8(..6) {
-            5 if loops < COUNTERS => {
-                arguments
-                    + &self.dispatch_loop(loops)
-                    + &self.assign(&params)
-                    + " "
-                    + &self.expressions(results)
-            }
-            0 | 1 if loops < COUNTERS => {
-                arguments
-                    + &self.counted_loop(loops, &params)
-                    + &self.assign(&params)
-                    + " "
-                    + &self.expressions(results)
+            kind @ (0 | 1 | 5) if loops < COUNTERS => {
+                let code = match kind {
+                    5 => self.dispatch_loop(loops),
+                    _ => self.counted_loop(loops, &params),
+                };
+                arguments + &code + &self.assign(&params) + " " + &self.expressions(results)
             }
             2 => arguments + &self.block(&params, results),
             _ => arguments + &self.conditional(&params, results),
