@@ -36,9 +36,8 @@ use ranking::TICK;
 /// A function that is still interpreted at this step is offered to the spare core again, as urgent.
 const URGENT_STEP: u8 = 4;
 
-/// With no spare core, the guest itself compiles ahead of need, from this step on, once its module is
-/// this old. By then a wasted compilation is a small part of the run.
-const ONE_CORE_STEP: u8 = 4;
+/// With no spare core, the guest itself compiles an urgent function, once its module is this old. By
+/// then a wasted compilation is a small part of the run.
 const ONE_CORE_AGE: Duration = Duration::from_millis(1);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -167,7 +166,7 @@ impl ModulePolicy {
         let job = || self.job(slot, plan, Tier::Baseline, at_loop);
         let steps = notes::steps(slot) + 1;
         let is_due = steps >= self.shared.plans.steps
-            || steps >= ONE_CORE_STEP && self.created.elapsed() > ONE_CORE_AGE && cores() == 1;
+            || steps >= URGENT_STEP && self.created.elapsed() > ONE_CORE_AGE && cores() == 1;
         if is_due {
             self.shared.compilers.run(module, &job());
         } else if [1, URGENT_STEP].contains(&steps) && slot.tier() == Tier::Interpreter {

@@ -40,7 +40,7 @@ pub(super) fn cost(module: &Module, func: u32) -> u32 {
 pub(super) fn is_promising(module: &Module, func: u32, gates: &breakeven_module::Gates) -> bool {
     use breakeven_module::ValType;
     /// Up to this cost, a function's calls are a large part of its time and it is soon optimized.
-    const ALWAYS_PROMISING: u32 = 1 << 10;
+    const SMALL: u32 = 1 << 10;
 
     let (info, flags) = (&module.info, module.info.facts(func).flags);
     let gains_by_kind =
@@ -51,7 +51,7 @@ pub(super) fn is_promising(module: &Module, func: u32, gates: &breakeven_module:
     let is_numeric = 3 * floats.map(|(count, _)| count).sum::<u32>() > info.facts(func).num_locals;
     let may_dispatch =
         || gates.is_on(Gate::RepeatDispatch) && flags.has_loops() && has_table(module, func);
-    let is_small = cost(module, func) <= ALWAYS_PROMISING;
+    let is_small = cost(module, func) <= SMALL;
     gains_by_kind || !flags.touches_v128() && (is_numeric || is_small && !may_dispatch())
 }
 

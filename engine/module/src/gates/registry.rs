@@ -32,7 +32,7 @@ super::declare::gates! {
     ParallelValidate = "parallel-validate" strategy ["off", "on"] default "on" accepted record "results/parallel-validate/2027-01-02-a6a9d224b3d7";
     /// Validate a function's body at its first call, which lets some invalid modules load.
     LazyValidate = "lazy-validate" strategy ["off", "on"] default "off" declined record "results/lazy-validate/2027-01-02-500a22aa3e8e";
-    /// Write the interpreter's position back only before the opcodes that observe them.
+    /// Write the interpreter's position back only before the opcodes that observe it.
     DeferState = "defer-state" strategy ["off", "on"] default "off" experimental record "";
     /// When the single-pass compiler compiles a function: never, at load, at its first call, or once it is hot.
     Baseline = "baseline" strategy ["off", "eager", "lazy", "hot"] default "hot" accepted record "results/baseline/2027-01-02-3d7065ec4a9f";

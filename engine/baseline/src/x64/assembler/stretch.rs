@@ -7,7 +7,7 @@ use super::{Assembler, COLD, Fixup, Label};
 /// The longest stretch, in bytes.
 const LONGEST: u32 = 128;
 
-/// Code that ends in a jump, with its fixups and sites placed from its start.
+/// Some code, with its fixups and sites placed from its start.
 ///
 /// A copy does what the original does: each of its distances leads to the same label.
 pub struct Stretch {
