@@ -56,6 +56,11 @@ impl Engine {
         Arc::ptr_eq(&a.0, &b.0)
     }
 
+    /// Whether it was made with [`Config::epoch_interruption`].
+    pub fn get_epoch_interruption(&self) -> bool {
+        self.0.config.settings.epochs
+    }
+
     /// Moves the epoch on by one, which interrupts each guest whose deadline it reaches.
     ///
     /// Any thread, or a signal handler, may call this.

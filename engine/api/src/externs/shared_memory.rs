@@ -2,6 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
 use std::time::Duration;
 use std::{fmt, slice};
 
@@ -65,6 +66,13 @@ impl SharedMemory {
         let view = self.raw.view();
         // SAFETY: a shared memory neither moves nor shrinks, and the cells promise nothing more.
         unsafe { slice::from_raw_parts(view.base().cast(), view.size()) }
+    }
+
+    /// Its bytes as atomics, which safe code can read and write while other threads do.
+    pub fn atomic_data(&self) -> &[AtomicU8] {
+        let cells = self.data();
+        // SAFETY: an `AtomicU8` is laid out as an `UnsafeCell<u8>`, and allows the same sharing.
+        unsafe { slice::from_raw_parts(cells.as_ptr().cast(), cells.len()) }
     }
 
     /// Adds `delta` zeroed pages, and returns the old size in pages. No store's limiter is asked.

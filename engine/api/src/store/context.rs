@@ -148,6 +148,20 @@ macro_rules! store_methods {
                 raw.deadline = raw.engine.epoch.load(Relaxed).saturating_add(ticks_beyond_current);
             }
 
+            /// Does what a guest does when it tests its deadline. A host function that waits or works
+            /// for long calls this now and then, and returns the error.
+            ///
+            /// # Errors
+            ///
+            /// [`Trap::Interrupt`](crate::Trap::Interrupt), if the deadline has passed.
+            pub fn check_epoch_deadline(&mut self) -> Result<()> {
+                let raw = &self.as_context().core.raw;
+                if raw.engine.settings.epochs && raw.engine.epoch.load(Relaxed) >= raw.deadline {
+                    return Err(crate::Trap::Interrupt.into());
+                }
+                Ok(())
+            }
+
             /// Does nothing, since a deadline always traps. Programs for other engines call it.
             pub fn epoch_deadline_trap(&mut self) {}
 
