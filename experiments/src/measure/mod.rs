@@ -1,5 +1,6 @@
 //! Running an experiment: processes in, a record out.
 
+pub mod callgrind;
 mod checks;
 mod decide;
 pub mod machine;

@@ -1,10 +1,11 @@
 //! Running one process to its end, and leaving none behind. The lab's OS calls are all here.
 #![allow(unsafe_code)]
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
@@ -14,6 +15,7 @@ use std::{fmt, mem, thread};
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::callgrind::Callgrind;
 use crate::record::json;
 
 /// The most that a process may print before it is stopped, so that it cannot fill the disk.
@@ -99,22 +101,48 @@ fn kill_group(leader: libc::pid_t) {
     unsafe { libc::kill(-leader, libc::SIGKILL) };
 }
 
+/// Where a process's standard output goes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Output {
+    /// To a temporary file, which [`Finished`] reads.
+    #[default]
+    Kept,
+    /// To the null device.
+    Null,
+    /// Through a pipe, and no further.
+    Pipe,
+    /// To the lab's standard error, since its standard output may be JSON.
+    Shown,
+    /// To this file.
+    File(PathBuf),
+}
+
 /// A command, and the limits that it runs under.
 pub struct Job {
     command: Command,
     limit: Duration,
     cores: Option<usize>,
+    input: Option<PathBuf>,
+    output: Output,
     shows_stderr: bool,
+    counts_instructions: bool,
+    spares_children: bool,
 }
 
 /// A process that has ended.
 pub struct Finished {
     /// What went wrong, as a predicate, if anything did.
     pub problem: Option<String>,
+    /// Its exit status, unless a signal ended it.
+    pub code: Option<i32>,
     /// From before it started until it ended.
     pub wall_ns: i64,
     /// Its user and system time.
     pub cpu_us: i64,
+    /// Its user time.
+    pub user_us: i64,
+    /// The instructions that it and its children ran, if they were counted.
+    pub instructions: i64,
     /// Its peak resident memory.
     pub peak_kib: i64,
     stdout: Arc<File>,
@@ -135,8 +163,70 @@ impl Job {
             command,
             limit,
             cores: None,
+            input: None,
+            output: Output::Kept,
             shows_stderr: false,
+            counts_instructions: false,
+            spares_children: false,
         }
+    }
+
+    /// Runs it in this folder.
+    pub fn dir(mut self, folder: &Path) -> Self {
+        self.command.current_dir(folder);
+        self
+    }
+
+    /// Sets a variable in its environment.
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    /// Gives it a file as its standard input, which is otherwise empty.
+    pub fn input(self, file: Option<&Path>) -> Self {
+        let input = file.map(Path::to_owned);
+        Self { input, ..self }
+    }
+
+    /// Says where its standard output goes.
+    pub fn output(self, output: Output) -> Self {
+        Self { output, ..self }
+    }
+
+    /// Runs it under callgrind, which makes its times meaningless.
+    pub fn counting_instructions(self, counts_instructions: bool) -> Self {
+        Self {
+            counts_instructions,
+            ..self
+        }
+    }
+
+    /// Leaves running what it starts in the background, such as a server for later jobs.
+    pub fn sparing_children(self) -> Self {
+        Self {
+            spares_children: true,
+            ..self
+        }
+    }
+
+    /// The same job, with these words before its own.
+    pub fn under(self, wrapper: &[OsString]) -> Self {
+        let mut command = Command::new(&wrapper[0]);
+        command
+            .args(&wrapper[1..])
+            .arg(self.command.get_program())
+            .args(self.command.get_args());
+        for (name, value) in self.command.get_envs() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        if let Some(folder) = self.command.get_current_dir() {
+            command.current_dir(folder);
+        }
+        Self { command, ..self }
     }
 
     /// Holds it to this many of the cores that the lab may use: the same ones every time.
@@ -153,7 +243,19 @@ impl Job {
     }
 
     /// Runs it to its end. It is an error only if it could not be run at all.
-    pub fn run(mut self) -> Result<Finished> {
+    pub fn run(self) -> Result<Finished> {
+        if !self.counts_instructions {
+            return self.run_as_it_is();
+        }
+        let callgrind = Callgrind::new()?;
+        let limit = self.limit * Callgrind::SLOWDOWN;
+        let job = Self { limit, ..self }.under(&callgrind.words());
+        let mut finished = job.run_as_it_is()?;
+        finished.instructions = callgrind.instructions()?;
+        Ok(finished)
+    }
+
+    fn run_as_it_is(mut self) -> Result<Finished> {
         check_interrupt()?;
         // Files, not pipes: the lab stays asleep while the process is timed.
         let file = || {
@@ -162,11 +264,27 @@ impl Job {
                 .context("cannot make a temporary file")
         };
         let (stdout, stderr) = (file()?, file()?);
-        self.command
-            .stdin(Stdio::null())
-            .stdout(stdout.try_clone()?)
-            .process_group(0);
-        if !self.shows_stderr {
+        let input = match &self.input {
+            Some(path) => File::open(path)
+                .with_context(|| format!("cannot read the input {}", path.display()))?
+                .into(),
+            None => Stdio::null(),
+        };
+        let output = match &self.output {
+            Output::Kept => stdout.try_clone()?.into(),
+            Output::Null => Stdio::null(),
+            Output::Pipe => {
+                let (mut reader, writer) = io::pipe()?;
+                thread::spawn(move || io::copy(&mut reader, &mut io::sink()));
+                writer.into()
+            }
+            Output::Shown => io::stderr().into(),
+            Output::File(path) => File::create(path)
+                .with_context(|| format!("cannot write the output {}", path.display()))?
+                .into(),
+        };
+        self.command.stdin(input).stdout(output).process_group(0);
+        if !self.shows_stderr && self.output != Output::Shown {
             self.command.stderr(stderr.try_clone()?);
         }
         confine(&mut self.command, self.cores)?;
@@ -187,7 +305,9 @@ impl Job {
         });
         let ended = wait(pid);
         let wall_ns = start.elapsed().as_nanos() as i64;
-        kill_group(pid);
+        if !self.spares_children {
+            kill_group(pid);
+        }
         let stopped = watched()
             .extract_if(.., |child| child.pid == pid)
             .last()
@@ -211,8 +331,11 @@ impl Job {
         let peak_kib = usage.ru_maxrss / if cfg!(target_os = "macos") { 1024 } else { 1 };
         Ok(Finished {
             problem,
+            code: status.code(),
             wall_ns,
             cpu_us: micros(usage.ru_utime) + micros(usage.ru_stime),
+            user_us: micros(usage.ru_utime),
+            instructions: 0,
             peak_kib,
             stdout,
             stderr,

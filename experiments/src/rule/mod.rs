@@ -5,6 +5,7 @@
 
 mod blocks;
 mod break_even;
+mod change;
 mod decision;
 mod judge;
 mod standings;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use blocks::{Blocks, Metric, Source};
 pub use break_even::{BreakEven, Crossing, Headline, Shape};
+pub use change::Change;
 pub use decision::{CellResult, Challenger, CheckResult, Decision, Faster};
 pub use judge::{Judgement, Look, Test, Verdict};
 pub use standings::{Class, Placing, Standing, Standings};
