@@ -1,5 +1,6 @@
 //! `--timings` and `--counts`.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -18,52 +19,100 @@ pub struct Timings {
     pub instantiate_ns: u128,
     pub execute_ns: u128,
     pub deferred_ns: u128,
+    /// The time of each instantiation and each call, if they are repeated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latencies_ns: Option<Latencies>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Latencies {
+    instantiate: Vec<u64>,
+    call: Vec<u64>,
 }
 
 /// Splits a run into phases. Each ends at the reading that starts the next, so there are no gaps.
 pub struct Stopwatch {
-    start: Instant,
-    decoded: Duration,
-    /// When instantiation ended, and the deferred time up to then.
-    instantiated: Option<(Duration, Duration)>,
+    last: Instant,
+    /// The store's deferred time at the end of its instantiation, once that has ended.
+    deferred_before: Option<Duration>,
+    timings: Timings,
 }
 
 impl Stopwatch {
-    pub fn start() -> Self {
+    pub fn start(options: &Options) -> Self {
+        let repeats = options.repeat > 1 || options.calls > 1;
+        let latencies_ns = (repeats && options.timings.is_some()).then(Latencies::default);
         Self {
-            start: Instant::now(),
-            decoded: Duration::ZERO,
-            instantiated: None,
+            last: Instant::now(),
+            deferred_before: None,
+            timings: Timings {
+                latencies_ns,
+                ..Timings::default()
+            },
         }
+    }
+
+    fn lap(&mut self) -> u128 {
+        let before = std::mem::replace(&mut self.last, Instant::now());
+        (self.last - before).as_nanos()
     }
 
     pub fn decoded(&mut self) {
-        self.decoded = self.start.elapsed();
+        self.timings.decode_ns = self.lap();
     }
 
     pub fn instantiated(&mut self, deferred: Duration) {
-        self.instantiated = Some((self.start.elapsed(), deferred));
+        let lap = self.lap();
+        self.timings.instantiate_ns += lap;
+        self.deferred_before = Some(deferred);
+        if let Some(latencies) = &mut self.timings.latencies_ns {
+            latencies.instantiate.push(lap as u64);
+        }
     }
 
-    pub fn stop(self, deferred: Duration) -> Timings {
-        let end = self.start.elapsed();
-        let (instantiated, deferred_before) = self.instantiated.unwrap_or((end, deferred));
-        Timings {
-            decode_ns: self.decoded.as_nanos(),
-            instantiate_ns: (instantiated - self.decoded).as_nanos(),
-            execute_ns: (end - instantiated).as_nanos(),
-            deferred_ns: deferred.saturating_sub(deferred_before).as_nanos(),
+    /// Times one call of the entry point, if latencies are wanted.
+    pub fn call<T>(&mut self, call: impl FnOnce() -> T) -> T {
+        let Some(latencies) = &mut self.timings.latencies_ns else {
+            return call();
+        };
+        let start = Instant::now();
+        let outcome = call();
+        latencies.call.push(start.elapsed().as_nanos() as u64);
+        outcome
+    }
+
+    /// Marks the end of an instance's guest, which may not have got past instantiation.
+    pub fn ended(&mut self, deferred: Duration) {
+        let lap = self.lap();
+        match self.deferred_before.take() {
+            Some(before) => {
+                self.timings.execute_ns += lap;
+                self.timings.deferred_ns += deferred.saturating_sub(before).as_nanos();
+            }
+            None => self.timings.instantiate_ns += lap,
         }
+    }
+
+    pub fn timings(&self) -> &Timings {
+        &self.timings
     }
 }
 
-pub fn counts<T>(store: &Store<T>) -> impl Serialize {
-    let counts = store.work_counts();
-    serde_json::json!({
-        "block_entries": counts.block_entries,
-        "calls": counts.calls,
-        "instructions": counts.instructions,
-    })
+/// The work done, summed over stores.
+#[derive(Default, Serialize)]
+pub struct Counts(BTreeMap<&'static str, u64>);
+
+impl Counts {
+    pub fn add<T>(&mut self, store: &Store<T>) {
+        let counts = store.work_counts();
+        for (name, count) in [
+            ("block_entries", counts.block_entries),
+            ("calls", counts.calls),
+            ("instructions", counts.instructions),
+        ] {
+            *self.0.entry(name).or_default() += count;
+        }
+    }
 }
 
 /// Catches, before a long run, what would spoil or lose its measurements.

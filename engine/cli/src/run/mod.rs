@@ -21,7 +21,7 @@ use crate::exit;
 use crate::source::Source;
 use budget::MemoryBudget;
 use invoke::Entry;
-use measures::Stopwatch;
+use measures::{Counts, Stopwatch};
 use watchdog::Watchdog;
 
 /// The store's data.
@@ -60,9 +60,9 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
     let preloads = options.preloads.iter().map(|(_, path)| Source::read(path));
     let preloads = preloads.collect::<Result<Vec<_>>>()?;
 
-    // Nothing below is dropped: the process is about to end, which frees it sooner and does not
-    // wait for a compiler's thread.
-    let mut stopwatch = Stopwatch::start();
+    // What is left at the end is not dropped: the process is about to end, which frees it sooner
+    // and does not wait for a compiler's thread.
+    let mut stopwatch = Stopwatch::start(options);
     let engine = ManuallyDrop::new(Engine::new(&config)?);
     let main = ManuallyDrop::new(main.decode(&engine)?);
     let preloads = preloads.into_iter().map(|source| source.decode(&engine));
@@ -70,30 +70,42 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
     stopwatch.decoded();
 
     let entry = Entry::choose(&main, options)?;
-    let mut store = ManuallyDrop::new(new_store(&engine, options, tracer)?);
-    let mut linker = ManuallyDrop::new(Linker::new(&engine));
-    let watchdog = options
-        .timeout
-        .map(|timeout| Watchdog::start(&engine, timeout))
-        .transpose()?;
-    let outcome =
-        instantiate(&mut store, &mut linker, &main, &preloads, options).and_then(|instance| {
+    let (mut counts, mut left) = (Counts::default(), options.repeat);
+    let (store, outcome) = loop {
+        let mut store = ManuallyDrop::new(new_store(&engine, options, tracer.clone())?);
+        let mut linker = ManuallyDrop::new(Linker::new(&engine));
+        let watchdog = options
+            .timeout
+            .map(|timeout| Watchdog::start(&engine, timeout))
+            .transpose()?;
+        let instance = instantiate(&mut store, &mut linker, &main, &preloads, options);
+        let outcome = instance.and_then(|instance| {
             stopwatch.instantiated(store.deferred_time());
             let mut export = |name| instance.get_func(&mut *store, name);
             let (initialize, func) = (
                 export(invoke::INITIALIZE),
                 entry.as_ref().and_then(|e| export(e.name)),
             );
-            execute(&mut store, initialize, entry.as_ref().zip(func))
+            let entry = entry.as_ref().zip(func);
+            execute(&mut store, initialize, entry, options.calls, &mut stopwatch)
         });
-    let timings = stopwatch.stop(store.deferred_time());
-    drop(watchdog);
+        stopwatch.ended(store.deferred_time());
+        drop(watchdog);
+        counts.add(&store);
+        left -= 1;
+        let failed = |error| exit::status(error) != exit::SUCCESS;
+        if left == 0 || outcome.as_ref().is_err_and(failed) {
+            break (store, outcome);
+        }
+        drop(ManuallyDrop::into_inner(linker));
+        drop(ManuallyDrop::into_inner(store));
+    };
 
     if let Some(path) = &options.timings {
-        measures::write(path, &timings)?;
+        measures::write(path, stopwatch.timings())?;
     }
     if let Some(path) = &options.counts {
-        measures::write(path, &measures::counts(&store))?;
+        measures::write(path, &counts)?;
     }
     let results = outcome.map_err(|error| explain(error, &store.data().budget, options))?;
     if !results.is_empty() {
@@ -172,6 +184,8 @@ fn execute(
     store: &mut Store<Host>,
     initialize: Option<Func>,
     entry: Option<(&Entry, Func)>,
+    calls: u32,
+    stopwatch: &mut Stopwatch,
 ) -> Result<Vec<Val>> {
     if let Some(initialize) = initialize
         && entry.is_none_or(|(entry, _)| entry.name != invoke::INITIALIZE)
@@ -182,7 +196,9 @@ fn execute(
         return Ok(Vec::new());
     };
     let mut results = vec![Val::I32(0); entry.result_count];
-    func.call(store, &entry.args, &mut results)?;
+    for _ in 0..calls {
+        stopwatch.call(|| func.call(&mut *store, &entry.args, &mut results))?;
+    }
     Ok(results)
 }
 

@@ -22,6 +22,12 @@ pub struct Options {
     /// Call this export with ARGS instead of `_start`, and print its results
     #[arg(long, value_name = "EXPORT")]
     pub invoke: Option<String>,
+    /// Call the export N times on each instance
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..), requires = "invoke")]
+    pub calls: u32,
+    /// Instantiate and run the module N times, each in a new store
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    pub repeat: u32,
     /// Load another module first, to be imported as NAME
     #[arg(long = "preload", value_name = "NAME=MODULE", value_parser = parse_preload)]
     pub preloads: Vec<(String, PathBuf)>,

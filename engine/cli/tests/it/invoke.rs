@@ -67,3 +67,34 @@ fn a_reactor_is_initialised_exactly_once() {
     assert_eq!(scene.run("run --invoke _initialize m.wat").output(), "");
     assert_eq!(scene.run("run m.wat").stderr, "");
 }
+
+#[test]
+fn calls_share_an_instance_and_repeats_do_not_and_each_has_a_latency() {
+    let scene = Scene::with_module(
+        r#"(module (global $n (mut i32) (i32.const 0)) (func (export "next") (result i32)
+            (global.set $n (i32.add (global.get $n) (i32.const 1))) (global.get $n)))"#,
+    );
+    let ran = scene.run("run --repeat 3 --calls 5 --timings t.json --invoke next m.wat");
+    assert_eq!(ran.output(), "5\n");
+    let timings = scene.json("t.json");
+    let length = |name: &str| timings["latencies_ns"][name].as_array().unwrap().len();
+    assert_eq!((length("instantiate"), length("call")), (3, 15));
+
+    scene
+        .run("run --timings t.json --invoke next m.wat")
+        .output();
+    assert!(scene.json("t.json").get("latencies_ns").is_none());
+}
+
+#[test]
+fn repeats_go_on_after_an_exit_with_0_and_stop_at_any_other() {
+    for (status, runs) in [(0, 4), (3, 1)] {
+        let exits = format!("(call $proc_exit (i32.const {status}))");
+        let scene = Scene::with_module(&crate::scene::wasi_command(&exits));
+        scene
+            .run("run --repeat 4 --timings t.json m.wat")
+            .ends(status, &[]);
+        let calls = &scene.json("t.json")["latencies_ns"]["call"];
+        assert_eq!(calls.as_array().unwrap().len(), runs);
+    }
+}
