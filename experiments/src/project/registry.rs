@@ -1,17 +1,17 @@
-//! The gates: as the engine lists them, and as the registry's source declares them.
+//! The gates: as the engine lists them, and as the registry declares them.
 
-use std::fs;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use toml::Spanned;
 
-use super::Project;
-use crate::record::{Record, write_whole};
+use super::toml_file::set;
+use super::{Project, TomlFile};
+use crate::record::Record;
 use crate::rule::Verdict;
 use crate::words::{unknown, words};
 
-/// The registry's source, from the top of the checkout.
-pub const PATH: &str = "engine/module/src/gates/registry.rs";
+/// The registry, from the top of the checkout.
+pub const PATH: &str = "engine/module/gates.toml";
 
 words! {
     /// What a gate changes.
@@ -47,16 +47,37 @@ pub struct Gate {
     /// What it changes.
     pub kind: GateKind,
     /// Its values, the plainest first; none if it is a number.
+    #[serde(default)]
     pub values: Vec<String>,
     /// Its value unless another is given.
     pub default: String,
     /// How far it has been decided.
+    #[serde(default = "undecided")]
     pub state: State,
     /// The path of its deciding record; for a proposal, of its ADR.
     pub record: Option<String>,
 }
 
+fn undecided() -> State {
+    State::Experimental
+}
+
 impl Gate {
+    /// Fails unless the gate can be declared after `others`.
+    fn validate(&self, others: &[Self]) -> Result<()> {
+        let name = &self.name;
+        // It names a folder of records, a plan and an ADR.
+        ensure!(
+            !name.is_empty() && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-'),
+            "a gate's name has only letters, digits and hyphens, so it cannot be `{name:.40}`"
+        );
+        ensure!(
+            others.iter().all(|other| other.name != *name),
+            "{name} is declared twice"
+        );
+        self.allows(&self.default)
+    }
+
     /// Fails unless the gate can take this value.
     pub fn allows(&self, value: &str) -> Result<()> {
         if self.values.is_empty() {
@@ -93,32 +114,6 @@ impl Gate {
             _ => None,
         }
     }
-
-    /// Reads a line such as `Osr = "osr" strategy ["off", "on"] default "off" experimental record "";`.
-    fn parse(line: &str) -> Option<Self> {
-        let (head, decision) = line
-            .trim()
-            .strip_suffix(';')
-            .filter(|line| !line.starts_with("//"))?
-            .split_once(" default ")?;
-        let head: Vec<&str> = head.split('"').collect();
-        let ["", default, state, record, ""] = decision.split('"').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        Some(Self {
-            name: (*head.get(1)?).into(),
-            kind: GateKind::from_word(head.get(2)?.trim_matches([' ', '[']))?,
-            values: head
-                .iter()
-                .skip(3)
-                .step_by(2)
-                .map(|&value| value.into())
-                .collect(),
-            default: default.into(),
-            state: State::from_word(state.trim().strip_suffix(" record")?)?,
-            record: Some(record.to_owned()).filter(|record| !record.is_empty()),
-        })
-    }
 }
 
 /// The gate of this name.
@@ -129,31 +124,32 @@ pub fn find<'a>(gates: &'a [Gate], name: &str) -> Result<&'a Gate> {
         .ok_or_else(|| unknown("gate", name, gates.iter().map(|gate| &gate.name)))
 }
 
-fn source(project: &Project) -> Result<String> {
-    fs::read_to_string(project.root.join(PATH)).with_context(|| format!("cannot read {PATH}"))
+#[derive(Deserialize)]
+struct Registry {
+    #[serde(default)]
+    gate: Vec<Spanned<Gate>>,
 }
 
 /// The gates that the checkout declares, which takes no build to know.
 pub fn declared(project: &Project) -> Result<Vec<Gate>> {
-    let gates: Vec<Gate> = source(project)?.lines().filter_map(Gate::parse).collect();
-    ensure!(!gates.is_empty(), "no gate is declared in {PATH}");
+    let file = TomlFile::read(&project.root.join(PATH))?;
+    let mut gates: Vec<Gate> = Vec::new();
+    for entry in file.parse::<Registry>()?.gate {
+        let (span, gate) = (entry.span(), entry.into_inner());
+        gate.validate(&gates)
+            .map_err(|error| file.mistake(span, error))?;
+        gates.push(gate);
+    }
     Ok(gates)
 }
 
-/// Rewrites a gate's line with its default, state and record.
+/// Sets a gate's default, state and record, and leaves the rest of the registry as it is written.
 pub fn rewrite(project: &Project, gate: &Gate) -> Result<()> {
-    let rewritten = |line: &str| {
-        Gate::parse(line).filter(|declared| declared.name == gate.name)?;
-        let (head, ending) = (line.split_once(" default ")?.0, line.rsplit_once(';')?.1);
-        let record = gate.record.as_deref().unwrap_or_default();
-        Some(format!(
-            "{head} default {:?} {} record {record:?};{ending}",
-            gate.default, gate.state
-        ))
-    };
-    let text: String = source(project)?
-        .split_inclusive('\n')
-        .map(|line| rewritten(line).unwrap_or(line.into()))
-        .collect();
-    write_whole(&project.root.join(PATH), text)
+    TomlFile::edit(&project.root.join(PATH), "gate", &gate.name, |entry| {
+        set(entry, "default", gate.default.as_str());
+        set(entry, "state", gate.state.word());
+        if let Some(record) = &gate.record {
+            set(entry, "record", record.as_str());
+        }
+    })
 }

@@ -9,7 +9,9 @@ use std::path::Path;
 use anyhow::{Context, Error, Result, anyhow};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use toml::Spanned;
+use toml_edit::{DocumentMut, Item, TableLike, Value};
 
+use crate::record::write_whole;
 use crate::words::unknown;
 
 /// A file's name, for messages, and its text.
@@ -60,4 +62,36 @@ impl TomlFile {
             None => self.parse(),
         }
     }
+
+    /// Changes the entry called `name` in the file's list of tables `list`, and nothing else.
+    pub fn edit(
+        path: &Path,
+        list: &str,
+        name: &str,
+        change: impl FnOnce(&mut dyn TableLike),
+    ) -> Result<()> {
+        let file = Self::read(path)?;
+        let mut document: DocumentMut = file.text.parse()?;
+        let entries = &mut document[list];
+        let index = (0..)
+            .map_while(|index| entries.get(index))
+            .position(|entry| entry.get("name").and_then(Item::as_str) == Some(name));
+        let entry = index.and_then(|index| entries.get_mut(index)?.as_table_like_mut());
+        change(entry.with_context(|| format!("{} has no {list} `{name}`", file.name))?);
+        // toml_edit ends every line with a line feed alone.
+        let mut text = document.to_string();
+        if file.text.contains("\r\n") {
+            text = text.lines().flat_map(|line| [line, "\r\n"]).collect();
+        }
+        write_whole(path, text)
+    }
+}
+
+/// Sets a key of an entry that is being edited, and keeps the comments around it.
+pub fn set(entry: &mut dyn TableLike, key: &str, value: impl Into<Value>) {
+    let (item, mut value) = (entry.entry(key).or_insert(Item::None), value.into());
+    if let Some(old) = item.as_value() {
+        *value.decor_mut() = old.decor().clone();
+    }
+    *item = Item::Value(value);
 }

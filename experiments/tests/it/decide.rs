@@ -24,10 +24,10 @@ fn a_flip_is_a_commit_of_its_own() {
     let before = lab.read(REGISTRY);
     lab.ok("flip endtable");
 
-    let line = format!(r#"default "lazy" accepted record "{record}";"#);
+    let line = format!("\"lazy\"\nstate = \"accepted\"\nrecord = \"{record}\"");
     assert_eq!(
         lab.read(REGISTRY),
-        before.replace(r#"default "scan" experimental record "";"#, &line)
+        before.replace("\"scan\"\nstate = \"experimental\"", &line)
     );
     assert_eq!(
         lab.git(&["show", "--name-only", "--format=%s"]),
@@ -62,7 +62,7 @@ fn several_gates_are_recorded_and_then_decided() {
     assert_eq!(lab.git(&["status", "--porcelain"]), "");
     assert!(
         lab.read(REGISTRY)
-            .contains(r#"default "off" declined record "results/drag/"#)
+            .contains("\"off\"\nstate = \"declined\"\nrecord = \"results/drag/")
     );
     assert!(
         lab.read("docs/adr/0002-drag.md")
@@ -143,7 +143,7 @@ fn a_proposal_is_flipped_by_its_committed_forecast() {
     lab.ok("flip simd");
     assert!(
         lab.read(REGISTRY)
-            .contains(r#"default "on" accepted record "docs/adr/0001-simd.md";"#)
+            .contains("\"on\"\nstate = \"accepted\"\nrecord = \"docs/adr/0001-simd.md\"")
     );
     assert!(
         lab.read("docs/adr/0001-simd.md")
@@ -200,7 +200,7 @@ fn a_threshold_is_computed_from_a_record_and_settled_by_a_sweep() {
     );
     lab.ok("audit");
 
-    lab.edit(REGISTRY, r#"default "40""#, r#"default "41""#);
+    lab.edit(REGISTRY, r#"default = "40""#, r#"default = "41""#);
     lab.refuses("audit", "its default is 41");
     lab.git(&["checkout", REGISTRY]);
     lab.git(&["rm", "-r", "--quiet", &source]);
@@ -218,26 +218,26 @@ fn the_audit_catches_each_disagreement() {
     let edits = [
         (
             REGISTRY,
-            r#"default "lazy""#,
-            r#"default "eager""#,
+            r#"default = "lazy""#,
+            r#"default = "eager""#,
             "its default is eager",
         ),
         (
             REGISTRY,
-            r#""lazy" accepted"#,
-            r#""lazy" declined"#,
+            "\"lazy\"\nstate = \"accepted\"",
+            "\"lazy\"\nstate = \"declined\"",
             "it is declined",
         ),
         (
             REGISTRY,
-            r#""off" experimental"#,
-            r#""on" experimental"#,
+            "\"off\"\nstate = \"experimental\"",
+            "\"on\"\nstate = \"experimental\"",
             "no record decided that",
         ),
         (
             REGISTRY,
-            r#""off" experimental"#,
-            r#""off" declined"#,
+            "\"off\"\nstate = \"experimental\"",
+            "\"off\"\nstate = \"declined\"",
             "names no record",
         ),
         (

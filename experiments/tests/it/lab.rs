@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_breakeven-lab");
-pub const REGISTRY: &str = "engine/module/src/gates/registry.rs";
+pub const REGISTRY: &str = "engine/module/gates.toml";
 
 pub fn fixture(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))

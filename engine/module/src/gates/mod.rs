@@ -1,15 +1,13 @@
 //! Named switches for proposals and strategies.
 
-mod declare;
 mod proposal;
 mod registry;
 
 use std::fmt;
 
-pub use declare::{GateInfo, GateKind, GateState};
 pub use proposal::{Proposal, Proposals};
-pub use registry::Gate;
 use registry::{COUNT, REGISTRY};
+pub use registry::{Gate, GateInfo, GateKind, GateState};
 
 /// The values of [`Gate::Endtable`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,7 +45,7 @@ pub enum Optimize {
 }
 
 impl Gate {
-    /// Its line of the registry.
+    /// Its entry in the registry.
     pub fn info(self) -> &'static GateInfo {
         &REGISTRY[self as usize]
     }
@@ -121,7 +119,7 @@ impl Default for Gates {
 }
 
 impl Gates {
-    /// Every line of the registry.
+    /// Every entry of the registry.
     pub fn all() -> &'static [GateInfo] {
         &REGISTRY
     }
