@@ -1,7 +1,12 @@
-//! Lists the plans, so that an installed lab has them, and links the lab at a fixed address.
+//! Embeds the project that the lab works on where it finds no `lab.toml`, and links the lab at a
+//! fixed address.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
+
+/// That project's files. They are links, which `cargo package` follows.
+const BUILT_IN: &str = "built-in";
 
 fn main() -> io::Result<()> {
     // Linux counts the pages that a child inherits towards its peak memory. Relocating the lab
@@ -10,25 +15,35 @@ fn main() -> io::Result<()> {
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }
 
-    println!("cargo::rerun-if-changed=plans");
-    let mut plans: Vec<PathBuf> = fs::read_dir("plans")?
-        .map(|entry| entry.map(|entry| entry.path()))
-        .collect::<io::Result<_>>()?;
-    plans.retain(|path| {
-        path.extension()
-            .is_some_and(|extension| extension == "toml")
-    });
-    plans.sort();
-    let mut list = String::from("&[");
-    for path in plans {
+    println!("cargo::rerun-if-changed={BUILT_IN}");
+    let (mut list, mut hasher) = (String::new(), DefaultHasher::new());
+    for path in files(Path::new(BUILT_IN))? {
+        (&path, fs::read(&path)?).hash(&mut hasher);
+        let name = path.strip_prefix(BUILT_IN).expect("it was found there");
         list += &format!(
-            "({:?}, {:?}),",
-            path.file_stem().unwrap_or_default(),
-            fs::read_to_string(&path).unwrap_or_default()
+            "({name:?}, include_bytes!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),"
         );
     }
     fs::write(
-        Path::new(&env::var_os("OUT_DIR").expect("cargo sets it")).join("plans.rs"),
-        list + "]",
+        Path::new(&env::var_os("OUT_DIR").expect("cargo sets it")).join("built_in.rs"),
+        format!(
+            "static FILES: &[(&str, &[u8])] = &[{list}]; const HASH: &str = \"{:016x}\";",
+            hasher.finish()
+        ),
     )
+}
+
+/// The files under a folder, in order.
+fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() {
+            found.extend(files(&path)?);
+        } else {
+            found.push(path);
+        }
+    }
+    found.sort();
+    Ok(found)
 }

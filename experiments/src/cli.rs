@@ -23,7 +23,7 @@ struct Cli {
     /// The folder of records [default: results/]
     #[arg(long, global = true, value_name = "DIR", help_heading = "Places")]
     results: Option<PathBuf>,
-    /// The spec suite, for the board [default: .cache/spec-testsuite]
+    /// The check's folder of scripts, for the board [default: as lab.toml says]
     #[arg(
         long,
         global = true,

@@ -11,6 +11,7 @@ macro_rules! words {
             $($(#[$doc])* #[serde(rename = $word)] $variant,)+
         }
 
+        #[allow(dead_code, reason = "not every vocabulary is parsed by hand")]
         impl $name {
             /// Every value, in order.
             pub const ALL: &[Self] = &[$(Self::$variant),+];

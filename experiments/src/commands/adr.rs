@@ -13,16 +13,13 @@ use crate::report::figures::text;
 use crate::report::{self, prose};
 use crate::rule::Verdict;
 
-/// Where ADRs are kept, from the top of the checkout.
-pub const FOLDER: &str = "docs/adr";
-
 #[derive(clap::Args)]
 pub struct CiteArgs {
     /// A record's folder, or a gate for its newest record
     record: PathBuf,
-    /// The folder of the document that will hold the link, from the top of the checkout
-    #[arg(long, value_name = "DIR", default_value = FOLDER)]
-    from: PathBuf,
+    /// The folder of the document that will hold the link, from the top of the checkout [default: the ADRs']
+    #[arg(long, value_name = "DIR")]
+    from: Option<PathBuf>,
 }
 
 /// A path as a link's target, which must not end at a space or a bracket.
@@ -57,7 +54,11 @@ pub fn cite(project: &Project, args: &CiteArgs) -> Result<Exit> {
     let record = Record::open(&project.store.find(&args.record)?)?;
     say(report::citation(
         &record,
-        &link(project, &record, &args.from),
+        &link(
+            project,
+            &record,
+            args.from.as_ref().unwrap_or(&project.config.folders.adrs),
+        ),
     )?)
 }
 
@@ -75,7 +76,7 @@ pub fn run(project: &Project, name: &Path) -> Result<Exit> {
 }
 
 fn existing(project: &Project) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = fs::read_dir(project.root.join(FOLDER))
+    let mut paths: Vec<PathBuf> = fs::read_dir(project.root.join(&project.config.folders.adrs))
         .into_iter()
         .flatten()
         .flatten()
@@ -131,7 +132,7 @@ impl Adr {
         Ok(Self {
             path: project
                 .root
-                .join(FOLDER)
+                .join(&project.config.folders.adrs)
                 .join(format!("{number:04}-{topic}.md")),
             text,
         })
@@ -144,7 +145,7 @@ impl Adr {
             results,
             ..
         } = record;
-        let link = link(project, record, Path::new(FOLDER));
+        let link = link(project, record, &project.config.folders.adrs);
         let mut evidence = vec![report::citation(record, &link)? + "\n"];
         evidence.extend(
             report::tables(experiment, results)

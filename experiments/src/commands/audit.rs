@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Exit, forecast, say, status, threshold};
 use crate::project::corpus::Corpus;
-use crate::project::plan::{self, Plan, Values};
+use crate::project::plan::{Plan, Values};
 use crate::project::registry::{self, Gate, GateKind, State};
 use crate::project::{Project, TomlFile};
 use crate::record::{INCUMBENT, Record, name_of};
@@ -25,9 +25,9 @@ pub fn run(project: &Project) -> Result<Exit> {
     let mut problems = Vec::new();
 
     let mut plans = Vec::new();
-    for path in files(&project.root.join(plan::FOLDER), "toml") {
+    for path in files(&project.root.join(&project.config.folders.plans), "toml") {
         TomlFile::read(&path)
-            .and_then(|file| Plan::read(&file, &gates, Some(&corpus)))
+            .and_then(|file| Plan::read(&file, project.config.run(), &gates, Some(&corpus)))
             .map_or_else(|error| problems.push(error), |plan| plans.push(plan));
     }
     let mut records = Vec::new();
@@ -42,7 +42,7 @@ pub fn run(project: &Project) -> Result<Exit> {
                 .err(),
         );
     }
-    let mut pages = files(&project.root.join("docs"), "md");
+    let mut pages = files(&project.root.join(&project.config.folders.docs), "md");
     pages.extend(
         ["README.md", "CHANGELOG.md"]
             .map(|name| project.root.join(name))
@@ -58,7 +58,7 @@ pub fn run(project: &Project) -> Result<Exit> {
     }
     if fs::read_to_string(status::ledger_path(project)).ok() != Some(status::ledger(project)?) {
         problems.push(anyhow::anyhow!(
-            "the ledger is out of date; run `cargo lab status --write`"
+            "the ledger is out of date; run `status --write`"
         ));
     }
 

@@ -98,7 +98,12 @@ pub fn measure(project: &Project, file: &TomlFile, options: Options) -> Result<R
     // The plan is read before the engine is built, so that a mistake in it costs no wait.
     let corpus = Corpus::load(project)?;
     let gates = crate::project::engine::gates(project)?;
-    let mut plan = Plan::read(file, &gates, options.module.is_none().then_some(&corpus))?;
+    let mut plan = Plan::read(
+        file,
+        project.config.run(),
+        &gates,
+        options.module.is_none().then_some(&corpus),
+    )?;
     if plan.terms.margin_ppm < LEAST_MARGIN {
         eprintln!(
             "warning: drift and link order alone move a result by nearly 2%, so a margin under that means little."
@@ -110,8 +115,9 @@ pub fn measure(project: &Project, file: &TomlFile, options: Options) -> Result<R
     let values = arm_values(project, &plan, &mut context)?;
     let tasks = match options.module {
         Some(task) => {
-            if plan.terms.unit == "work" {
-                plan.terms.unit = "instructions".into();
+            if let ("work", Some(count)) = (&*plan.terms.unit, project.config.run().counts.first())
+            {
+                plan.terms.unit = count.clone();
             }
             vec![task]
         }

@@ -22,30 +22,30 @@ const OUTLIER: u64 = 1_100_000;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Workloads and sets of them [default: the first three of `embedded`]
+    /// Workloads and sets of them [default: the project's first three]
     #[arg(long, value_delimiter = ',', value_name = "NAME,...")]
     workloads: Vec<String>,
-    /// Their size
-    #[arg(long, default_value = "short")]
-    size: String,
+    /// Their size [default: the project's]
+    #[arg(long)]
+    size: Option<String>,
     /// Print the figures as one JSON object
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<Exit> {
-    let (corpus, size) = (Corpus::load(project)?, [args.size.clone()]);
-    let mut tasks = match args.workloads.as_slice() {
-        [] => corpus
-            .tasks(&["embedded".into()], &size)?
-            .into_iter()
-            .take(3)
-            .collect(),
-        named => corpus.tasks(named, &size)?,
-    };
+    let (corpus, defaults) = (Corpus::load(project)?, &project.config.defaults);
+    let mut sizes = corpus.sizes_or(args.size.as_slice(), &defaults.sizes);
+    sizes.truncate(1);
+    let workloads = corpus.workloads_or(&args.workloads, &defaults.workloads);
+    let mut tasks = corpus.tasks(&workloads, &sizes)?;
+    if args.workloads.is_empty() {
+        tasks.truncate(3);
+    }
     let _lock = Lock::take()?;
     let arms = with_twin(vec![Engine::find(project)?.arm("default", Settings::new())]);
     let mut experiment = Experiment::new(Kind::Compare, Terms::default());
+    experiment.plan.phases = !project.config.run().phases.is_empty();
     experiment.arms = arms.iter().map(|arm| arm.0.clone()).collect();
     experiment.cells = tasks.iter().map(|task| task.cell.clone()).collect();
     let runner = Runner::new(

@@ -49,7 +49,7 @@ pub fn flip(project: &Project, name: &str) -> Result<Exit> {
         );
     }
     gate.allows(record.choice())?;
-    if matches!(record.experiment.board, Board::Unchecked(_)) {
+    if project.config.check.is_some() && matches!(record.experiment.board, Board::Unchecked(_)) {
         check_board(project, &gate, &record)?;
     }
     act(project, gate, &record)
@@ -80,9 +80,9 @@ fn decidable(project: &Project, name: &str) -> Result<Gate> {
         "{name} is for tests, and never becomes a default"
     );
     ensure!(
-        project.is_committed(&project.root.join(registry::PATH)),
+        project.is_committed(&registry::path(project)),
         "this takes a commit of its own, so first commit {}",
-        registry::PATH
+        project.config.gates.registry.display()
     );
     Ok(gate)
 }
@@ -170,7 +170,7 @@ fn commit(
     message: &str,
 ) -> Result<Exit> {
     let files = [
-        project.root.join(registry::PATH),
+        registry::path(project),
         adr.path.clone(),
         status::ledger_path(project),
     ];

@@ -37,7 +37,7 @@ struct Forecast {
 pub fn path(project: &Project, gate: &str) -> PathBuf {
     project
         .root
-        .join("experiments/forecasts")
+        .join(&project.config.folders.forecasts)
         .join(format!("{gate}.toml"))
 }
 

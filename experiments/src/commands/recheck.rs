@@ -167,7 +167,7 @@ impl<'a> Rerun<'a> {
             name: "its plan".into(),
             text: text.context("the record has no plan")?,
         };
-        let read = Plan::read(&plan, gates, Some(corpus))?;
+        let read = Plan::read(&plan, project.config.run(), gates, Some(corpus))?;
         corpus.tasks(&read.workloads, &read.sizes)?;
         // Judged on its speed alone, an arm that was declined for its board could be accepted.
         if experiment

@@ -11,6 +11,7 @@ use super::compare::Comparison;
 use crate::measure::process::Job;
 use crate::measure::{DEFAULT_LIMIT, Launch};
 use crate::project::corpus::Corpus;
+use crate::project::invocation::Invocation;
 use crate::project::{Project, cache, engine, hash_file};
 use crate::record::Terms;
 
@@ -46,10 +47,7 @@ pub fn build(
                 .with_context(|| format!("cannot build {revision}"))?,
             &binary,
         )?;
-        let launch = Launch::Engine {
-            program: vec![binary.clone().into()],
-            options: Vec::new(),
-        };
+        let launch = Launch::Engine(Invocation::of(project, binary.clone())?.into());
         arms.push((
             format!("breakeven run, built at {commit:.12}"),
             launch,
@@ -91,5 +89,5 @@ fn build_commit(project: &Project, commit: &str, folder: &std::path::Path) -> Re
         sources.path().into(),
     ];
     Job::new(&tar, DEFAULT_LIMIT).run()?.succeeded("tar")?;
-    engine::build(sources.path(), Some(&folder.join("target")))
+    engine::build(project, sources.path(), Some(&folder.join("target")))
 }

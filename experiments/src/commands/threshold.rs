@@ -130,6 +130,7 @@ pub fn compute(project: &Project, start: &Start) -> Result<u32> {
 pub fn run(project: &Project, setting: &str) -> Result<Exit> {
     let plan = Plan::read(
         &plan::locate(project, setting)?.0,
+        project.config.run(),
         &engine::gates(project)?,
         None,
     )?;

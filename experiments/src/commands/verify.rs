@@ -118,7 +118,10 @@ fn rerun(
     experiment: &Experiment,
     cell: &Cell,
 ) -> Result<Option<String>> {
-    let (Some(work), Some(_)) = (cell.work, &cell.module) else {
+    let (Some(work), true) = (
+        cell.work,
+        cell.module.is_some() || experiment.plan.gate.is_some(),
+    ) else {
         bail!("it is not a workload of the corpus")
     };
     let task = Corpus::load(project)?
@@ -165,7 +168,7 @@ fn rerun(
 
 /// Finds the same challengers changing the board. The tallies themselves grow with the engine.
 fn board(project: &Project, engine: &Engine, experiment: &Experiment) -> Result<Option<String>> {
-    if experiment.plan.gate.is_none() {
+    if experiment.plan.gate.is_none() || project.config.check.is_none() {
         return Ok(None);
     }
     let suite = Suite::find(project)?.context("the spec suite is not at hand")?;

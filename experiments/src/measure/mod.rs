@@ -7,6 +7,7 @@ pub mod machine;
 mod peers;
 pub mod process;
 mod progress;
+pub mod reported;
 mod runner;
 mod witness;
 

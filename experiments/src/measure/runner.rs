@@ -3,30 +3,28 @@
 use std::cell::Cell;
 use std::ffi::OsString;
 use std::fmt;
-use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 use tempfile::TempDir;
 
 use super::process::{Finished, Job};
-use crate::record::{self, FIELD_LIMIT, Fault, Timing};
+use super::reported::{REPORT_VARIABLE, Reported};
+use crate::project::invocation::{Call, Invocation, Step};
+use crate::record::{self, Fault, Timing};
 
 /// What stands for the work size in a plain command.
 pub const WORK: &str = "{n}";
 
+/// The name of the file that an arm reports in.
+const REPORT: &str = "report.json";
+
 /// How an arm is started.
 #[derive(Clone, Debug)]
 pub enum Launch {
-    /// A program with the `run` and `validate` command lines of `breakeven`.
-    Engine {
-        /// The program, and any words that come before the subcommand.
-        program: Vec<OsString>,
-        /// The options that follow the subcommand.
-        options: Vec<OsString>,
-    },
+    /// The project's program, or a peer.
+    Engine(Box<Invocation>),
     /// Any command, in whose words [`WORK`] is replaced.
     Words(Vec<String>),
 }
@@ -140,70 +138,69 @@ impl Runner {
         self.folder.path().join(name)
     }
 
-    /// An arm's command line. `reporting` is an engine's option that names a file to write.
+    /// An arm's command line. `reporting` is the option that asks an engine for a report, if it has one.
     pub fn words(
         &self,
         arm: usize,
         task: &Task,
-        subcommand: &str,
+        step: Step,
         reporting: Option<&str>,
-    ) -> Vec<OsString> {
+    ) -> Result<Vec<OsString>> {
         let work = task.cell.work.map(|work| work.to_string());
         match &self.arms[arm].1 {
-            Launch::Words(words) => words
+            Launch::Words(words) => Ok(words
                 .iter()
                 .map(|word| {
                     work.as_ref()
                         .map_or(word.clone(), |work| word.replace(WORK, work))
                         .into()
                 })
-                .collect(),
-            Launch::Engine { program, options } => {
-                let mut words = program.clone();
-                words.push(subcommand.into());
-                words.extend_from_slice(options);
-                words.extend(
-                    reporting.into_iter().flat_map(|option| {
-                        [option.into(), self.scratch_file("report.json").into()]
-                    }),
-                );
-                words.push(task.module.clone().into());
-                if subcommand == "run" {
-                    words.extend(work.iter().chain(&task.args).map(OsString::from));
-                }
-                words
+                .collect()),
+            Launch::Engine(invocation) => {
+                let reporting = reporting.filter(|option| invocation.supports(option));
+                let options = reporting.map(|option| (option, self.scratch_file(REPORT).into()));
+                invocation.words(&Call {
+                    step,
+                    workload: &task.cell.workload,
+                    module: task.cell.module.as_ref().map(|_| &*task.module),
+                    work: task.cell.work,
+                    args: &Vec::from_iter(
+                        work.iter()
+                            .chain(&task.args)
+                            .filter(|_| step == Step::Run)
+                            .cloned(),
+                    ),
+                    options: options.as_slice(),
+                    suite: None,
+                })
             }
         }
     }
 
     /// Runs any command on `cores`, under the arms' time limit.
     pub fn run(&self, words: &[OsString], cores: Option<usize>) -> Result<Finished> {
-        let finished = Job::new(words, self.limit).cores(cores).run()?;
+        let job = Job::new(words, self.limit).env(REPORT_VARIABLE, self.scratch_file(REPORT));
+        let finished = job.cores(cores).run()?;
         self.spent_ns.set(self.spent_ns.get() + finished.wall_ns);
         Ok(finished)
     }
 
-    /// Runs an arm, and returns the numbers under `keys` in the file that it was asked to write.
+    /// Runs an arm, and returns what `read` makes of its report.
     /// The first run of a task whose answer is not known settles that answer.
-    fn checked(
+    fn checked<T>(
         &self,
         arm: usize,
         task: &mut Task,
-        subcommand: &str,
+        step: Step,
         option: &str,
-        keys: &[&str],
-    ) -> Result<(Finished, Vec<i64>)> {
-        let words = self.words(arm, task, subcommand, Some(option));
+        read: impl FnOnce(Reported) -> Result<T, String>,
+    ) -> Result<(Finished, T)> {
+        let words = self.words(arm, task, step, Some(option))?;
         let finished = self.run(&words, self.cores)?;
-        let path = self.scratch_file("report.json");
-        let report: Value = fs::read(&path)
-            .ok()
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
-            .unwrap_or_default();
-        let _ = fs::remove_file(path);
+        let report = Reported::take(&self.scratch_file(REPORT));
 
         let (mut problem, mut advice) = (finished.problem.clone(), "");
-        if problem.is_none() && subcommand == "run" {
+        if problem.is_none() && step == Step::Run {
             let output = finished.output_hash()?;
             let expected = task.cell.output.get_or_insert_with(|| output.clone());
             if output != *expected {
@@ -215,13 +212,7 @@ impl Runner {
                 }
             }
         }
-        let number = |key: &&str| {
-            report[key]
-                .as_i64()
-                .filter(|n| (0..FIELD_LIMIT).contains(n))
-                .ok_or_else(|| format!("did not write {key} for {option}"))
-        };
-        match problem.map_or_else(|| keys.iter().map(number).collect(), Err) {
+        match problem.map_or_else(|| report.and_then(read), Err) {
             Ok(numbers) => Ok((finished, numbers)),
             Err(problem) => Err(Misrun {
                 fault: Fault {
@@ -238,12 +229,16 @@ impl Runner {
         }
     }
 
+    /// The phases that an arm reports.
+    fn phases(&self, arm: usize) -> &[String] {
+        match &self.arms[arm].1 {
+            Launch::Engine(invocation) => invocation.phases(),
+            Launch::Words(_) => &[],
+        }
+    }
+
     /// One timed run.
     pub fn sample(&self, arm: usize, task: &mut Task) -> Result<Timing> {
-        let keys: &[&str] = match self.arms[arm].1 {
-            Launch::Engine { .. } => &["decode_ns", "instantiate_ns", "execute_ns", "deferred_ns"],
-            Launch::Words(_) => &[],
-        };
         let (
             Finished {
                 wall_ns,
@@ -252,9 +247,10 @@ impl Runner {
                 ..
             },
             phases,
-        ) = self.checked(arm, task, "run", "--timings", keys)?;
-        let [decode_ns, instantiate_ns, execute_ns, deferred_ns] =
-            phases.try_into().unwrap_or_default();
+        ) = self.checked(arm, task, Step::Run, "timings", |report| {
+            report.phases(self.phases(arm))
+        })?;
+        let [decode_ns, instantiate_ns, execute_ns, deferred_ns] = phases;
         Ok(Timing {
             decode_ns,
             instantiate_ns,
@@ -268,9 +264,8 @@ impl Runner {
 
     /// The time that an engine takes to decode a task's module, without running it.
     pub fn decode_ns(&self, arm: usize, task: &mut Task) -> Result<i64> {
-        Ok(self
-            .checked(arm, task, "validate", "--timings", &["decode_ns"])?
-            .1[0])
+        let first = |report: Reported| report.phase(&self.phases(arm)[0]);
+        Ok(self.checked(arm, task, Step::Decode, "timings", first)?.1)
     }
 
     /// The work that a task does in `unit`: its work size, or a count from a run that is not timed.
@@ -278,7 +273,8 @@ impl Runner {
         match unit {
             "work" => Ok(task.cell.work),
             _ => Ok(Some(
-                self.checked(arm, task, "run", "--counts", &[unit])?.1[0],
+                self.checked(arm, task, Step::Run, "counts", |report| report.count(unit))?
+                    .1,
             )),
         }
     }

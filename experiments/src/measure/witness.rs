@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::Trial;
 use super::decide::Pilot;
+use crate::project::invocation::Step;
 use crate::project::on_path;
 use crate::record::{TWIN, Witness};
 
@@ -60,7 +61,10 @@ impl Trial {
                 "--smc-check=all".into(),
                 option.clone(),
             ];
-            words.extend(self.runner.words(index, &self.tasks[cell], "run", None));
+            words.extend(
+                self.runner
+                    .words(index, &self.tasks[cell], Step::Run, None)?,
+            );
             let ran = self.runner.run(&words, CORES)?.problem.is_none();
             let profile = fs::read_to_string(&path).unwrap_or_default();
             match profile

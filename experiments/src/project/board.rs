@@ -1,29 +1,29 @@
-//! The board: the spec suite's outcome under some gates.
+//! The board: the outcome of the project's correctness check under some gates.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::config::{self, Check, advice};
 use super::engine::Engine;
+use super::invocation::Call;
 use super::{Project, cache, hash_file};
 use crate::measure::machine;
 use crate::measure::process::Job;
 use crate::record::{Columns, Settings, Tally, distinct, json, name_of, write_whole};
 
-/// Where `just board` keeps its clone, from the top of the checkout.
-const CLONE: &str = ".cache/spec-testsuite";
-
 const LIMIT: Duration = Duration::from_secs(900);
 
-/// A folder of scripts.
+/// The check, and its folder of scripts if it has one.
 pub struct Suite {
-    folder: PathBuf,
-    /// A hash of the scripts' names and contents.
+    check: Check,
+    root: PathBuf,
+    folder: Option<PathBuf>,
+    /// A hash of the scripts' names and contents, or else of the check's command.
     pub hash: String,
 }
 
@@ -46,11 +46,12 @@ impl Reading {
     }
 }
 
-/// What `breakeven wast --json` prints.
+/// What a check with `prints_totals` prints.
 #[derive(Deserialize)]
 struct Printed {
     #[serde(flatten)]
     totals: Columns,
+    #[serde(default)]
     files: Vec<PrintedFile>,
 }
 
@@ -62,50 +63,71 @@ struct PrintedFile {
 }
 
 impl Suite {
-    /// The suite that was named, or else the checkout's clone if there is one.
+    /// The project's check, unless it has none or its scripts are not at hand.
     pub fn find(project: &Project) -> Result<Option<Self>> {
-        let clone = Some(project.root.join(CLONE)).filter(|clone| clone.is_dir());
-        project.suite.clone().or(clone).map(Self::at).transpose()
+        let Some(check) = &project.config.check else {
+            return Ok(None);
+        };
+        let suite = Self {
+            check: check.clone(),
+            root: project.root.clone(),
+            folder: None,
+            hash: json::hash(&check.command.get_ref().line),
+        };
+        let Some(scripts) = &check.suite else {
+            return Ok(Some(suite));
+        };
+        let own = Some(project.root.join(&scripts.folder)).filter(|own| own.is_dir());
+        let folder = project.suite.clone().or(own);
+        folder.map(|folder| suite.at(folder)).transpose()
     }
 
-    /// The suite, for a command that cannot do without it.
+    /// The check, for a command that cannot do without it.
     pub fn require(project: &Project) -> Result<Self> {
         Self::find(project)?.with_context(|| {
-            format!("the board must be run, and the spec suite is not at hand; give --suite DIR, set BREAKEVEN_SUITE, or run `just board` to clone it into {CLONE}")
+            match (project.config.check.as_ref()).and_then(|check| check.suite.as_ref()) {
+                Some(scripts) => format!(
+                    "the board must be run, and its suite is not at hand in {}; give --suite DIR, or set BREAKEVEN_SUITE{}",
+                    scripts.folder.display(),
+                    advice(scripts.hint.as_ref())
+                ),
+                None => format!("the board must be run, and {} has no [check]", config::FILE),
+            }
         })
     }
 
-    fn at(folder: PathBuf) -> Result<Self> {
+    fn at(self, folder: PathBuf) -> Result<Self> {
+        let extension = self.check.suite.as_ref().map_or("", |each| &each.extension);
         let mut scripts = BTreeMap::new();
         for entry in fs::read_dir(&folder)
-            .with_context(|| format!("cannot read the spec suite {}", folder.display()))?
+            .with_context(|| format!("cannot read the suite {}", folder.display()))?
         {
             let path = entry?.path();
-            if path
-                .extension()
-                .is_some_and(|extension| extension == "wast")
-            {
+            if path.extension().is_some_and(|found| found == extension) {
                 scripts.insert(name_of(&path), hash_file(&path)?);
             }
         }
         ensure!(
             !scripts.is_empty(),
-            "the spec suite {} has no .wast script",
+            "the suite {} has no .{extension} script",
             folder.display()
         );
         Ok(Self {
-            folder: std::path::absolute(folder)?,
+            folder: Some(std::path::absolute(folder)?),
             hash: json::hash(serde_json::to_string(&scripts)?),
+            ..self
         })
     }
 
     /// The scripts of a proposal that has a folder of its own, and otherwise these.
     pub fn for_proposal(self, name: &str) -> Result<Self> {
-        let own = self.folder.join("proposals").join(name);
-        if own.is_dir() {
-            Self::at(own)
-        } else {
-            Ok(self)
+        let own = || {
+            let proposals = self.check.suite.as_ref()?.proposals.as_ref()?;
+            Some(self.folder.as_ref()?.join(proposals).join(name))
+        };
+        match own().filter(|own| own.is_dir()) {
+            Some(own) => self.at(own),
+            None => Ok(self),
         }
     }
 
@@ -113,7 +135,9 @@ impl Suite {
     pub fn read(&self, engine: &Engine, arms: &[&Settings]) -> Result<Vec<Reading>> {
         let different = distinct(arms.iter().copied());
         let mut readings = Vec::new();
-        for batch in different.chunks(machine::cores()) {
+        // Any other check may write files, so two of them could disturb each other.
+        let at_once = self.folder.as_ref().map_or(1, |_| machine::cores());
+        for batch in different.chunks(at_once) {
             thread::scope(|scope| {
                 let runs: Vec<_> = batch
                     .iter()
@@ -126,6 +150,11 @@ impl Suite {
                 })
             })?;
         }
+        // That it fails under each would read as an unchanged board.
+        ensure!(
+            readings.iter().any(|reading| reading.totals.pass > 0),
+            "nothing passes the check under any arm, so it cannot tell them apart"
+        );
         Ok(arms
             .iter()
             .flat_map(|arm| different.iter().position(|settings| settings == arm))
@@ -135,6 +164,9 @@ impl Suite {
 
     /// The same binary, scripts and gates give the same board, so it is run only once.
     fn cached(&self, engine: &Engine, settings: &Settings) -> Result<Reading> {
+        if self.folder.is_none() {
+            return self.run(engine, settings);
+        }
         let key = json::hash(serde_json::to_string(&(
             &engine.hash,
             &self.hash,
@@ -147,33 +179,46 @@ impl Suite {
         {
             return Ok(reading);
         }
-        let reading = run(engine, settings, &self.folder)?;
+        let reading = self.run(engine, settings)?;
         // A failure may be the machine's doing, so it is not remembered. Nor need success be.
         if reading.totals.fail == 0 {
             let _ = write_whole(&path, serde_json::to_vec(&reading)?);
         }
         Ok(reading)
     }
-}
 
-fn run(engine: &Engine, settings: &Settings, folder: &Path) -> Result<Reading> {
-    let mut words: Vec<OsString> = vec![engine.path.clone().into(), "wast".into(), "--json".into()];
-    words.extend(engine.options(settings));
-    words.push(folder.into());
-    // A board with failures exits 1, and is a reading like any other.
-    let finished = Job::new(&words, LIMIT).run()?;
-    let Ok(printed) = serde_json::from_str::<Printed>(&finished.stdout()?) else {
+    fn run(&self, engine: &Engine, settings: &Settings) -> Result<Reading> {
+        let call = Call {
+            suite: self.folder.as_deref(),
+            ..Call::default()
+        };
+        let words = (engine.with(settings)).fill(self.check.command.get_ref(), &call)?;
+        let finished = Job::new(&words, LIMIT).dir(&self.root).run()?;
         let name = format!("the board under {settings:?}");
-        finished.succeeded(&name)?;
-        bail!("{name} did not print its totals as JSON");
-    };
-    let scripts = printed
-        .files
-        .into_iter()
-        .map(|file| (name_of(&file.path), file.columns))
-        .collect();
-    Ok(Reading {
-        totals: printed.totals,
-        scripts,
-    })
+        // A board with failures exits 1, and is a reading like any other.
+        let printed = if self.check.prints_totals {
+            let Ok(printed) = serde_json::from_str(&finished.stdout()?) else {
+                finished.succeeded(&name)?;
+                bail!("{name} did not print its totals as JSON");
+            };
+            printed
+        } else {
+            let failure = finished.succeeded(&name).err();
+            failure.iter().for_each(|why| eprintln!("warning: {why}"));
+            let totals = Columns {
+                pass: failure.is_none().into(),
+                fail: failure.is_some().into(),
+                ..Columns::default()
+            };
+            let files = Vec::new();
+            Printed { totals, files }
+        };
+        let scripts = printed.files.into_iter();
+        Ok(Reading {
+            totals: printed.totals,
+            scripts: scripts
+                .map(|file| (name_of(&file.path), file.columns))
+                .collect(),
+        })
+    }
 }

@@ -7,15 +7,10 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{Project, TomlFile, cache};
+use super::{Project, TomlFile, built_in, config};
 use crate::measure::Task;
-use crate::record::{Cell, distinct, json, write_whole};
+use crate::record::{Cell, distinct, json};
 use crate::words::unknown;
-
-const MANIFESTS: [&str; 2] = ["benches/corpus/manifest.toml", "benches/wide/manifest.toml"];
-
-/// The sets that are reported apart. Any other workload is reported under its first set.
-const GROUPS: [&str; 2] = ["tuned", "untuned"];
 
 #[derive(Deserialize)]
 struct Manifest {
@@ -27,19 +22,25 @@ struct Manifest {
 pub struct Workload {
     /// Its name.
     pub name: String,
-    module: String,
+    module: Option<String>,
     #[serde(default)]
     sets: Vec<String>,
     sizes: BTreeMap<String, Size>,
-    /// The manifest's folder; none if the module is built into the lab.
+    /// The manifest that lists it.
     #[serde(skip)]
-    folder: Option<PathBuf>,
+    pub manifest: config::Manifest,
+    /// Whether that is built into the lab.
+    #[serde(skip)]
+    is_built_in: bool,
+    /// The set that it is reported under.
+    #[serde(skip)]
+    group: String,
 }
 
 #[derive(Debug, Deserialize)]
 struct Size {
     work: u32,
-    sha256: String,
+    sha256: Option<String>,
 }
 
 /// Every workload at hand.
@@ -48,28 +49,18 @@ pub struct Corpus(Vec<Workload>);
 impl Corpus {
     /// Reads the manifest that was named, or the checkout's, or the built-in one.
     pub fn load(project: &Project) -> Result<Self> {
-        let paths: Vec<PathBuf> = match &project.corpus {
-            Some(named) => vec![path::absolute(named)?],
-            None => MANIFESTS
-                .iter()
-                .map(|path| project.root.join(path))
-                .filter(|path| project.is_checkout && path.is_file())
-                .collect(),
-        };
         let mut workloads = Vec::new();
-        for path in &paths {
-            let listed = TomlFile::read(path)?.parse::<Manifest>()?.workload;
-            workloads.extend(listed.into_iter().map(|workload| Workload {
-                folder: path.parent().map(Path::to_owned),
-                ..workload
-            }));
-        }
-        if paths.is_empty() {
-            let file = TomlFile {
-                name: "the built-in corpus".into(),
-                text: breakeven_corpus::MANIFEST.into(),
-            };
-            workloads = file.parse::<Manifest>()?.workload;
+        for (manifest, file, is_built_in) in manifests(project)? {
+            let groups = &project.config.defaults.groups;
+            for workload in file.parse::<Manifest>()?.workload {
+                let group = workload.sets.iter().find(|set| groups.contains(set));
+                workloads.push(Workload {
+                    manifest: manifest.clone(),
+                    is_built_in,
+                    group: group.or(workload.sets.first()).cloned().unwrap_or_default(),
+                    ..workload
+                });
+            }
         }
         let names = distinct(workloads.iter().map(|workload| &workload.name));
         ensure!(
@@ -77,6 +68,23 @@ impl Corpus {
             "two workloads of the corpus have the same name"
         );
         Ok(Self(workloads))
+    }
+
+    /// The workloads that were `given`, or else the project's `defaults`, or else all.
+    pub fn workloads_or(&self, given: &[String], defaults: &[String]) -> Vec<String> {
+        let all = || self.0.iter().map(|each| each.name.clone()).collect();
+        let mut lists = [given, defaults].into_iter();
+        (lists.find(|list| !list.is_empty())).map_or_else(all, <[String]>::to_vec)
+    }
+
+    /// The sizes that were `given`, or else the project's `defaults`, or else the smallest.
+    pub fn sizes_or(&self, given: &[String], defaults: &[String]) -> Vec<String> {
+        let sizes = self.0.iter().take(1).flat_map(|first| &first.sizes);
+        let smallest = sizes
+            .min_by_key(|(_, size)| size.work)
+            .map(|(name, _)| name.clone());
+        let mut lists = [given, defaults].into_iter();
+        (lists.find(|list| !list.is_empty())).map_or(Vec::from_iter(smallest), <[String]>::to_vec)
     }
 
     /// The workload of this name.
@@ -144,30 +152,60 @@ impl Workload {
         })?);
         Ok((
             work.into(),
-            (work == size.work).then(|| size.sha256.clone()),
+            size.sha256.clone().filter(|_| work == size.work),
         ))
     }
 
-    /// Its module, at no size yet.
+    /// Where its module is, if it has one.
+    pub fn module(&self) -> Result<Option<PathBuf>> {
+        let path = (self.module.as_ref()).map(|module| self.manifest.path.with_file_name(module));
+        match path {
+            Some(path) if self.is_built_in => built_in::unpack(&path).map(Some),
+            path => Ok(path),
+        }
+    }
+
+    /// Its task, at no size yet.
     pub fn task(&self) -> Result<Task> {
-        let path = match &self.folder {
-            Some(folder) => folder.join(&self.module),
-            None => unpack(&self.module)?,
-        };
-        ensure!(
-            path.is_file(),
-            "the module of {} is not built: there is no {} (`just --list` has the recipe)",
-            self.name,
-            path.display()
-        );
-        let mut task = module_task(&self.name, path)?;
-        let group = self
-            .sets
-            .iter()
-            .find(|set| GROUPS.contains(&set.as_str()))
-            .or(self.sets.first());
-        task.cell.group = group.cloned().unwrap_or_default();
+        let mut task = Task::default();
+        if let Some(path) = self.module()? {
+            let build = (self.manifest.build.as_ref()).map(|build| format!("`{build}` builds it"));
+            ensure!(
+                path.is_file(),
+                "the module of {} is not built: there is no {}{}",
+                self.name,
+                path.display(),
+                config::advice(build.as_ref())
+            );
+            task = module_task(&self.name, path)?;
+        }
+        (task.cell.workload, task.cell.group) = (self.name.clone(), self.group.clone());
         Ok(task)
+    }
+}
+
+/// Each manifest at hand: its entry, with its whole path; its text; and whether it is built in.
+fn manifests(project: &Project) -> Result<Vec<(config::Manifest, TomlFile, bool)>> {
+    let read = |path: PathBuf| {
+        let is_it = |entry: &&config::Manifest| {
+            project.relative(&project.root.join(&entry.path)) == project.relative(&path)
+        };
+        let entry = project.config.manifests.iter().find(is_it).cloned();
+        let file = TomlFile::read(&path)?;
+        let entry = entry.unwrap_or_default();
+        Ok((config::Manifest { path, ..entry }, file, false))
+    };
+    let listed = project.config.manifests.iter();
+    if let Some(named) = &project.corpus {
+        Ok(vec![read(path::absolute(named)?)?])
+    } else if project.is_checkout {
+        let own = (!project.config.workloads.is_empty()).then_some(Path::new(config::FILE));
+        let paths = own.into_iter().chain(listed.map(|entry| &*entry.path));
+        paths.map(|path| read(project.root.join(path))).collect()
+    } else {
+        Ok(listed
+            .filter_map(|entry| Some((entry.clone(), built_in::toml(&entry.path)?, true)))
+            .collect())
     }
 }
 
@@ -185,18 +223,6 @@ pub fn module_task(name: &str, module: PathBuf) -> Result<Task> {
         module: path::absolute(module)?,
         args: Vec::new(),
     })
-}
-
-/// Writes a built-in module where the engine can read it.
-fn unpack(name: &str) -> Result<PathBuf> {
-    let bytes = breakeven_corpus::module(name)
-        .with_context(|| format!("{name} is not built into the lab"))?;
-    // A program is told its file's name, and its work count depends on that.
-    let path = cache().join("modules").join(json::hash(bytes)).join(name);
-    if fs::read(&path).ok().as_deref() != Some(bytes) {
-        write_whole(&path, bytes)?;
-    }
-    Ok(path)
 }
 
 /// The size of a binary module's code section.

@@ -1,43 +1,44 @@
-//! The `breakeven` binary: finding or building it, and giving it gates.
+//! The project's program: finding or building it, and giving it gates.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
-use serde_json::Value;
+use anyhow::{Context as _, Result, ensure};
 
+use super::config::{FILE, advice};
+use super::invocation::{Call, Invocation};
 use super::registry::{self, Gate, GateKind};
 use super::{Project, hash_file, on_path};
 use crate::measure::process::Job;
-use crate::measure::{DEFAULT_LIMIT, Launch, quoted};
+use crate::measure::{DEFAULT_LIMIT, Launch};
 use crate::record::{Arm, Context, Settings};
-
-/// The variable that names a binary to use as it is.
-const NAMED_BY: &str = "BREAKEVEN";
 
 const BUILD_LIMIT: Duration = Duration::from_secs(4 * 3600);
 
-/// A binary of the engine.
+/// A build of the project's program.
 pub struct Engine {
-    /// Where it is.
-    pub path: PathBuf,
     /// Its hash.
     pub hash: String,
     /// Its gates, with the checkout's defaults.
     pub gates: Vec<Gate>,
-    /// The defaults that have been flipped since it was built, which every run is given.
+    name: String,
+    invocation: Invocation,
+    /// The variable that named it, if the lab did not build it.
+    named_by: Option<String>,
+    /// The defaults that it may not have been built with, which every run is given.
     flipped: Settings,
 }
 
 impl Engine {
-    /// The binary that `$BREAKEVEN` names; or the checkout's, brought up to date; or the one
-    /// beside the lab or on PATH.
+    /// The program that the project's variable names; or the checkout's, brought up to date; or the
+    /// one beside the lab or on PATH.
     pub fn find(project: &Project) -> Result<Self> {
-        let path = match named() {
-            None if project.is_checkout => build(&project.root, None)?,
+        let path = match named(project) {
+            None if project.is_checkout => build(project, &project.root, None)?,
             _ => existing(project)?,
         };
         Self::at(project, path)
@@ -49,34 +50,36 @@ impl Engine {
     }
 
     fn at(project: &Project, path: PathBuf) -> Result<Self> {
-        let listing = Job::new(
-            &[path.clone().into(), "gates".into(), "--json".into()],
-            DEFAULT_LIMIT,
-        )
-        .run()?;
-        let mut gates: Vec<Gate> =
-            serde_json::from_str(&listing.succeeded("`breakeven gates --json`")?.stdout()?)
-                .with_context(|| {
-                    format!("{} does not list gates as breakeven does", path.display())
-                })?;
+        let hash = hash_file(&path)?;
+        let invocation = Invocation::of(project, path)?;
+        let declared = match project.is_checkout {
+            true => registry::declared(project)?,
+            false => Vec::new(),
+        };
+        let listed = listed(project, &invocation)?;
+        let mut gates = listed.clone().unwrap_or_else(|| declared.clone());
         let mut flipped = Settings::new();
-        for declared in if project.is_checkout {
-            registry::declared(project)?
-        } else {
-            Vec::new()
-        } {
+        for declared in declared {
             if let Some(built) = gates.iter_mut().find(|built| built.name == declared.name) {
-                if built.default != declared.default {
+                if listed.is_none() || built.default != declared.default {
                     flipped.insert(declared.name, declared.default.clone());
                 }
                 (built.default, built.state, built.record) =
                     (declared.default, declared.state, declared.record);
             }
         }
+        for Gate { name, .. } in &gates {
+            ensure!(
+                invocation.takes_gate(name),
+                "the program is never told {name}; in {FILE}, put {{gate.{name}}} in the command, or `gate` in [run.options]"
+            );
+        }
         Ok(Self {
-            hash: hash_file(&path)?,
-            path,
+            hash,
             gates,
+            name: project.config.name.clone(),
+            invocation,
+            named_by: named(project).and(project.config.run().program_from.clone()),
             flipped,
         })
     }
@@ -95,50 +98,34 @@ impl Engine {
             .collect()
     }
 
-    /// The options that give the binary these settings, over the checkout's defaults.
-    pub fn options(&self, settings: &Settings) -> Vec<OsString> {
-        let all: Settings = self
-            .flipped
-            .clone()
-            .into_iter()
-            .chain(settings.clone())
-            .collect();
-        gate_options(&all).into_iter().map(OsString::from).collect()
+    /// The program with these settings, over the checkout's defaults.
+    pub fn with(&self, settings: &Settings) -> Invocation {
+        let given = self.flipped.clone().into_iter().chain(settings.clone());
+        (self.invocation).with_gates(given.collect(), self.values(settings))
     }
 
-    /// The arm that runs the binary with these settings.
+    /// The arm that runs the program with these settings.
     pub fn arm(&self, name: &str, gates: Settings) -> (Arm, Launch) {
-        let launch = Launch::Engine {
-            program: vec![self.path.clone().into()],
-            options: self.options(&gates),
+        let launch = Launch::Engine(self.with(&gates).into());
+        let shown = (self.invocation).with_gates(gates.clone(), self.values(&gates));
+        let arm = Arm {
+            name: name.into(),
+            command: shown.shown(),
+            gates,
         };
-        let command = quoted(
-            ["breakeven".into(), "run".into()]
-                .into_iter()
-                .chain(gate_options(&gates)),
-        );
-        (
-            Arm {
-                name: name.into(),
-                command,
-                gates,
-            },
-            launch,
-        )
+        (arm, launch)
     }
 
-    /// Adds the binary to a record's provenance.
+    /// Adds the program to a record's provenance.
     pub fn describe(&self, context: &mut Context) {
-        context
-            .binaries
-            .insert("breakeven".into(), self.hash.clone());
+        (context.binaries).insert(self.name.clone(), self.hash.clone());
         let tuned = self.gates.iter().filter(|gate| gate.kind != GateKind::Test);
         context.defaults = tuned
             .map(|gate| (gate.name.clone(), gate.default.clone()))
             .collect();
-        if context.commit.is_some() && named().is_some() {
+        if let (Some(_), Some(variable)) = (&context.commit, &self.named_by) {
             context.notes.push(format!(
-                "the engine was named by {NAMED_BY}, so the lab did not build it from the commit"
+                "the engine was named by {variable}, so the lab did not build it from the commit"
             ));
         }
     }
@@ -153,69 +140,87 @@ pub fn gates(project: &Project) -> Result<Vec<Gate>> {
     }
 }
 
-fn gate_options(settings: &Settings) -> Vec<String> {
-    settings
-        .iter()
-        .flat_map(|(name, value)| ["--gate".into(), format!("{name}={value}")])
-        .collect()
+/// The gates that a program was built with, if it can say.
+fn listed(project: &Project, program: &Invocation) -> Result<Option<Vec<Gate>>> {
+    let Some(list) = &project.config.gates.list else {
+        return Ok(None);
+    };
+    let path = program.program.display();
+    let words = program.fill(list.get_ref(), &Call::default())?;
+    let listing = Job::new(&words, DEFAULT_LIMIT).run()?;
+    let listing = listing.succeeded(&format!("asked for its gates, {path}"))?;
+    serde_json::from_str(&listing.stdout()?)
+        .with_context(|| format!("{path} does not list its gates as JSON"))
 }
 
-fn named() -> Option<OsString> {
-    env::var_os(NAMED_BY).filter(|path| !path.is_empty())
+fn named(project: &Project) -> Option<OsString> {
+    env::var_os(project.config.run().program_from.as_ref()?).filter(|path| !path.is_empty())
 }
 
 fn existing(project: &Project) -> Result<PathBuf> {
-    if let Some(named) = named() {
+    if let Some(named) = named(project) {
         let on_path = named
             .to_str()
             .filter(|name| !name.contains('/'))
             .and_then(on_path);
         return Ok(on_path.map_or_else(|| path::absolute(named), Ok)?);
     }
-    let built = project
-        .is_checkout
-        .then(|| project.root.join("target/release/breakeven"));
-    let beside = env::current_exe()
-        .ok()
-        .map(|lab| lab.with_file_name("breakeven"));
-    let found = built
-        .into_iter()
-        .chain(beside)
-        .find(|path| path.is_file())
-        .or_else(|| on_path("breakeven"));
-    found.with_context(|| format!("`breakeven` is neither beside the lab nor on PATH; install the crate breakeven-cli, or name the binary in {NAMED_BY}"))
+    let run = project.config.run();
+    let places = run.program();
+    let found = match project.is_checkout {
+        true => places.find(&project.root),
+        false => places.installed(),
+    };
+    found.with_context(|| {
+        let variable = (run.program_from.as_ref()).map(|name| format!("or name it in {name}"));
+        format!(
+            "`{}` is neither beside the lab nor on PATH{}{}",
+            places.name(),
+            advice(run.hint.as_ref()),
+            advice(variable.as_ref())
+        )
+    })
 }
 
-/// Has cargo bring the release binary of the sources at `root` up to date, and returns its path.
-pub fn build(root: &Path, target: Option<&Path>) -> Result<PathBuf> {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(root).args([
-        "build",
-        "--release",
-        "--package",
-        "breakeven-cli",
-        "--message-format=json-render-diagnostics",
-    ]);
-    cargo.envs(target.map(|target| ("CARGO_TARGET_DIR", target)));
+/// Builds the sources at `root`, and returns the program's path. Other revisions than the work
+/// tree's share a `cache`.
+pub fn build(project: &Project, root: &Path, cache: Option<&Path>) -> Result<PathBuf> {
+    let run = project.config.run();
+    let places = run.program();
+    let Some(build) = &project.config.build else {
+        return (places.find(root)).with_context(|| format!("there is no {}", places.name()));
+    };
+    let mut variables = BTreeMap::new();
+    if let Some(cache) = cache {
+        for (name, value) in &build.revision_env {
+            let value = value
+                .replace("{cache}", &cache.to_string_lossy())
+                .replace("{root}", &root.to_string_lossy());
+            variables.insert(name.as_str(), OsString::from(value));
+        }
+    }
+    run_build(&build.command, root, &variables)?;
+    let variable = |name: &str| variables.get(name).cloned().or_else(|| env::var_os(name));
+    // An installed program must not pass for the one that was built, unless it is only its runner.
+    let runner = || places.installed().filter(|_| run.program.is_none());
+    (places.under(root, variable).or_else(runner))
+        .with_context(|| format!("the build left no {}", places.name()))
+}
+
+/// Runs a shell command that builds something, and shows all that it prints on standard error.
+pub fn run_build(command: &str, root: &Path, variables: &BTreeMap<&str, OsString>) -> Result<()> {
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", &format!("exec >&2\n{command}")]);
+    shell.current_dir(root).envs(variables);
     // `cargo run` sets these for the lab, and a build script that watches one would run again.
     for (name, _) in env::vars_os() {
         if name.to_str().is_some_and(|name| {
             name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
         }) {
-            cargo.env_remove(name);
+            shell.env_remove(name);
         }
     }
-    let messages = Job::of(cargo, BUILD_LIMIT)
-        .showing_stderr()
-        .run()?
-        .succeeded("building the engine: cargo")?
-        .stdout()?;
-    let built = messages.lines().rev().find_map(|line| {
-        let message: Value = serde_json::from_str(line).ok()?;
-        message["executable"]
-            .as_str()
-            .filter(|_| message["target"]["name"] == "breakeven")
-            .map(PathBuf::from)
-    });
-    built.context("cargo built no binary named breakeven")
+    let built = Job::of(shell, BUILD_LIMIT).showing_stderr().run()?;
+    built.succeeded(&format!("the build, `{command}`,"))?;
+    Ok(())
 }

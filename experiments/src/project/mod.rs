@@ -1,10 +1,16 @@
-//! What the lab works on: the checkout, its engine, its corpus, its plans and the spec suite.
+//! What the lab works on: a project's `lab.toml`, and the program, workloads, plans and
+//! correctness check that it names.
 
 pub mod board;
+mod built_in;
+pub mod config;
 pub mod corpus;
 pub mod engine;
+pub mod invocation;
+mod places;
 pub mod plan;
 pub mod registry;
+mod template;
 mod toml_file;
 
 use std::ffi::OsStr;
@@ -17,21 +23,21 @@ use anyhow::{Context as _, Result, ensure};
 
 pub use toml_file::TomlFile;
 
+use self::config::Config;
 use crate::measure::machine;
 use crate::record::{Context, Store, json};
-
-/// The paths whose changes cannot alter a measurement, as git spells leaving them out.
-const NOT_SOURCES: [&str; 2] = [":!results", ":!docs"];
 
 /// Where the lab is running, and what it has been pointed at.
 pub struct Project {
     /// The top of the checkout, or else the current folder.
     pub root: PathBuf,
-    /// Whether `root` holds Breakeven's sources.
+    /// Its `lab.toml`, or else the one that is built into the lab.
+    pub config: Config,
+    /// Whether `root` has a `lab.toml`.
     pub is_checkout: bool,
     /// The records.
     pub store: Store,
-    /// The spec suite's folder, if one was named.
+    /// The check's folder of scripts, if one was named.
     pub suite: Option<PathBuf>,
     /// A corpus manifest to use instead of the project's.
     pub corpus: Option<PathBuf>,
@@ -47,14 +53,19 @@ impl Project {
         let here = env::current_dir().context("cannot find the current folder")?;
         let checkout = here
             .ancestors()
-            .find(|folder| folder.join(registry::PATH).is_file());
+            .find(|folder| folder.join(config::FILE).is_file());
         let root = checkout.unwrap_or(&here).to_owned();
+        let config = Config::read(&match checkout {
+            Some(root) => TomlFile::read(&root.join(config::FILE))?,
+            None => built_in::toml(config::FILE.as_ref()).context("no project is built in")?,
+        })?;
         let store = Store {
-            root: results.map_or(Ok(root.join("results")), path::absolute)?,
+            root: results.map_or(Ok(root.join(&config.folders.results)), path::absolute)?,
         };
         Ok(Self {
             is_checkout: checkout.is_some(),
             root,
+            config,
             store,
             suite,
             corpus,
@@ -65,15 +76,15 @@ impl Project {
     pub fn require_checkout(&self, what: &str) -> Result<()> {
         ensure!(
             self.is_checkout,
-            "{what} works in a checkout of Breakeven, and no folder above this one has {}",
-            registry::PATH
+            "{what} works in a project's checkout, and no folder above this one has a {}; `init` writes one",
+            config::FILE
         );
         Ok(())
     }
 
     /// Whether records go to a checkout's own `results/`, where they are its gates' evidence.
     pub fn keeps_ledger(&self) -> bool {
-        self.is_checkout && self.store.root == self.root.join("results")
+        self.is_checkout && self.store.root == self.root.join(&self.config.folders.results)
     }
 
     /// A path from the root, with `/` between its parts; whole if it lies outside.
@@ -129,29 +140,41 @@ impl Project {
                 .is_ok_and(|changes| changes.is_empty())
     }
 
+    /// The paths whose changes cannot alter a measurement, as git spells leaving them out.
+    fn not_sources(&self) -> [String; 3] {
+        let folders = &self.config.folders;
+        [&folders.results, &folders.docs, &folders.adrs]
+            .map(|folder| format!(":(exclude,literal){}", folder.display()))
+    }
+
     /// A hash of the tracked sources. Unlike a commit's name, it survives a squash merge.
     pub fn sources(&self) -> Result<String> {
+        let list = ["ls-files", "--stage", "--", "."].map(String::from);
         Ok(json::hash(
-            self.git(
-                ["ls-files", "--stage", "--", "."]
-                    .iter()
-                    .chain(&NOT_SOURCES),
-            )?,
+            self.git(list.iter().chain(&self.not_sources()))?,
         ))
+    }
+
+    /// The version of the compiler that builds the project, if it says how to ask.
+    fn toolchain(&self) -> Option<String> {
+        let template = self.config.build.as_ref()?.toolchain.as_ref()?.get_ref();
+        let words = template.fill(|_| Ok(Vec::new())).ok()?;
+        let mut ask = Command::new(&words[0]);
+        let answer = ask
+            .args(&words[1..])
+            .current_dir(&self.root)
+            .output()
+            .ok()?;
+        let printed = String::from_utf8_lossy(&answer.stdout);
+        let version = printed.lines().next().filter(|_| answer.status.success())?;
+        Some(version.trim().into())
     }
 
     /// The provenance of an experiment that starts now.
     pub fn context(&self, quick: bool) -> Result<Context> {
-        let rustc = Command::new("rustc")
-            .arg("--version")
-            .current_dir(&self.root)
-            .output()
-            .ok();
         let mut context = Context {
             lab: env!("CARGO_PKG_VERSION").into(),
-            toolchain: rustc
-                .filter(|rustc| rustc.status.success())
-                .map(|rustc| String::from_utf8_lossy(&rustc.stdout).trim().into()),
+            toolchain: self.toolchain(),
             machine: machine::description(),
             commit: self.commit_of("HEAD").ok().filter(|_| self.is_checkout),
             scratch: quick.then(|| "it is a quick run".into()),
@@ -166,7 +189,7 @@ impl Project {
             let changes = self.git(
                 ["status", "--porcelain", "--", "."]
                     .into_iter()
-                    .chain(NOT_SOURCES)
+                    .chain(self.not_sources().iter().map(String::as_str))
                     .chain(inside),
             )?;
             if let Some(first) = changes.lines().next() {

@@ -1,5 +1,7 @@
 //! The gates: as the engine lists them, and as the registry declares them.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
@@ -9,9 +11,6 @@ use super::{Project, TomlFile};
 use crate::record::Record;
 use crate::rule::Verdict;
 use crate::words::{unknown, words};
-
-/// The registry, from the top of the checkout.
-pub const PATH: &str = "engine/module/gates.toml";
 
 words! {
     /// What a gate changes.
@@ -124,6 +123,11 @@ pub fn find<'a>(gates: &'a [Gate], name: &str) -> Result<&'a Gate> {
         .ok_or_else(|| unknown("gate", name, gates.iter().map(|gate| &gate.name)))
 }
 
+/// Where the registry is.
+pub fn path(project: &Project) -> PathBuf {
+    project.root.join(&project.config.gates.registry)
+}
+
 #[derive(Deserialize)]
 struct Registry {
     #[serde(default)]
@@ -132,7 +136,7 @@ struct Registry {
 
 /// The gates that the checkout declares, which takes no build to know.
 pub fn declared(project: &Project) -> Result<Vec<Gate>> {
-    let file = TomlFile::read(&project.root.join(PATH))?;
+    let file = TomlFile::read(&path(project))?;
     let mut gates: Vec<Gate> = Vec::new();
     for entry in file.parse::<Registry>()?.gate {
         let (span, gate) = (entry.span(), entry.into_inner());
@@ -145,7 +149,7 @@ pub fn declared(project: &Project) -> Result<Vec<Gate>> {
 
 /// Sets a gate's default, state and record, and leaves the rest of the registry as it is written.
 pub fn rewrite(project: &Project, gate: &Gate) -> Result<()> {
-    TomlFile::edit(&project.root.join(PATH), "gate", &gate.name, |entry| {
+    TomlFile::edit(&path(project), "gate", &gate.name, |entry| {
         set(entry, "default", gate.default.as_str());
         set(entry, "state", gate.state.word());
         if let Some(record) = &gate.record {

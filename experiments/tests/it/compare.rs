@@ -114,8 +114,7 @@ fn revisions_are_built_outside_the_work_tree_and_their_interval_is_widened() {
             fixture("mock-engine.sh").display()
         )
     };
-    lab.script("cargo", r#"mkdir -p "$CARGO_TARGET_DIR"; install engine.sh "$CARGO_TARGET_DIR/breakeven"
-        echo "{\"target\":{\"name\":\"breakeven\"},\"executable\":\"$CARGO_TARGET_DIR/breakeven\"}""#);
+    lab.script("cargo", r#"mkdir -p "$CARGO_TARGET_DIR/release"; install engine.sh "$CARGO_TARGET_DIR/release/breakeven""#);
     for rate in [100, 50] {
         lab.write("engine.sh", engine(rate));
         lab.commit();

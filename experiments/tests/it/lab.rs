@@ -95,6 +95,7 @@ impl Lab {
     pub fn checkout() -> Self {
         let lab = Self::empty();
         copy(&fixture("checkout"), &lab.root);
+        lab.write("lab.toml", include_str!("../../built-in/lab.toml"));
         lab.write(".gitignore", "/results/scratch/\n");
         lab.git(&["init", "--quiet"]);
         lab.commit();

@@ -8,15 +8,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::registry::{self, GateKind};
-use super::{Project, TomlFile};
+use super::{Project, TomlFile, built_in};
 use crate::measure::Effort;
 use crate::record::{Kind, Settings, Terms};
-
-/// Where plans are kept, from the top of the checkout.
-pub const FOLDER: &str = "experiments/plans";
-
-/// The plans that an installed lab has, by name.
-const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/plans.rs"));
 
 /// The values that a plan compares.
 #[derive(Debug)]
@@ -63,7 +57,11 @@ pub struct Plan {
 
 /// The path of the plan with this name.
 pub fn path(project: &Project, name: &str) -> PathBuf {
-    project.root.join(FOLDER).join(format!("{name}.toml"))
+    project.root.join(from_root(project, name))
+}
+
+fn from_root(project: &Project, name: &str) -> PathBuf {
+    project.config.folders.plans.join(format!("{name}.toml"))
 }
 
 /// The plan that a user means by a path or by a gate, and its path unless it is built in.
@@ -77,22 +75,17 @@ pub fn locate(project: &Project, name: &str) -> Result<(TomlFile, Option<PathBuf
     if is_path || path.is_file() {
         return Ok((TomlFile::read(&path)?, Some(path)));
     }
-    if let Some((_, text)) = BUILT_IN
-        .iter()
-        .find(|(known, _)| *known == name && !project.is_checkout)
-    {
-        return Ok((
-            TomlFile {
-                name: format!("the built-in plan {name}"),
-                text: (*text).into(),
-            },
-            None,
-        ));
+    let shown = from_root(project, name);
+    if let Some(file) = built_in::toml(&shown).filter(|_| !project.is_checkout) {
+        return Ok((file, None));
     }
     match registry::find(&super::engine::gates(project)?, name)?.kind {
         GateKind::Proposal => bail!(
             "{name} is a proposal, which the board decides: run `forecast {name}`, then `flip {name}`"
         ),
-        _ => bail!("{name} has no plan yet; `new {name}` writes one at {FOLDER}/{name}.toml"),
+        _ => bail!(
+            "{name} has no plan yet; `new {name}` writes one at {}",
+            shown.display()
+        ),
     }
 }

@@ -11,13 +11,12 @@ use toml::{Spanned, Value};
 use super::{Plan, Values};
 use crate::measure::{DEFAULT_LIMIT, Effort};
 use crate::project::TomlFile;
+use crate::project::config::Run;
 use crate::project::corpus::Corpus;
 use crate::project::registry::{self, Gate, GateKind};
 use crate::record::{Kind, Settings, Terms};
 use crate::rule::stats::LOOKS;
 use crate::words::unknown;
-
-const UNITS: [&str; 4] = ["block_entries", "calls", "instructions", "work"];
 
 /// Declares the keys once, for the parser and for the message about a misspelt one.
 macro_rules! keys {
@@ -69,9 +68,14 @@ struct WrittenStart {
 
 impl Plan {
     /// Reads a plan, and checks each name in it. Without a corpus its workloads are not checked.
-    pub fn read(file: &TomlFile, gates: &[Gate], corpus: Option<&Corpus>) -> Result<Self> {
+    pub fn read(
+        file: &TomlFile,
+        run: &Run,
+        gates: &[Gate],
+        corpus: Option<&Corpus>,
+    ) -> Result<Self> {
         let written: Written = file.parse_keys(KEYS)?;
-        let reader = Reader { file, gates };
+        let reader = Reader { file, run, gates };
         let gate = reader.gate(&written.gate)?;
         let kind = reader.at(
             &written.gate,
@@ -145,7 +149,8 @@ impl Plan {
                 .map_or(DEFAULT_LIMIT, Duration::from_secs_f64),
             effort: Effort {
                 quick: false,
-                decode_pairs: decode_pairs.unwrap_or(if is_gate { 200 } else { 0 }),
+                decode_pairs: (run.first_phase.as_ref())
+                    .map_or(0, |_| decode_pairs.unwrap_or(if is_gate { 200 } else { 0 })),
                 checks: written.checks.unwrap_or(is_gate),
                 witness: written.witness.unwrap_or(is_gate),
             },
@@ -156,6 +161,7 @@ impl Plan {
 /// Checks the parts of a plan.
 struct Reader<'a> {
     file: &'a TomlFile,
+    run: &'a Run,
     gates: &'a [Gate],
 }
 
@@ -219,13 +225,14 @@ impl Reader<'_> {
         if let Some(unit) = written
             .unit
             .as_ref()
-            .filter(|unit| !UNITS.contains(&unit.get_ref().as_str()))
+            .filter(|unit| self.run.units().all(|known| known != unit.get_ref()))
         {
-            return self.at(unit, Err(unknown("unit", unit.get_ref(), UNITS)));
+            return self.at(unit, Err(unknown("unit", unit.get_ref(), self.run.units())));
         }
         let defaults = Terms::default();
         Ok(Terms {
             question,
+            phases: !self.run.phases.is_empty(),
             gate: Some(written.gate.get_ref().clone()),
             unit: written
                 .unit

@@ -1,0 +1,190 @@
+//! The command lines of a project's program, or of a peer, as `lab.toml` spells them.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::Project;
+use super::config::{FILE, Peer, Run, advice};
+use super::places::Places;
+use super::template::Template;
+use crate::measure::quoted;
+use crate::record::Settings;
+
+/// How much of a workload is done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Step {
+    /// All of it.
+    #[default]
+    Run,
+    /// Only its first phase.
+    Decode,
+}
+
+/// What one process is asked to do.
+#[derive(Clone, Copy, Default)]
+pub struct Call<'a> {
+    pub step: Step,
+    /// The workload's name.
+    pub workload: &'a str,
+    /// Its file, if it has one.
+    pub module: Option<&'a Path>,
+    /// Its work size.
+    pub work: Option<i64>,
+    /// All of its arguments.
+    pub args: &'a [String],
+    /// Values for options, by their names in `[run.options]`.
+    pub options: &'a [(&'a str, OsString)],
+    /// The check's folder of scripts.
+    pub suite: Option<&'a Path>,
+}
+
+/// A program under some gates.
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    run: Run,
+    root: PathBuf,
+    /// The file that is measured.
+    pub program: PathBuf,
+    interpreter: Option<PathBuf>,
+    /// The gates that it is given as options.
+    settings: Settings,
+    /// Every gate's value.
+    values: Settings,
+}
+
+impl Invocation {
+    /// A build of the project's program, at its own defaults.
+    pub fn of(project: &Project, program: PathBuf) -> Result<Self> {
+        Self::new(project, project.config.run().clone(), program)
+    }
+
+    /// A peer, if it is installed.
+    pub fn peer(project: &Project, peer: &Peer) -> Result<Self> {
+        let run = project.config.run().for_peer(peer, &project.config.peers);
+        let program = locate(&peer.program, &project.root, &run)?;
+        Self::new(project, run, program)
+    }
+
+    fn new(project: &Project, run: Run, program: PathBuf) -> Result<Self> {
+        let interpreter = run.interpreter.as_ref();
+        Ok(Self {
+            interpreter: (interpreter.map(|places| locate(places, &project.root, &run)))
+                .transpose()?,
+            run,
+            root: project.root.clone(),
+            program,
+            settings: Settings::new(),
+            values: Settings::new(),
+        })
+    }
+
+    /// The same program, given `settings` so that its gates have `values`.
+    pub fn with_gates(&self, settings: Settings, values: Settings) -> Self {
+        Self {
+            settings,
+            values,
+            ..self.clone()
+        }
+    }
+
+    /// Whether it has an option of this name.
+    pub fn supports(&self, option: &str) -> bool {
+        self.run.options.contains_key(option)
+    }
+
+    /// Whether a run can be given a value for this gate.
+    pub fn takes_gate(&self, name: &str) -> bool {
+        self.supports("gate") || self.run.command.get_ref().has(&format!("gate.{name}"))
+    }
+
+    /// The phases that it reports; none if it is timed from outside.
+    pub fn phases(&self) -> &[String] {
+        &self.run.phases
+    }
+
+    /// The command line that runs a workload.
+    pub fn words(&self, call: &Call) -> Result<Vec<OsString>> {
+        let template = match call.step {
+            Step::Run => Some(&self.run.command),
+            Step::Decode => self.run.first_phase.as_ref(),
+        };
+        let template = template.with_context(|| format!("{FILE} has no `first_phase`"))?;
+        self.fill(template.get_ref(), call)
+    }
+
+    /// Any command line of `lab.toml`. A path as its first word is taken from the root.
+    pub fn fill(&self, template: &Template, call: &Call) -> Result<Vec<OsString>> {
+        let mut words = template.fill(|name| self.value(name, call))?;
+        ensure!(!words.is_empty(), "a command of {FILE} has no words");
+        if let Some(path) = template.program().filter(|program| program.contains('/')) {
+            words[0] = self.root.join(path).into();
+        }
+        Ok(words)
+    }
+
+    /// Its command for a reader, with no path of this machine and no workload.
+    pub fn shown(&self) -> String {
+        let program = self.run.program();
+        let interpreter = self.run.interpreter.iter().map(Places::name);
+        let words = self.run.command.get_ref().fill(|name| {
+            Ok(match name {
+                "program" => (interpreter.clone().chain([program.name()]))
+                    .map(OsString::from)
+                    .collect(),
+                "module" | "args" => Vec::new(),
+                _ if name == "options" || name.starts_with("gate.") => {
+                    self.value(name, &Call::default())?
+                }
+                _ => vec![format!("{{{name}}}").into()],
+            })
+        });
+        quoted((words.unwrap_or_default().iter()).map(|word| word.to_string_lossy()))
+    }
+
+    fn value(&self, placeholder: &str, call: &Call) -> Result<Vec<OsString>> {
+        let interpreter = self.interpreter.iter().map(OsString::from);
+        let lacks = |what| format!("{FILE} uses {{{placeholder}}}, but there is no {what}");
+        let word: OsString = match placeholder {
+            "program" => return Ok(interpreter.chain([(&self.program).into()]).collect()),
+            "interpreter" => return Ok(interpreter.collect()),
+            "options" => return self.options(call),
+            "args" => return Ok(call.args.iter().map(OsString::from).collect()),
+            "root" => (&self.root).into(),
+            "workload" => call.workload.into(),
+            "module" => call.module.with_context(|| lacks("module"))?.into(),
+            "suite" => call.suite.with_context(|| lacks("suite"))?.into(),
+            "n" => (call.work.with_context(|| lacks("work size"))?.to_string()).into(),
+            gate => (gate.strip_prefix("gate."))
+                .and_then(|gate| self.values.get(gate))
+                .with_context(|| lacks("such gate"))?
+                .into(),
+        };
+        Ok(vec![word])
+    }
+
+    fn options(&self, call: &Call) -> Result<Vec<OsString>> {
+        let gates = self.settings.iter().filter(|_| self.supports("gate"));
+        let gates = gates.map(|(name, value)| ("gate", name.as_str(), value.into()));
+        let others = (call.options.iter()).map(|(option, value)| (*option, *option, value.clone()));
+        let mut words = Vec::new();
+        for (option, name, value) in gates.chain(others) {
+            let spelling = self.run.options.get(option).with_context(|| {
+                format!("[run.options] in {FILE} does not say how the program takes `{option}`")
+            })?;
+            words.extend(spelling.get_ref().fill(|placeholder| {
+                Ok(vec![match placeholder {
+                    "name" => name.into(),
+                    _ => value.clone(),
+                }])
+            })?);
+        }
+        Ok(words)
+    }
+}
+
+fn locate(places: &Places, root: &Path, run: &Run) -> Result<PathBuf> {
+    let missing = || format!("there is no {}{}", places.name(), advice(run.hint.as_ref()));
+    places.find(root).with_context(missing)
+}
