@@ -112,7 +112,9 @@ impl Config {
     }
 
     /// Calls `listener` each time that a compiler takes or refuses a function, on whichever thread
-    /// compiled it.
+    /// compiled it. A panic in `listener` is ignored.
+    ///
+    /// With debug assertions and no listener, an event that [is a bug](TierEvent::is_bug) aborts.
     pub fn on_tier_event(
         &mut self,
         listener: impl Fn(&TierEvent<'_>) + Send + Sync + 'static,

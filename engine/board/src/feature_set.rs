@@ -1,9 +1,12 @@
 //! Which proposals a folder of scripts takes for granted.
 
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use breakeven::gates::{Proposal, Proposals};
 use breakeven::{Config, Engine, Result};
+
+use crate::expect::{Miss, Outcome};
 
 /// The language that a folder's scripts were written against.
 ///
@@ -50,12 +53,22 @@ pub(crate) struct Engines {
     pub(crate) tested: Engine,
     /// Has the whole set on, to read the modules that `tested` gates.
     pub(crate) whole_set: Engine,
+    /// The first bug of a compiler's that no command has been failed for.
+    bug: Arc<Mutex<Option<String>>>,
 }
 
 impl Engines {
     pub(crate) fn new(script: &Path, config: &Config) -> Result<Self> {
         let on = config.get_gates().proposals();
         let set = FeatureSet::of_script(script, on);
+        let bug = Arc::<Mutex<Option<String>>>::default();
+        let (mut config, noted) = (config.clone(), bug.clone());
+        config.on_tier_event(move |event| {
+            if event.is_bug {
+                let mut noted = noted.lock().unwrap_or_else(PoisonError::into_inner);
+                noted.get_or_insert_with(|| event.to_string().trim_start().to_owned());
+            }
+        });
         let engine = |proposals| {
             let mut gates = config.get_gates().with_proposals(proposals);
             gates.set_single_table(set.fork == Some(Proposal::Threads));
@@ -65,6 +78,14 @@ impl Engines {
             set,
             tested: engine(on.without(Proposals::ALL.without(set.proposals)))?,
             whole_set: engine(set.proposals)?,
+            bug,
         })
+    }
+
+    /// Fails if a compiler has shown a bug since the last call. The answer may still have been right,
+    /// from the tier below.
+    pub(crate) fn check_compilers(&self) -> Outcome {
+        let mut bug = self.bug.lock().unwrap_or_else(PoisonError::into_inner);
+        bug.take().map_or(Ok(()), |bug| Err(Miss::fail(bug)))
     }
 }

@@ -87,7 +87,8 @@ fn run_commands<'a>(world: World<'a>, commands: Vec<WastDirective<'a>>) -> Log {
             // A panic in the engine is that command's failure, so that the rest still count.
             let outcome = panic::catch_unwind(AssertUnwindSafe(|| runner.command(command)))
                 .unwrap_or_else(|_| Err(Miss::fail("the engine panicked")));
-            let outcome = runner.world.excuse(outcome);
+            let compiled = runner.world.engines.check_compilers();
+            let outcome = compiled.and(runner.world.excuse(outcome));
             runner.log.push((span, outcome));
         }
         for thread in std::mem::take(&mut runner.threads).into_values() {

@@ -18,8 +18,6 @@ mod tables;
 mod target;
 mod translate;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use breakeven_runtime::Module;
 use breakeven_runtime::code::{CodeInfo, Compiled, Declined};
 use cranelift_codegen::control::ControlPlane;
@@ -66,12 +64,7 @@ impl Compiler {
         options: Options,
         at_loop: Option<u32>,
     ) -> Result<Compiled<'_>, Declined> {
-        // A bug in a compiler must not take down a guest that a lower tier can run.
-        let attempt = AssertUnwindSafe(|| self.generate(module, func, options, at_loop));
-        let info = catch_unwind(attempt).unwrap_or_else(|_| {
-            (self.context, self.registers) = (Context::new(), regalloc2::Ctx::default());
-            Err(Declined("the optimizer panicked".into()))
-        })?;
+        let info = self.generate(module, func, options, at_loop)?;
         Ok(Compiled {
             code: &self.code,
             info,
@@ -119,5 +112,5 @@ impl Compiler {
 }
 
 fn refused(error: CodegenError) -> Declined {
-    Declined(format!("Cranelift refused it: {error:?}").into())
+    Declined::Bug(format!("Cranelift refused it: {error:?}").into())
 }

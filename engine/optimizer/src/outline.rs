@@ -81,10 +81,10 @@ impl Outline {
     pub(crate) fn new(info: &ModuleInfo, func: u32) -> Result<Self, Declined> {
         let facts = info
             .ensure_valid(func)
-            .map_err(|error| Declined(error.to_string().into()))?;
+            .map_err(|error| Declined::Limit(error.to_string().into()))?;
         let span = info.body(func).span;
         if span.end - span.start > MAX_BODY_BYTES {
-            return Err(Declined(
+            return Err(Declined::Limit(
                 format!("its body is over {MAX_BODY_BYTES} bytes").into(),
             ));
         }
@@ -172,7 +172,7 @@ impl Outline {
                 return Ok(());
             }
         }
-        Err(Declined(
+        Err(Declined::Limit(
             format!("its locals' liveness takes over {MAX_PASSES} passes").into(),
         ))
     }
@@ -203,12 +203,12 @@ impl Scan {
             reader.skip_immediates(op);
             self.instruction(op, offset, &mut immediates);
             if self.open_loops + self.handlers.len() > MAX_NESTING {
-                return Err(Declined(
+                return Err(Declined::Limit(
                     format!("its loops and try_tables nest over {MAX_NESTING} deep").into(),
                 ));
             }
             if self.points_left == 0 {
-                return Err(Declined(
+                return Err(Declined::Limit(
                     format!("its blocks times its locals are over {MAX_BLOCKS_TIMES_LOCALS}")
                         .into(),
                 ));

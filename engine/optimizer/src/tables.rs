@@ -87,7 +87,7 @@ pub(crate) fn describe(
         .frame_layout()
         .expect("every function has a frame");
     if frame.frame_to_fp_offset as usize > MAX_FRAME_BYTES {
-        return Err(Declined(
+        return Err(Declined::Limit(
             format!("its frame is over {MAX_FRAME_BYTES} bytes").into(),
         ));
     }

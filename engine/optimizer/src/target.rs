@@ -25,19 +25,19 @@ const SETTINGS: [(&str, &str); 4] = [
 /// The backend for this machine, with every feature that its processor has.
 pub(crate) fn native() -> Result<OwnedTargetIsa, Declined> {
     if !cfg!(target_os = "linux") {
-        return Err(Declined("compiled code runs only on Linux".into()));
+        return Err(Declined::System("compiled code runs only on Linux".into()));
     }
     let mut flags = settings::builder();
     for (name, value) in SETTINGS {
         flags.set(name, value).expect("Cranelift has the setting");
     }
     let isa = cranelift_native::builder()
-        .map_err(|reason| Declined(reason.into()))?
+        .map_err(|reason| Declined::System(reason.into()))?
         .finish(Flags::new(flags))
         .map_err(crate::refused)?;
     if !isa.has_round() {
         // Without it, Cranelift calls a library to round and to shuffle.
-        return Err(Declined("the processor lacks SSE4.1".into()));
+        return Err(Declined::System("the processor lacks SSE4.1".into()));
     }
     Ok(isa)
 }
@@ -61,7 +61,7 @@ pub(crate) fn link_recursion(
             Reloc::Arm64Call if is_recursion => {
                 u32::from_le_bytes(*field) | (distance >> 2) & 0x03ff_ffff
             }
-            _ => return Err(Declined(format!("it needs {:?}", reloc.target).into())),
+            _ => return Err(Declined::Bug(format!("it needs {:?}", reloc.target).into())),
         };
         *field = patched.to_le_bytes();
     }

@@ -81,7 +81,7 @@ impl Workbench {
                 };
                 compiler.compile(module, job.func, options, job.at_loop)
             }
-            _ => Err(Declined("this build has no such compiler".into())),
+            _ => Err(Declined::System("this build has no such compiler".into())),
         }
     }
 }
@@ -120,11 +120,7 @@ impl Compilers {
             lock(&job.loops).entry((offset, job.tier)).or_default();
         }
         let code = catch_unwind(AssertUnwindSafe(|| self.compile(module, slot, job)))
-            .unwrap_or_else(|_| {
-                Err(Declined(
-                    "the compiler panicked, which is a bug in Breakeven".into(),
-                ))
-            });
+            .unwrap_or_else(|_| Err(Declined::Bug("the compiler panicked".into())));
         if code.is_err() {
             Note::declined(job.tier).set(slot);
         }
@@ -140,10 +136,8 @@ impl Compilers {
             at_loop: job.at_loop,
             when: started - self.created,
             cost: started.elapsed(),
-            outcome: code
-                .as_ref()
-                .map(|&(_, len)| len)
-                .map_err(|Declined(reason)| &**reason),
+            outcome: code.as_ref().map(|&(_, len)| len).map_err(Declined::reason),
+            is_bug: matches!(code, Err(Declined::Bug(_))),
         };
         self.observers
             .tell(&event, code.as_ref().map_or(0, |&(address, _)| address));
@@ -153,12 +147,14 @@ impl Compilers {
     #[expect(unsafe_code, reason = "the runtime has to trust the compilers' output")]
     fn compile(&self, module: &Module, slot: &Slot, job: &Job) -> Result<(usize, usize), Declined> {
         if self.no_code_pages.load(Relaxed) {
-            return Err(Declined("the system refuses executable memory".into()));
+            return Err(Declined::System(
+                "the system refuses executable memory".into(),
+            ));
         }
         module
             .info
             .ensure_valid(job.func)
-            .map_err(|error| Declined(error.to_string().into()))?;
+            .map_err(|error| Declined::Limit(error.to_string().into()))?;
         let idle = &self.idle[usize::from(job.tier == Tier::Optimized)];
         let mut workbench = lock(idle).pop().unwrap_or_default();
         let published = workbench
@@ -171,7 +167,7 @@ impl Compilers {
                             error.kind() == std::io::ErrorKind::PermissionDenied,
                             Relaxed,
                         );
-                        Declined(format!("no executable memory: {error}").into())
+                        Declined::System(format!("no executable memory: {error}").into())
                     })?;
                 if let Some(entry) = compiled.entry {
                     // SAFETY: the compiler says that this is the function's entry.

@@ -30,6 +30,9 @@ pub struct TierEvent<'a> {
     pub cost: Duration,
     /// The size of the machine code, or why there is none.
     pub outcome: Result<usize, &'a str>,
+    /// Whether there is none because of a bug in Breakeven: the compiler panicked, or refused for a
+    /// reason that is neither one of its limits nor the system's. The function still runs.
+    pub is_bug: bool,
 }
 
 impl TierEvent<'_> {
@@ -62,6 +65,7 @@ impl fmt::Display for TierEvent<'_> {
                 "{} bytes to {code} of code, in {cost:.3} ms",
                 self.wasm_bytes
             ),
+            Err(reason) if self.is_bug => write!(f, "a bug in Breakeven: {reason}"),
             Err(reason) => write!(f, "stays in its lower tier: {reason}"),
         }
     }
@@ -91,7 +95,7 @@ static PERF_MAP: LazyLock<Option<File>> = LazyLock::new(|| {
 
 impl Observers {
     pub(super) fn is_anyone_there(&self) -> bool {
-        self.on_event.is_some() || self.perf_map
+        self.on_event.is_some() || self.perf_map || cfg!(debug_assertions)
     }
 
     pub(super) fn tell(&self, event: &TierEvent<'_>, address: usize) {
@@ -104,6 +108,10 @@ impl Observers {
         if let Some(callback) = &self.on_event {
             // This may be running below guest frames, which a panic must not unwind into.
             let _ = catch_unwind(AssertUnwindSafe(|| callback(event)));
+        } else if cfg!(debug_assertions) && event.is_bug {
+            // An assertion, which can neither unwind from here nor be captured by a test's harness.
+            let _ = writeln!(std::io::stderr(), "{event}");
+            std::process::abort();
         }
     }
 }

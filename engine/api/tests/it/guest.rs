@@ -1,6 +1,7 @@
 //! Runs a test under every tier and several mixes of them.
 
 use std::fmt::Display;
+use std::io::Write;
 
 use breakeven::gates::{Gates, Proposals};
 use breakeven::*;
@@ -31,14 +32,25 @@ pub fn config(mix: &str) -> Config {
     {
         gates.assign(gate).unwrap();
     }
+    strict(gates)
+}
+
+/// A compiler's bug ends the test run, since the tier below would hide it.
+fn strict(gates: Gates) -> Config {
     let mut config = Config::new();
-    config.gates(gates);
+    config.gates(gates).on_tier_event(|event| {
+        if event.is_bug {
+            // The harness would capture `eprintln!`, and the engine would catch a panic.
+            let _ = writeln!(std::io::stderr(), "{event}");
+            std::process::abort();
+        }
+    });
     config
 }
 
 /// An engine with every proposal on and the default strategies.
 pub fn engine() -> Engine {
-    Engine::new(Config::new().gates(Gates::default().with_proposals(Proposals::ALL))).unwrap()
+    Engine::new(&strict(Gates::default().with_proposals(Proposals::ALL))).unwrap()
 }
 
 pub fn each_mix(test: impl Fn(&mut Guest)) {

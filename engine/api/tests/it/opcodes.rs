@@ -317,6 +317,14 @@ fn observe(
     (outcome, [&memory[..64], &memory[PAGE - 32..]].concat())
 }
 
+/// Whether one of [`TIERS`] names a compiler that this build has for this machine.
+fn compiles(tier: &str) -> bool {
+    let has_baseline = cfg!(all(feature = "baseline", target_arch = "x86_64"));
+    cfg!(target_os = "linux")
+        && (tier.starts_with("baseline") && has_baseline
+            || tier.starts_with("optimize") && cfg!(feature = "optimizer"))
+}
+
 fn check(is_chosen: fn(&OpInfo) -> bool) {
     let mut all = Vec::new();
     for op in OPS.iter().filter(|op| is_chosen(op)) {
@@ -336,9 +344,15 @@ fn check(is_chosen: fn(&OpInfo) -> bool) {
     .unwrap();
     let mut guests = TIERS.map(|tier| {
         let mut config = config(tier);
-        config.on_tier_event(|event| assert!(event.outcome.is_ok(), "{event}"));
+        let (sender, events) = std::sync::mpsc::channel();
+        config.on_tier_event(move |event| {
+            let _ = sender.send(event.outcome.map_err(|_| event.to_string()));
+        });
         let mut guest = Guest::new(&Engine::new(&config).unwrap());
         guest.load(&module);
+        let compiled = events.try_iter().map(Result::unwrap).count();
+        let expected = if compiles(tier) { all.len() } else { 0 };
+        assert_eq!(compiled, expected, "functions compiled under {tier}");
         guest
     });
     for (index, case) in all.iter().enumerate() {

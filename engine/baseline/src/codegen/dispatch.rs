@@ -150,7 +150,7 @@ impl Codegen<'_> {
     #[inline(always)]
     pub(super) fn check_size(&self) -> Result<(), Declined> {
         if self.asm.size() > self.size_limit {
-            return Err(Declined("its code would be too large".into()));
+            return Err(Declined::Limit("its code would be too large".into()));
         }
         Ok(())
     }

@@ -316,7 +316,7 @@ impl Codegen<'_> {
         let saved = written & RegSet::PRESERVED;
         let total = (self.frame.bytes + 8 * saved.len()).next_multiple_of(16);
         if total as usize > MAX_FRAME_BYTES {
-            return Err(Declined("its frame would be too large".into()));
+            return Err(Declined::Limit("its frame would be too large".into()));
         }
         let epilogue = |asm: &mut Assembler| {
             for reg in (0..16).rev().map(Reg).filter(|&reg| saved.has(reg)) {

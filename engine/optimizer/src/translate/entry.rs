@@ -169,12 +169,14 @@ impl<'a> Translator<'a> {
 
     pub(super) fn finish(mut self) -> Result<Notes, Declined> {
         if self.is_too_large() {
-            return Err(Declined(
+            return Err(Declined::Limit(
                 format!("its IR is over {MAX_IR_SIZE} items").into(),
             ));
         }
         if self.entry.at_loop.is_some() && !self.entry.has_joined {
-            return Err(Declined("no loop that can be reached starts there".into()));
+            return Err(Declined::Bug(
+                "no loop that can be reached starts there".into(),
+            ));
         }
         if self.entry.checks_stack {
             self.cursor.goto_first_insertion_point(self.entry.block);

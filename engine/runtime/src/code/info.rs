@@ -1,5 +1,7 @@
 //! What a compiler tells the runtime about a function, for traps, backtraces, exceptions and GC.
 
+use std::borrow::Cow;
+
 use crate::Trap;
 
 /// Ends a list of [`RootLink`]s.
@@ -20,7 +22,22 @@ pub struct Compiled<'a> {
 
 /// Why a compiler leaves a function in its lower tier, in words for `--verbose`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Declined(pub std::borrow::Cow<'static, str>);
+pub enum Declined {
+    /// The function is past one of the compiler's limits, or is not valid.
+    Limit(Cow<'static, str>),
+    /// The processor, the system or this build lacks what the code needs.
+    System(Cow<'static, str>),
+    /// Anything else. Tests and the board fail on it.
+    Bug(Cow<'static, str>),
+}
+
+impl Declined {
+    /// The words.
+    pub fn reason(&self) -> &str {
+        let (Self::Limit(reason) | Self::System(reason) | Self::Bug(reason)) = self;
+        reason
+    }
+}
 
 /// A function's tables. Code offsets count from its first byte.
 #[derive(Clone, Debug, Default)]
