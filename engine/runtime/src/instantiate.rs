@@ -9,8 +9,8 @@ use breakeven_module::{DataMode, ElementItems, ElementMode};
 
 use crate::abi::Callee;
 use crate::memory::Image;
+use crate::speculation::within;
 use crate::store::Global;
-use crate::view::within;
 use crate::{
     Cause, Extern, Fault, FuncRecord, FuncRef, Instance, Module, Store, Trap, Value, View,
 };

@@ -30,6 +30,7 @@ pub mod ops;
 mod os;
 mod perform;
 mod signal;
+pub mod speculation;
 pub mod stack;
 mod store;
 mod table;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use breakeven_module::Op;
 
-use crate::view::within;
+use crate::speculation::within;
 use crate::{Cause, Instance, Raised, Trap, Value, View};
 
 /// The most operands that [`perform`] takes.

@@ -2,7 +2,8 @@
 
 use breakeven_module::{TableType, ValType};
 
-use crate::view::{Viewers, within};
+use crate::speculation::within;
+use crate::view::Viewers;
 use crate::{Cause, Store, Trap, View};
 
 /// The most elements that a table can have, as in the WebAssembly JS API.
@@ -137,8 +138,8 @@ impl Store {
                 .copy_from_slice(&origin.elements[source]);
         } else {
             let table = self.table_mut(to.0);
-            table.range_mut(to.1, len)?;
-            table.elements.copy_within(source, to.1 as usize);
+            let target = within(to.1, len, table.elements.len()).ok_or(Trap::TableOutOfBounds)?;
+            table.elements.copy_within(source, target.start);
         }
         Ok(())
     }

@@ -73,10 +73,3 @@ impl Viewers {
         }
     }
 }
-
-/// The range of `len` items from `start`, if it lies within `size` items.
-#[inline]
-pub(crate) fn within(start: u64, len: u64, size: usize) -> Option<std::ops::Range<usize>> {
-    let end = start.checked_add(len).filter(|&end| end <= size as u64)?;
-    Some(start as usize..end as usize)
-}

@@ -2,7 +2,7 @@
 
 use breakeven_module::{MemArg, Op};
 use breakeven_runtime::abi::Locator;
-use breakeven_runtime::{Trap, View, helpers};
+use breakeven_runtime::{View, helpers};
 
 use super::Codegen;
 use super::value::{Ty, Value};
@@ -102,12 +102,11 @@ impl Codegen<'_> {
             let view = self.module.layout.memory(memory);
             self.asm.copy(RAX, start);
             self.asm.alu(Alu::Add, true, RAX, RDX);
-            if self.info.memories[memory as usize].is_64 {
-                self.trap_if(Cond::BELOW, Trap::MemoryOutOfBounds);
-            }
-            self.asm
-                .alu(Alu::Cmp, true, RAX, Rm::field(instance, view + View::LEN));
-            self.trap_if(Cond::ABOVE, Trap::MemoryOutOfBounds);
+            self.check_end(
+                Rm::field(instance, view + View::LEN),
+                self.info.memories[memory as usize].is_64,
+                &[(start, 0), (RDX, 0)],
+            );
             self.asm.alu(
                 Alu::Add,
                 true,

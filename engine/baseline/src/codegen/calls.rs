@@ -39,11 +39,12 @@ impl Codegen<'_> {
         );
         let ty = self.info.registry.func_type(id);
         self.pass_arguments(ty, kind, Some(RSI));
-        self.asm
-            .alu(Alu::Cmp, true, RSI, Rm::field(RDI, table + View::LEN));
-        self.trap_if(Cond::ABOVE_EQ, Trap::UndefinedElement);
-        self.asm.mov(true, RAX, Rm::field(RDI, table + View::BASE));
-        self.asm.mov(false, RSI, Rm::indexed(RAX, RSI, 2, 0));
+        let undefined = self.asm.trap_label(self.position, Trap::UndefinedElement);
+        self.copy_index_below(RSI, undefined, |asm| {
+            asm.alu(Alu::Cmp, true, RSI, Rm::field(RDI, table + View::LEN))
+        });
+        self.asm.mov(true, RSI, Rm::field(RDI, table + View::BASE));
+        self.asm.mov(false, RSI, Rm::indexed(RSI, RAX, 2, 0));
         self.find_record();
         self.asm.alu_imm(
             Alu::Cmp,

@@ -210,8 +210,7 @@ impl Codegen<'_> {
             .as_array();
         let (shape, index) = (self.module.shape(type_index), self.pop_reg());
         let array = self.pop_object(Trap::NullArrayReference);
-        self.asm.alu(Alu::Cmp, false, index, array.plus(LENGTH));
-        self.trap_if(Cond::ABOVE_EQ, Trap::ArrayOutOfBounds);
+        self.check_index(false, index, array.plus(LENGTH), Trap::ArrayOutOfBounds);
         self.asm.lea(true, RAX, array);
         // An address scales by at most 8.
         if shape.element_size == 16 {

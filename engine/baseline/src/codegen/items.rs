@@ -51,9 +51,8 @@ impl Codegen<'_> {
     fn pop_element(&mut self, table: u32) -> Rm {
         let (view, index) = (self.module.layout.table(table), self.pop_reg());
         let instance = self.instance(RAX);
-        self.asm
-            .alu(Alu::Cmp, true, index, Rm::field(instance, view + View::LEN));
-        self.trap_if(Cond::ABOVE_EQ, Trap::TableOutOfBounds);
+        let len = Rm::field(instance, view + View::LEN);
+        self.check_index(true, index, len, Trap::TableOutOfBounds);
         self.asm
             .mov(true, RAX, Rm::field(instance, view + View::BASE));
         Rm::indexed(RAX, index, 2, 0)

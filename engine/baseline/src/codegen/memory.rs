@@ -72,20 +72,20 @@ impl Codegen<'_> {
         }
         let instance = self.instance_in_temp();
         let reach = memarg.offset.saturating_add(bytes.into());
-        let near = i32::try_from(reach).ok();
+        let near = i32::try_from(reach)
+            .ok()
+            .filter(|_| !address.ty().is_wide());
         match near {
-            Some(reach) if !address.ty().is_wide() => self.asm.lea(true, RAX, Rm::at(index, reach)),
-            _ => {
+            Some(reach) => self.asm.lea(true, RAX, Rm::at(index, reach)),
+            None => {
                 self.asm.mov_imm(RAX, reach);
                 self.asm.alu(Alu::Add, true, RAX, index);
-                self.trap_if(Cond::BELOW, Trap::MemoryOutOfBounds);
             }
         }
-        self.asm
-            .alu(Alu::Cmp, true, RAX, Rm::field(instance, view + View::LEN));
-        self.trap_if(Cond::ABOVE, Trap::MemoryOutOfBounds);
-        if let (Some(base), 0, Some(_)) = (self.frame.memory, memarg.memory, near) {
-            return Rm::indexed(base, index, 0, memarg.offset as i32);
+        let size = Rm::field(instance, view + View::LEN);
+        self.check_end(size, near.is_none(), &[(RAX, bytes.into())]);
+        if let (Some(base), 0) = (self.frame.memory, memarg.memory) {
+            return Rm::indexed(base, RAX, 0, -(bytes as i32));
         }
         self.asm
             .alu(Alu::Add, true, RAX, Rm::field(instance, view + View::BASE));

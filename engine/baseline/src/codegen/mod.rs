@@ -13,6 +13,7 @@
 //! - Moving a value, and finding a register, leave the flags alone.
 
 mod atomic;
+mod bounds;
 mod bulk;
 mod calls;
 mod casts;

@@ -8,7 +8,7 @@ use breakeven_module::{Op, Reader};
 
 use super::Codegen;
 use super::value::Ty;
-use crate::x64::{Alu, Cond, Label, RAX, Rm, Stretch, op};
+use crate::x64::{Alu, Label, RAX, Rm, Stretch, op};
 
 /// How a loop that starts with a `br_table` gets to its cases.
 pub struct Dispatch {
@@ -54,11 +54,12 @@ impl Codegen<'_> {
             }
         });
         let selector = self.selector(depths, count);
-        self.asm.alu_imm(Alu::Cmp, false, index, count as i32);
-        self.asm.jump_if(Cond::ABOVE_EQ, default);
+        self.copy_index_below(index, default, |asm| {
+            asm.alu_imm(Alu::Cmp, false, index, count as i32)
+        });
         self.asm.lea(true, base, Rm::label(table));
         self.asm
-            .op(op::MOVSXD.w(), RAX, Rm::indexed(base, index, 2, 0));
+            .op(op::MOVSXD.w(), RAX, Rm::indexed(base, RAX, 2, 0));
         self.asm.alu(Alu::Add, true, RAX, base);
         self.asm.jump_to(RAX);
         self.note_dispatch(selector);

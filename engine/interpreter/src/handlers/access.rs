@@ -6,7 +6,7 @@
 
 use std::hint::cold_path;
 
-use breakeven_runtime::{Trap, View};
+use breakeven_runtime::{Trap, View, speculation};
 
 use crate::machine::{Exit, Handler, Machine};
 use crate::operands::Operand;
@@ -52,11 +52,8 @@ impl Machine {
     ) -> Option<*mut [u8; N]> {
         if is_quick {
             let start = self.short_memarg()? + u64::from(address as u32);
-            if start + N as u64 > self.act.memory_len {
-                cold_path();
-                return None;
-            }
-            Some(self.act.memory_base.add(start as usize).cast())
+            let bytes = self.act.memory_base.wrapping_add(start as usize).cast();
+            speculation::address(bytes, start + N as u64, self.act.memory_len)
         } else {
             let (memory, start) = self.effective_address(address);
             within(memory, start)
@@ -67,8 +64,9 @@ impl Machine {
 /// The `T` at `start`, if it lies within the memory.
 #[inline(always)]
 pub unsafe fn within<T>(memory: &View, start: u64) -> Option<*mut T> {
-    let end = start.checked_add(size_of::<T>() as u64)?;
-    (end <= memory.size() as u64).then(|| memory.base().add(start as usize).cast())
+    let (end, size) = (start.saturating_add(size_of::<T>() as u64), memory.size());
+    let address = memory.base().wrapping_add(start as usize).cast();
+    speculation::address(address, end, size as u64)
 }
 
 /// Hands an access that has changed nothing yet to the general handler or, being that, traps.

@@ -1,7 +1,7 @@
 //! Blocks and branches, over either way of finding a branch's target.
 
 use breakeven_module::ops::code;
-use breakeven_runtime::Trap;
+use breakeven_runtime::{Trap, speculation};
 
 use super::{call, meter};
 use crate::immediates::after_type;
@@ -112,8 +112,8 @@ pub unsafe fn br_if<W: Way>(mut m: Machine) -> Exit {
 
 #[inline(always)]
 pub unsafe fn br_table<W: Way>(mut m: Machine) -> Exit {
-    let nth = (m.pop::<u32>() as usize).min(m.index());
-    W::branch(m, nth)
+    let nth = speculation::at_most(m.pop::<u32>().into(), m.index() as u64);
+    W::branch(m, nth as usize)
 }
 
 #[inline(always)]

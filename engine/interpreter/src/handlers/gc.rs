@@ -2,8 +2,8 @@
 
 use breakeven_module::ops::code;
 use breakeven_module::{Op, RefType};
-use breakeven_runtime::Trap;
 use breakeven_runtime::gc::{Field, Shape, ref_i31};
+use breakeven_runtime::{Trap, speculation};
 
 use super::state;
 use crate::activation::Act;
@@ -173,9 +173,8 @@ unsafe fn array_len(act: Act, array: u32) -> Result<u32, Trap> {
 #[inline(always)]
 unsafe fn pop_element(m: &mut Machine, shape: &Shape) -> Result<(u32, Field), Trap> {
     let (index, array): (u32, u32) = (m.pop(), m.pop());
-    if index >= array_len(m.act, array)? {
-        return Err(Trap::ArrayOutOfBounds);
-    }
+    let range = speculation::within(index.into(), 1, array_len(m.act, array)? as usize);
+    let index = range.ok_or(Trap::ArrayOutOfBounds)?.start as u32;
     Ok((array, shape.element(index)))
 }
 

@@ -1,6 +1,6 @@
 //! References in general, and single elements of tables.
 
-use breakeven_runtime::Trap;
+use breakeven_runtime::{Trap, speculation};
 
 use super::numeric;
 use crate::machine::{Exit, Machine};
@@ -17,7 +17,8 @@ impl Machine {
             index & u64::from(u32::MAX)
         };
         let view = self.act.view(module.layout.table(table as u32));
-        (index < view.size() as u64).then(|| view.base().cast::<u32>().add(index as usize))
+        let element = view.base().cast::<u32>().wrapping_add(index as usize);
+        speculation::address(element, index.saturating_add(1), view.size() as u64)
     }
 }
 

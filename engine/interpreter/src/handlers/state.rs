@@ -4,7 +4,7 @@ use std::ptr;
 
 use breakeven_module::ops::code;
 use breakeven_module::{Immediates, Op, for_each_op};
-use breakeven_runtime::{MAX_OPERANDS, ops};
+use breakeven_runtime::{MAX_OPERANDS, ops, speculation};
 
 use crate::machine::{Exit, Machine};
 use crate::operands::high;
@@ -51,8 +51,9 @@ unsafe fn push_wide(mut m: Machine, (low, high): (u64, u64)) -> Exit {
 /// An empty range is left to the runtime too, as it alone knows whether the operands have 64 bits.
 #[inline(always)]
 unsafe fn known_range(m: &Machine, start: u32, len: u32) -> Option<*mut u8> {
-    let last = u64::from(start) + u64::from(len.wrapping_sub(1));
-    (len != 0 && last < m.act.memory_len).then(|| m.act.memory_base.add(start as usize))
+    let first = m.act.memory_base.wrapping_add(start as usize);
+    let end = u64::from(start) + u64::from(len);
+    speculation::address(first, end, m.act.memory_len).filter(|_| len != 0)
 }
 
 #[inline(always)]

@@ -80,9 +80,10 @@ impl Translator<'_> {
     /// The address of a range of a memory, after checking it.
     fn range(&mut self, memory: u32, start: Value, len: Value) -> Value {
         let size = self.memory_len(memory);
-        self.require_range(start, len, size, Trap::MemoryOutOfBounds);
+        let checked = self.check_range(start, len, size, Trap::MemoryOutOfBounds);
         let base = self.memory_base(memory);
-        self.element(base, start, 1)
+        let first = self.element(base, start, 1);
+        self.guard(checked, first)
     }
 
     fn memory_copy(&mut self) {

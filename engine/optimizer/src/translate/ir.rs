@@ -237,16 +237,4 @@ impl Translator<'_> {
         let holds = self.ins().icmp(relation, a, b);
         self.ins().trapnz(holds, trap_code(trap));
     }
-
-    /// Traps unless `len` items from `start` lie within `size`, which is 64 bits wide.
-    pub(super) fn require_range(&mut self, start: Value, len: Value, size: Value, trap: Trap) {
-        let may_overflow = self.type_of(start) == I64 || self.type_of(len) == I64;
-        let (start, len) = (self.resize(start, I64), self.resize(len, I64));
-        let end = if may_overflow {
-            self.ins().uadd_overflow_trap(start, len, trap_code(trap))
-        } else {
-            self.ins().iadd(start, len)
-        };
-        self.trap_if(end, IntCC::UnsignedGreaterThan, size, trap);
-    }
 }

@@ -87,13 +87,14 @@ impl Translator<'_> {
     /// The address of a table's element, after checking the index.
     pub(super) fn table_element(&mut self, table: u32, index: Value, trap: Trap) -> Value {
         let (index, len) = (self.resize(index, I64), self.table_len(table));
-        self.trap_if(index, IntCC::UnsignedGreaterThanOrEqual, len, trap);
+        let checked = self.check(index, IntCC::UnsignedGreaterThanOrEqual, len, trap);
         let base = self.instance_field(
             I64,
             BETWEEN_CALLS,
             self.module.layout.table(table) + View::BASE,
         );
-        self.element(base, index, size_of::<u32>() as u32)
+        let element = self.element(base, index, size_of::<u32>() as u32);
+        self.guard(checked, element)
     }
 
     fn push_table_index(&mut self, table: u32, index: Value) {

@@ -111,26 +111,34 @@ impl Translator<'_> {
         let reach = offset.saturating_add(bytes.into());
         let known = self.known(index);
         let index = self.resize(index, I64);
-        let mut flags = self.places.checked_memory;
+        let (mut flags, mut checked) = (self.places.checked_memory, None);
         if self.module.engine.is_guarded(ty) && reach <= GUARD_BYTES {
             flags = self.places.guarded_memory;
         } else if known.is_none_or(|index| index.saturating_add(reach) >= least) {
             self.notes.has_redundancy = true;
             let (len, reach_value) = (self.memory_len(memory), self.int(I64, reach));
-            if reach <= least {
+            let trap = Trap::MemoryOutOfBounds;
+            checked = Some(if reach <= least {
                 let last = self.ins().isub(len, reach_value);
-                self.trap_if(
-                    index,
-                    IntCC::UnsignedGreaterThan,
-                    last,
-                    Trap::MemoryOutOfBounds,
-                );
+                self.check(index, IntCC::UnsignedGreaterThan, last, trap)
             } else {
-                self.require_range(index, reach_value, len, Trap::MemoryOutOfBounds);
-            }
+                self.check_range(index, reach_value, len, trap)
+            });
         }
 
         let start = self.memory_base(memory);
+        if let Some(checked) = checked {
+            // The offset goes before the guard, or it could lead from null to anything.
+            let mut address = self.ins().iadd(start, index);
+            if offset != 0 {
+                address = self.ins().iadd_imm_u(address, offset as i64);
+            }
+            return Address {
+                flags,
+                base: self.guard(checked, address),
+                offset: 0,
+            };
+        }
         let fits = |offset: u64| (offset < GUARD_BYTES - u64::from(bytes)).then_some(offset as i32);
         if let Some(offset) = known.and_then(|index| fits(index.saturating_add(offset))) {
             return Address {

@@ -195,13 +195,14 @@ impl<'a> Translator<'a> {
     fn pop_array_element(&mut self) -> (Address, FieldType) {
         let (shape, [array, index]) = (self.read_shape(), self.pop_array());
         let (address, len) = self.open_array(array);
-        self.trap_if(
+        let checked = self.check(
             index,
             IntCC::UnsignedGreaterThanOrEqual,
             len,
             Trap::ArrayOutOfBounds,
         );
         let base = self.element(address, index, shape.element_size);
+        let base = self.guard(checked, base);
         self.place(base, shape.size, self.element_of(shape))
     }
 
@@ -214,9 +215,10 @@ impl<'a> Translator<'a> {
         ];
         let [to, from] = arrays.map(|((address, len), index)| {
             let len = self.resize(len, I64);
-            self.require_range(index, count, len, Trap::ArrayOutOfBounds);
+            let checked = self.check_range(index, count, len, Trap::ArrayOutOfBounds);
             let first = self.element(address, index, shape.element_size);
-            self.ins().iadd_imm_u(first, i64::from(shape.size))
+            let first = self.ins().iadd_imm_u(first, i64::from(shape.size));
+            self.guard(checked, first)
         });
         let count = self.resize(count, I64);
         let bytes = self.ins().imul_imm_u(count, i64::from(shape.element_size));

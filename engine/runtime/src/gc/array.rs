@@ -1,7 +1,7 @@
 //! Operations on ranges of an array's elements.
 
 use super::{Heap, Shape};
-use crate::view::within;
+use crate::speculation::within;
 use crate::{Trap, Value};
 
 impl Heap {
@@ -20,7 +20,8 @@ impl Heap {
         }
         // SAFETY: as required of the caller.
         let (shape, size) = unsafe { (self.shape(array), self.first_field(array)) };
-        within(start.into(), len.into(), size as usize).ok_or(Trap::ArrayOutOfBounds)?;
+        let range = within(start.into(), len.into(), size as usize);
+        let start = range.ok_or(Trap::ArrayOutOfBounds)?.start as u32;
         Ok((shape, self.address(array + shape.element(start).offset)))
     }
 

@@ -12,7 +12,7 @@ use breakeven_module::{ConstExpr, DataMode, Gate, ModuleInfo};
 
 use crate::Module;
 use crate::os::{self, Mapping, PAGE};
-use crate::view::within;
+use crate::speculation::within;
 
 /// Less data than this is copied sooner than it is mapped and faulted in.
 const LEAST_BYTES: usize = 16 << 10;

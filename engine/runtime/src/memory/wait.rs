@@ -7,7 +7,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::Memory;
-use crate::view::within;
+use crate::speculation::within;
 use crate::{Trap, lock};
 
 /// How often a waiter looks whether it has been interrupted.
