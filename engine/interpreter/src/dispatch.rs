@@ -26,7 +26,7 @@ pub struct Mode {
     pub duty: Duty,
     /// Every opcode goes through the meter, to be counted.
     pub counts: bool,
-    /// Loops and function entries test fuel or the deadline.
+    /// Code tests fuel or the deadline.
     pub polls: bool,
 }
 
@@ -42,7 +42,7 @@ impl Mode {
                 (false, false) => Duty::WriteBack,
             },
             counts: settings.count_work,
-            polls: settings.fuel || settings.epochs,
+            polls: settings.polls(),
         }
     }
 }

@@ -39,8 +39,10 @@ pub struct Function {
     pub is_wide: bool,
     /// Whether entering it takes only a frame: it has no high halves to clear, and nothing to poll.
     pub enters_plainly: bool,
-    /// Whether its results fit the register of the top operand.
+    /// Whether its results fit the register of the top operand, and its caller does not poll.
     pub returns_plainly: bool,
+    /// Whether it tests fuel or the deadline.
+    pub polls: bool,
     pub wide_branches: *const WideBranch,
     ty: *const FuncType,
     module: *const Module,
@@ -149,7 +151,8 @@ impl Function {
             frame_slots: (floor + 1).saturating_add(facts.max_height),
             is_wide,
             enters_plainly: !is_wide && !mode.polls,
-            returns_plainly: !is_wide && facts.num_results <= 1,
+            returns_plainly: !is_wide && facts.num_results <= 1 && !mode.polls,
+            polls: mode.polls,
             wide_branches: side_table.map_or(ptr::null(), |table| table.wide.as_ptr()),
             ty: info.func_type(slot.index),
             module,

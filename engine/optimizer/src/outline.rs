@@ -3,8 +3,10 @@
 //! With that, translation gives a block a parameter only for a local that both changes and is needed,
 //! and saves for the collector only the references that will be read again.
 
-use breakeven_module::{ModuleInfo, Op, Reader, ValType};
+use breakeven_module::{Op, Reader, ValType};
+use breakeven_runtime::Module;
 use breakeven_runtime::code::Declined;
+use breakeven_runtime::meter::may_poll;
 
 /// The largest body that is compiled. Cranelift's time grows faster than its input.
 pub const MAX_BODY_BYTES: u32 = 1 << 20;
@@ -78,7 +80,8 @@ pub(crate) struct Outline {
 }
 
 impl Outline {
-    pub(crate) fn new(info: &ModuleInfo, func: u32) -> Result<Self, Declined> {
+    pub(crate) fn new(module: &Module, func: u32) -> Result<Self, Declined> {
+        let info = &module.info;
         let facts = info
             .ensure_valid(func)
             .map_err(|error| Declined::Limit(error.to_string().into()))?;
@@ -104,6 +107,7 @@ impl Outline {
             open: Vec::new(),
             handlers: Vec::new(),
             open_loops: 0,
+            polls: module.engine.settings.polls(),
             points_left: MAX_BLOCKS_TIMES_LOCALS
                 / (1 + facts.num_locals + facts.max_height) as usize,
         };
@@ -188,6 +192,8 @@ struct Scan {
     handlers: Vec<(Set, Vec<Event>)>,
     open_loops: usize,
     has_roots: bool,
+    /// Whether the code polls, which may collect.
+    polls: bool,
     /// How many more blocks, branches and calls the function may have.
     points_left: usize,
 }
@@ -195,6 +201,7 @@ struct Scan {
 impl Scan {
     fn body(&mut self, mut reader: Reader<'_>) -> Result<(), Declined> {
         let body = self.open(Op::Block, 0);
+        self.innermost().collects = self.polls;
         self.events.push(Event::Place(body.live_otherwise()));
         while !self.open.is_empty() {
             let offset = reader.offset();
@@ -232,6 +239,7 @@ impl Scan {
             Op::Loop => {
                 let mark = self.open(op, offset);
                 self.events.push(Event::LoopHeader(mark.live()));
+                self.innermost().collects = self.polls;
                 self.open_loops += 1;
             }
             Op::If => {
@@ -294,6 +302,7 @@ impl Scan {
             | Op::ArrayNewFixed
             | Op::ArrayNewData
             | Op::ArrayNewElem => self.collection_point(offset),
+            _ if self.polls && may_poll(op) => self.collection_point(offset),
             _ => {}
         }
     }

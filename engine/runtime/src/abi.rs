@@ -23,18 +23,6 @@
 //!
 //! A function that calls others checks for stack overflow by testing the stack pointer: see
 //! [`STACK_BIT`]. A frame may take at most [`MAX_FRAME_BYTES`].
-//!
-//! # Fuel and timeouts
-//!
-//! With [`Settings::fuel`], each opcode costs [`fuel_cost`], taken from [`Store::fuel`]. At a
-//! function's entry, and each time that control reaches a `loop`, every opcode executed so far has
-//! been charged, and negative fuel traps. The count is also exact at every call, return and throw.
-//! With [`Settings::epochs`], the same places trap once [`Engine::epoch`] has reached
-//! [`Store::deadline`]. Fuel is tested first.
-//!
-//! [`Settings::fuel`]: crate::Settings::fuel
-//! [`Settings::epochs`]: crate::Settings::epochs
-//! [`Engine::epoch`]: crate::Engine::epoch
 
 use breakeven_module::{Op, ValType};
 

@@ -80,6 +80,7 @@ impl Store {
                 Op::AnyConvertExtern | Op::ExternConvertAny => continue,
                 Op::StructNew | Op::StructNewDefault => {
                     let shape = module.shape(reader.u32());
+                    self.charge_allocation(shape, 0)?;
                     let object = self.allocate(shape, 0)?;
                     for field in shape.fields.iter().rev().filter(|_| op == Op::StructNew) {
                         let value = self.pop();
@@ -107,6 +108,7 @@ impl Store {
     }
 
     fn constant_array(&mut self, op: Op, shape: &Shape, len: u32) -> Result<u32, Cause> {
+        self.charge_allocation(shape, len)?;
         let array = self.allocate(shape, len)?;
         let fill = (op == Op::ArrayNew).then(|| self.pop());
         for index in (0..len).rev().take_while(|_| op != Op::ArrayNewDefault) {

@@ -64,9 +64,15 @@ helpers! {
         crate::perform(instance, breakeven_module::OPS[op as u16 as usize].op, [first, second], &operands)
     }
 
-    /// [`Store::allocate`], which may collect.
+    /// [`Store::poll`], which may collect.
+    fn poll(instance, store) {
+        store.poll().map(|()| 0).map_err(|cause| store.raise(cause))
+    }
+
+    /// [`Store::charge_allocation`] and [`Store::allocate`], which may collect.
     fn allocate(instance, store, shape: *const Shape, len: u64) {
-        store.allocate(&*shape, len as u32).map(u64::from).map_err(|cause| store.raise(cause))
+        let object = store.charge_allocation(&*shape, len as u32).and_then(|()| store.allocate(&*shape, len as u32));
+        object.map(u64::from).map_err(|cause| store.raise(cause))
     }
 
     /// `throw_ref`. It never returns.

@@ -25,6 +25,7 @@ mod instantiate;
 pub mod interpreter;
 mod layout;
 pub mod memory;
+pub mod meter;
 mod module;
 pub mod ops;
 mod os;

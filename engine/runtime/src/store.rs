@@ -73,7 +73,7 @@ pub struct Global {
 pub struct Store {
     /// Itself, where an instance has its store, so that it can stand in for a host function's instance.
     pub(crate) this: *mut Self,
-    /// The fuel left: see [`crate::abi`].
+    /// The fuel left: see [`crate::meter`].
     pub fuel: i64,
     /// The epoch at which code is interrupted.
     pub deadline: u64,

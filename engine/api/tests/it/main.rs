@@ -11,6 +11,7 @@ mod limits;
 mod linking;
 #[cfg(target_os = "linux")]
 mod load;
+mod metering;
 mod mixes;
 mod opcodes;
 #[cfg(all(feature = "optimizer", target_os = "linux"))]

@@ -2,9 +2,11 @@
 
 use breakeven_module::{MemArg, Op};
 use breakeven_runtime::abi::Locator;
+use breakeven_runtime::meter::SHORT_BYTES;
 use breakeven_runtime::{View, helpers};
 
 use super::Codegen;
+use super::runtime::performed_operand;
 use super::value::{Ty, Value};
 use crate::x64::*;
 
@@ -86,8 +88,9 @@ impl Codegen<'_> {
         offsets.for_each(|offset| self.asm.store(size, target.plus(offset), XMM15));
     }
 
-    /// Checks the bounds, and calls `memmove` or `memset`.
+    /// Checks the bounds, and calls `memmove` or `memset`. A range that is metered goes to the runtime.
     fn call_libc(&mut self, op: Op, memories: [u32; 2], function: *const ()) {
+        self.pay_fuel();
         self.prepare_call(3);
         self.pass(
             3,
@@ -96,6 +99,17 @@ impl Codegen<'_> {
             None,
         );
         self.truncate(self.stack.len() - 3);
+        let done = self.asm.label();
+        if self.polls {
+            self.asm.alu_imm(Alu::Cmp, true, RDX, SHORT_BYTES as i32);
+            self.divert(Cond::ABOVE, done, |this| {
+                this.load_store(RAX);
+                for (index, reg) in [RDI, RSI, RDX].into_iter().enumerate() {
+                    this.asm.store(8, performed_operand(index), reg);
+                }
+                this.call_perform(op, memories.map(u64::from));
+            });
+        }
         let instance = self.instance(RCX);
         let ranges = if op == Op::MemoryCopy { 2 } else { 1 };
         for (start, memory) in [RDI, RSI].into_iter().zip(memories).take(ranges) {
@@ -117,5 +131,6 @@ impl Codegen<'_> {
         self.asm.mov_imm(RAX, function as u64);
         self.asm.call(RAX);
         self.refresh_fixed();
+        self.asm.bind(done);
     }
 }

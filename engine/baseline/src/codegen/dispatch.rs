@@ -87,6 +87,7 @@ impl Codegen<'_> {
                     self.bound_stack();
                     self.check_size()?;
                     self.call(Nested);
+                    self.poll_after_call();
                 }
 
                 I32Load => self.load_value(Ty::I32),
@@ -169,14 +170,26 @@ impl Codegen<'_> {
             Nop | AnyConvertExtern | ExternConvertAny => {}
             Unreachable => self.unreachable(),
             BrTable => self.br_table(),
-            CallIndirect => self.call_indirect(Nested),
-            CallRef => self.call_ref(Nested),
+            CallIndirect | CallRef => {
+                if op == CallRef {
+                    self.call_ref(Nested);
+                } else {
+                    self.call_indirect(Nested);
+                }
+                self.poll_after_call();
+            }
             ReturnCall => self.call(Tail),
             ReturnCallIndirect => self.call_indirect(Tail),
             ReturnCallRef => self.call_ref(Tail),
             TryTable => self.enter_try(),
-            Throw => self.throw(),
-            ThrowRef => self.throw_ref(),
+            Throw | ThrowRef => {
+                self.poll();
+                if op == Throw {
+                    self.throw();
+                } else {
+                    self.throw_ref();
+                }
+            }
             TypedSelect => {
                 self.reader.skip_immediates(op);
                 self.select();

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use breakeven_runtime::{Store, Trap};
+use breakeven_runtime::{Store, helpers};
 
 use super::Codegen;
 use super::value::Ty;
@@ -30,18 +30,44 @@ impl Codegen<'_> {
         }
     }
 
-    /// Traps if fuel or time has run out.
+    /// Has the runtime poll, if fuel or time has run out.
+    #[inline(always)]
     pub(super) fn poll(&mut self) {
+        if self.polls {
+            self.emit_poll();
+        }
+    }
+
+    /// The poll after a call, which belongs to the opcode that follows.
+    #[inline(always)]
+    pub(super) fn poll_after_call(&mut self) {
+        if self.polls {
+            self.position = self.reader.offset();
+            self.emit_poll();
+        }
+    }
+
+    fn emit_poll(&mut self) {
         let engine = &self.module.engine;
+        self.pay_fuel();
+        self.regs.locked = RegSet::EMPTY;
+        let store = if engine.settings.epochs {
+            self.temp(Ty::I64)
+        } else {
+            RAX
+        };
+        let back = self.asm.label();
+        let due = self.cold(|this| {
+            this.preserving(|this| this.call_helper(helpers::poll as *const ()));
+            this.asm.jump(back);
+        });
+        self.load_store(store);
         if engine.settings.fuel {
-            self.load_store(RAX);
             self.asm
-                .alu_imm(Alu::Cmp, true, Rm::field(RAX, offset_of!(Store, fuel)), 0);
-            self.trap_if(Cond::LESS, Trap::OutOfFuel);
+                .alu_imm(Alu::Cmp, true, Rm::field(store, offset_of!(Store, fuel)), 0);
+            self.asm.jump_if(Cond::LESS, due);
         }
         if engine.settings.epochs {
-            let store = self.temp(Ty::I64);
-            self.load_store(store);
             self.asm.mov_imm(RAX, engine.epoch.as_ptr() as u64);
             self.asm.mov(true, RAX, Rm::at(RAX, 0));
             self.asm.alu(
@@ -50,7 +76,9 @@ impl Codegen<'_> {
                 RAX,
                 Rm::field(store, offset_of!(Store, deadline)),
             );
-            self.trap_if(Cond::ABOVE_EQ, Trap::Interrupt);
+            self.asm.jump_if(Cond::ABOVE_EQ, due);
         }
+        self.asm.bind(back);
+        self.regs.locked = RegSet::EMPTY;
     }
 }

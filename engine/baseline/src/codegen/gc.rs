@@ -4,6 +4,7 @@ use std::mem::offset_of;
 
 use breakeven_module::StorageType;
 use breakeven_runtime::gc::{FIRST_FIELD, Field, Shape};
+use breakeven_runtime::meter::SHORT_BYTES;
 use breakeven_runtime::{Instance, Store, Trap, helpers};
 
 use super::Codegen;
@@ -12,6 +13,10 @@ use crate::x64::*;
 
 /// The longest array that is allocated inline. The runtime zeroes a longer one faster than a loop would.
 const INLINE_ELEMENTS: i32 = 64;
+const _: () = assert!(
+    16 * (INLINE_ELEMENTS as u64 + 1) <= SHORT_BYTES,
+    "it is not metered"
+);
 
 const NEXT: Rm = Rm::field(RAX, offset_of!(Store, heap.next));
 const LIMIT: Rm = Rm::field(RAX, offset_of!(Store, heap.limit));
@@ -76,8 +81,13 @@ impl Codegen<'_> {
             this.allocate_slowly(object, shape, count);
             this.asm.jump(done);
         });
-        self.asm.mov_imm(temp, shape.bytes(len.unwrap_or(0)) as u64);
-        self.bump(object, temp, slow);
+        let (settings, elements) = (&self.module.engine.settings, len.unwrap_or(0));
+        if settings.meters_allocation(shape, elements) {
+            self.asm.jump(slow);
+        } else {
+            self.asm.mov_imm(temp, shape.bytes(elements) as u64);
+            self.bump(object, temp, slow);
+        }
         self.asm.bind(done);
         self.write_shape(object, temp, shape);
         if len.is_some() {

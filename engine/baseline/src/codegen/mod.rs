@@ -86,6 +86,7 @@ struct Codegen<'a> {
     /// The most code that the function may have.
     size_limit: usize,
     uses_fuel: bool,
+    polls: bool,
 
     reader: Reader<'a>,
     /// The offset of the opcode being compiled.
@@ -219,6 +220,7 @@ impl<'a> Codegen<'a> {
             size_limit: (info.body(func).span.len() as usize * MAX_EXPANSION)
                 .clamp(1 << 20, Site::MAX_CODE_BYTES / 2),
             uses_fuel: module.engine.settings.fuel,
+            polls: module.engine.settings.polls(),
             reader: info.reader(facts.code_start),
             position: facts.code_start,
             access: 0,

@@ -10,6 +10,11 @@ use super::Codegen;
 use super::value::{Loc, Ty};
 use crate::x64::*;
 
+/// Where the runtime finds an operand of what it performs, given the store in `rax`.
+pub fn performed_operand(index: usize) -> Rm {
+    Rm::field(RAX, offset_of!(Store, operands) + 8 * index)
+}
+
 impl Codegen<'_> {
     /// The registers whose contents a call destroys, or leaves stale by moving objects.
     #[inline]
@@ -125,24 +130,29 @@ impl Codegen<'_> {
         self.pay_fuel();
         self.prepare_call(count);
         self.load_store(RAX);
-        let operand = |index: usize| Rm::field(RAX, offset_of!(Store, operands) + 8 * index);
         for index in (0..count).rev() {
             let value = self.pop_storable();
             if value.ty() == Ty::V128 {
                 let vector = self.in_reg_or(value, XMM15);
-                self.asm.store(8, operand(index), vector);
-                self.asm.vex2_imm(op::PEXTRD.w(), vector, operand(4), 1);
+                self.asm.store(8, performed_operand(index), vector);
+                self.asm
+                    .vex2_imm(op::PEXTRD.w(), vector, performed_operand(4), 1);
             } else {
                 // The runtime reads all eight bytes, and would stall on a narrower store.
-                self.store_low(8, operand(index), value);
+                self.store_low(8, performed_operand(index), value);
             }
         }
+        self.call_perform(op, immediates);
+        if let Some(ty) = result {
+            self.push_rax(ty);
+        }
+    }
+
+    /// The call of [`Self::perform`], once the operands are in place.
+    pub(super) fn call_perform(&mut self, op: Op, immediates: [u64; 2]) {
         for (reg, argument) in [(RDX, op as u64), (RCX, immediates[0]), (R8, immediates[1])] {
             self.asm.mov_imm(reg, argument);
         }
         self.call_helper(helpers::perform as *const ());
-        if let Some(ty) = result {
-            self.push_rax(ty);
-        }
     }
 }

@@ -204,7 +204,7 @@ unsafe fn interpreted<'a>(
 
 /// Does whatever a new frame needs beyond being pushed, and runs it.
 #[inline(always)]
-unsafe fn start(mut m: Machine, instance: *mut Instance, callee: &Function) -> Exit {
+unsafe fn start(m: Machine, instance: *mut Instance, callee: &Function) -> Exit {
     if instance != m.act.instance {
         m.act.switch_to(instance);
     }
@@ -212,8 +212,9 @@ unsafe fn start(mut m: Machine, instance: *mut Instance, callee: &Function) -> E
         if callee.is_wide {
             clear_locals(high(m.fp), callee);
         }
-        m.act.position = m.ip;
-        or_trap!(m, meter::poll(m.act));
+        if meter::is_due(m.act) {
+            return meter::poll_at(m, m.ip);
+        }
     }
     m.pause()
 }
@@ -269,7 +270,7 @@ unsafe fn return_generally(mut m: Machine) -> Exit {
     move_down(results, fp, count, function.is_wide);
     m.sp = m.sp.add(count);
     m.fill();
-    m.next()
+    meter::poll_and_next(m)
 }
 
 impl Machine {

@@ -43,9 +43,11 @@ pub unsafe fn block<W: Way>(mut m: Machine) -> Exit {
 }
 
 #[inline(always)]
-pub unsafe fn loop_<W: Way, const POLLS: bool>(m: Machine) -> Exit {
-    if POLLS {
-        or_trap!(m, meter::poll(m.act));
+pub unsafe fn loop_<W: Way, const POLLS: bool>(mut m: Machine) -> Exit {
+    if POLLS && meter::is_due(m.act) {
+        W::open(&mut m);
+        m.ip = after_type(m.ip);
+        return meter::poll_at(m, m.start);
     }
     block::<W>(m)
 }

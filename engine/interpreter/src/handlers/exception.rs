@@ -1,13 +1,22 @@
 //! Throwing, and finding the clause that catches.
 
 use breakeven_module::Handler;
-use breakeven_runtime::Value;
+use breakeven_runtime::{Store, Value};
 
-use super::gc;
+use super::{gc, meter};
 use crate::machine::{Exit, Machine};
+
+/// The poll before a throw. Says whether to go on.
+#[inline(always)]
+unsafe fn poll(m: &mut Machine) -> bool {
+    !meter::is_due(m.act) || m.lend_store(Store::poll).is_some()
+}
 
 #[inline(never)]
 pub unsafe fn throw(mut m: Machine) -> Exit {
+    if !poll(&mut m) {
+        return Exit::Unwind;
+    }
     let tag = m.index() as u32;
     let shape = m.act.module().tag_shape(tag);
     let Some(exception) = gc::allocate(&mut m, shape, 0) else {
@@ -23,6 +32,9 @@ pub unsafe fn throw(mut m: Machine) -> Exit {
 
 #[inline(never)]
 pub unsafe fn throw_ref(mut m: Machine) -> Exit {
+    if !poll(&mut m) {
+        return Exit::Unwind;
+    }
     m.expose_frames();
     let _ = m.act.store().throw(m.peek());
     unwind(m)

@@ -5,7 +5,7 @@ use breakeven_module::{FuncType, ValType};
 use breakeven_runtime::abi::{Callee, Locator};
 use breakeven_runtime::{HostFunc, Store};
 
-use super::exception;
+use super::{exception, meter};
 use crate::machine::{Exit, Machine};
 use crate::operands::{read_value, write_value};
 
@@ -74,5 +74,5 @@ pub unsafe fn come_back(mut m: Machine, ty: &FuncType, returned: bool) -> Exit {
     import(m.act.store(), ty.results(), Locator::results(), m.sp.add(1));
     m.sp = m.sp.add(ty.results().len());
     m.fill();
-    m.next()
+    meter::poll_and_next(m)
 }

@@ -130,6 +130,9 @@ fn non_null(reference: u32, trap: Trap) -> Result<u32, Trap> {
 /// Allocates a zeroed object while the operands are roots, or raises a fault.
 #[inline(always)]
 pub unsafe fn allocate(m: &mut Machine, shape: &Shape, len: u32) -> Option<u32> {
+    if m.act.store().engine.settings.meters_allocation(shape, len) {
+        m.lend_store(|store| store.charge_allocation(shape, len))?;
+    }
     m.expose_frames();
     let store = m.act.store();
     let object = store

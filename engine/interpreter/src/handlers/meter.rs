@@ -1,13 +1,13 @@
 //! Fuel, timeouts and counts of work.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::hint::cold_path;
 
 use breakeven_module::Op;
-use breakeven_runtime::Trap;
 use breakeven_runtime::abi::fuel_cost;
+use breakeven_runtime::{Cause, Raised, Store};
 
 use crate::activation::Act;
-use crate::machine::{Exit, Machine};
+use crate::machine::{Exit, Ip, Machine};
 
 /// What executing an opcode adds up to.
 #[derive(Clone, Copy)]
@@ -58,16 +58,55 @@ pub unsafe fn meter(mut m: Machine) -> Exit {
     m.jump(*m.table.0.add(256 + byte))
 }
 
-/// The test at a function's entry and at a `loop`.
+/// Whether a poll has anything to do.
 #[inline(always)]
-pub unsafe fn poll(act: Act) -> Result<(), Trap> {
+pub unsafe fn is_due(act: Act) -> bool {
     let store = act.store();
-    let engine = &store.engine;
-    if engine.settings.fuel && act.fuel < 0 {
-        Err(Trap::OutOfFuel)
-    } else if engine.settings.epochs && engine.epoch.load(Relaxed) >= store.deadline {
-        Err(Trap::Interrupt)
-    } else {
-        Ok(())
+    store.engine.settings.fuel && act.fuel < 0 || store.is_late()
+}
+
+/// Polls before the opcode at the position, if the function does, and goes on.
+#[inline(always)]
+pub unsafe fn poll_and_next(m: Machine) -> Exit {
+    if m.act.function().polls && is_due(m.act) {
+        return poll_at(m, m.ip);
+    }
+    m.next()
+}
+
+/// Has the runtime poll, with the operands as they are before the opcode at `position`, and goes on.
+#[inline(always)]
+pub unsafe fn poll_at(mut m: Machine, position: Ip) -> Exit {
+    cold_path();
+    m.act.position = position;
+    m.jump(handler!(|mut m: Machine| match m.lend_store(Store::poll) {
+        Some(()) => m.pause(),
+        None => Exit::Unwind,
+    }))
+}
+
+impl Machine {
+    /// Runs something that may poll, and raises its error.
+    #[inline(always)]
+    pub unsafe fn lend_store<T>(
+        &mut self,
+        job: impl FnOnce(&mut Store) -> Result<T, Cause>,
+    ) -> Option<T> {
+        self.lend(|store| job(store).map_err(|cause| store.raise(cause)))
+    }
+
+    /// Runs something that may take fuel, collect and grow memories.
+    #[inline(always)]
+    pub unsafe fn lend<T>(
+        &mut self,
+        job: impl FnOnce(&mut Store) -> Result<T, Raised>,
+    ) -> Option<T> {
+        self.expose_frames();
+        self.act.store().fuel = self.act.fuel;
+        let outcome = job(self.act.store());
+        self.act.fuel = self.act.store().fuel;
+        self.act.refresh_memory();
+        self.fill();
+        outcome.ok()
     }
 }

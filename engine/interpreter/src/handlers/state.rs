@@ -48,12 +48,14 @@ unsafe fn push_wide(mut m: Machine, (low, high): (u64, u64)) -> Exit {
 }
 
 /// The address of `len` bytes at the operand `start`, if the activation knows memory 0 to have them.
-/// An empty range is left to the runtime too, as it alone knows whether the operands have 64 bits.
+/// An empty range is left to the runtime too, as it alone knows whether the operands have 64 bits,
+/// and so is one that is metered.
 #[inline(always)]
 unsafe fn known_range(m: &Machine, start: u32, len: u32) -> Option<*mut u8> {
     let first = m.act.memory_base.wrapping_add(start as usize);
     let end = u64::from(start) + u64::from(len);
-    speculation::address(first, end, m.act.memory_len).filter(|_| len != 0)
+    let is_plain = len != 0 && !m.act.store().engine.settings.meters(len.into());
+    speculation::address(first, end, m.act.memory_len).filter(|_| is_plain)
 }
 
 #[inline(always)]
@@ -109,12 +111,11 @@ pub unsafe fn perform(mut m: Machine, op: Op) -> Exit {
         operands[4] = *high(slots.add(2));
     }
     m.publish_position();
-    m.expose_frames();
-    let Ok(result) = breakeven_runtime::perform(m.act.instance, op, immediates, &operands) else {
+    let instance = m.act.instance;
+    let Some(result) = m.lend(|_| breakeven_runtime::perform(instance, op, immediates, &operands))
+    else {
         return super::exception::unwind(m);
     };
-    m.fill();
-    m.act.refresh_memory();
     if !info.results.is_empty() {
         m.push(result);
     }

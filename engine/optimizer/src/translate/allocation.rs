@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 
 use breakeven_runtime::gc::{FIRST_FIELD, Heap, Shape};
+use breakeven_runtime::meter::SHORT_BYTES;
 use breakeven_runtime::{Store, helpers};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
@@ -30,35 +31,33 @@ impl Translator<'_> {
     ) -> Value {
         let height = self.variables.len();
         let roots = self.live_roots(height);
-        let before: Vec<_> = roots.iter().map(|&root| self.variables[root]).collect();
         let allocated = self.new_label(height, 1, roots.clone());
-        self.pay_fuel();
 
         let next = self.store_field(I64, NEXT);
         let end = self.ins().iadd(next, bytes);
         let store = self.store_pointer();
         let limit = self.ins().load(I64, BETWEEN_CALLS, store, LIMIT as i32);
         let mut asks = self.ins().icmp(IntCC::UnsignedGreaterThan, end, limit);
-        if is_zeroed {
-            let is_large =
-                self.ins()
-                    .icmp_imm_u(IntCC::UnsignedGreaterThan, bytes, MAX_ZEROED_INLINE);
+        let may_be_metered = (self.known(bytes)).is_none_or(|bytes| bytes > SHORT_BYTES);
+        if is_zeroed || self.polls() && may_be_metered {
+            let most = if is_zeroed {
+                MAX_ZEROED_INLINE
+            } else {
+                SHORT_BYTES as i64
+            };
+            let is_large = self
+                .ins()
+                .icmp_imm_u(IntCC::UnsignedGreaterThan, bytes, most);
             asks = self.ins().bor(asks, is_large);
         }
-        self.rarely(asks, |this| {
+        self.detour(asks, allocated, &roots, |this| {
             let args = [
                 this.address_of(shape),
                 len.unwrap_or_else(|| this.int(I64, 0)),
             ];
-            let object = this.call_helper(helpers::allocate as _, &args, &roots);
+            let object = this.call_polling(helpers::allocate as _, &args, &roots);
             this.push(object);
-            this.jump(allocated);
-            this.pop();
         });
-        roots
-            .iter()
-            .zip(before)
-            .for_each(|(&root, value)| self.variables[root] = value);
 
         self.set_store_field(NEXT, end);
         let (address, header) = (self.object_address(next), self.address_of(shape));

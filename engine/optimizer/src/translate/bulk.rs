@@ -45,8 +45,14 @@ impl Translator<'_> {
                 let (memory, pages) = self.perform_indexed(op, 1);
                 self.push_pages(memory, pages);
             }
-            Op::MemoryCopy => self.memory_copy(),
-            Op::MemoryFill => self.memory_fill(),
+            Op::MemoryCopy => {
+                let memories = [self.reader.u32(), self.reader.u32()];
+                self.bulk(op, memories, 1, |this| this.memory_copy(memories));
+            }
+            Op::MemoryFill => {
+                let memory = self.reader.u32();
+                self.bulk(op, [memory, 0], 1, |this| this.memory_fill(memory));
+            }
             Op::MemoryInit => _ = self.perform_indexed(op, 2),
             Op::DataDrop => _ = self.perform_indexed(op, 1),
             Op::MemoryAtomicNotify | Op::MemoryAtomicWait32 | Op::MemoryAtomicWait64 => {
@@ -86,8 +92,7 @@ impl Translator<'_> {
         self.guard(checked, first)
     }
 
-    fn memory_copy(&mut self) {
-        let (to_memory, from_memory) = (self.reader.u32(), self.reader.u32());
+    fn memory_copy(&mut self, [to_memory, from_memory]: [u32; 2]) {
         let [to, from, len] = self.pop_array();
         let Some(len) = self.unrolled_len(len) else {
             let (to, from) = (
@@ -113,8 +118,8 @@ impl Translator<'_> {
         }
     }
 
-    fn memory_fill(&mut self) {
-        let (memory, [to, byte, len]) = (self.reader.u32(), self.pop_array());
+    fn memory_fill(&mut self, memory: u32) {
+        let [to, byte, len] = self.pop_array();
         let Some(len) = self.unrolled_len(len) else {
             let to = self.range(memory, to, len);
             return self.call_c(helpers::MEMSET as _, [to, byte, len]);

@@ -73,9 +73,22 @@ impl Translator<'_> {
                 self.call_indirect(op == Op::ReturnCallIndirect)
             }
             Op::CallRef | Op::ReturnCallRef => self.call_ref(op == Op::ReturnCallRef),
-            Op::Throw => self.throw(),
-            Op::ThrowRef => self.throw_ref(),
+            Op::Throw => {
+                self.poll();
+                self.throw();
+            }
+            Op::ThrowRef => {
+                self.poll();
+                self.throw_ref();
+            }
             _ => unreachable!("{op} is in another group"),
+        }
+        if matches!(op, Op::Call | Op::CallIndirect | Op::CallRef)
+            && self.is_reachable
+            && self.polls()
+        {
+            self.locate(self.reader.offset());
+            self.poll();
         }
     }
 
@@ -122,8 +135,9 @@ impl Translator<'_> {
         });
         self.reader.seek(facts.code_start);
         self.locate(facts.code_start);
-
-        self.poll();
+        if self.polls() {
+            self.poll_with(&self.roots_among(Some(mark.live_otherwise()), self.variables.len()));
+        }
     }
 
     fn open(&mut self, op: Op) {

@@ -3,7 +3,9 @@
 use std::mem::offset_of;
 
 use breakeven_module::Op;
+use breakeven_runtime::meter::{SHORT_BYTES, may_poll};
 use breakeven_runtime::{MAX_OPERANDS, Store, helpers};
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64, I64X2};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
@@ -28,6 +30,46 @@ impl Translator<'_> {
         self.declare_roots(roots, call);
         self.reload_roots(roots);
         self.cursor.func.dfg.first_result(call)
+    }
+
+    /// The same, for a helper that may take fuel.
+    pub(super) fn call_polling(
+        &mut self,
+        helper: *const (),
+        own_args: &[Value],
+        roots: &[usize],
+    ) -> Value {
+        self.save_fuel();
+        let result = self.call_helper(helper, own_args, roots);
+        self.load_fuel();
+        result
+    }
+
+    /// Emits an instruction on a range, whose length is the top operand. `inline` pops the operands and
+    /// does it, unless so many bytes are metered.
+    pub(super) fn bulk(
+        &mut self,
+        op: Op,
+        immediates: [u32; 2],
+        element_bytes: u32,
+        inline: impl FnOnce(&mut Self),
+    ) {
+        let most = SHORT_BYTES / u64::from(element_bytes);
+        if !self.polls() || self.known(self.top()).is_some_and(|len| len <= most) {
+            return inline(self);
+        }
+        let height = self.variables.len() - op.info().params.len();
+        let (operands, roots) = (self.variables[height..].to_vec(), self.live_roots(height));
+        let (done, len) = (self.new_label(height, 0, roots.clone()), self.top());
+        let is_long = self
+            .ins()
+            .icmp_imm_u(IntCC::UnsignedGreaterThan, len, most as i64);
+        self.detour(is_long, done, &roots, |this| {
+            this.perform(op, immediates.map(u64::from));
+        });
+        self.variables.extend(operands);
+        inline(self);
+        self.bind(done);
     }
 
     /// Calls `memmove` or `memset`.
@@ -55,14 +97,15 @@ impl Translator<'_> {
             }
             self.set_store_field(cell(index), operand);
         }
-        let collects = matches!(op, Op::ArrayNewData | Op::ArrayNewElem);
+        let collects =
+            matches!(op, Op::ArrayNewData | Op::ArrayNewElem) || self.polls() && may_poll(op);
         let roots = if collects {
             self.live_roots(self.variables.len())
         } else {
             Vec::new()
         };
         let args = [op as u64, immediates[0], immediates[1]].map(|bits| self.int(I64, bits));
-        self.call_helper(helpers::perform as _, &args, &roots)
+        self.call_polling(helpers::perform as _, &args, &roots)
     }
 
     /// Performs an instruction whose immediates are indices, and returns the first with the result.

@@ -119,7 +119,7 @@ impl Translator<'_> {
                 .inliner
                 .outlines
                 .entry(func)
-                .or_insert_with(|| Outline::new(info, func).ok().map(Rc::new))
+                .or_insert_with(|| Outline::new(self.module, func).ok().map(Rc::new))
                 .is_some()
     }
 

@@ -4,7 +4,6 @@ use std::mem::offset_of;
 
 use breakeven_runtime::{Instance, Layout, Trap, View};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, F64, I64};
 use cranelift_codegen::ir::{
     AliasRegionData, Block, Endianness, InstBuilder, InstructionData, MemFlagsData, Opcode,
@@ -231,10 +230,5 @@ impl Translator<'_> {
 
     pub(super) fn trap_unless(&mut self, condition: Value, trap: Trap) {
         self.ins().trapz(condition, trap_code(trap));
-    }
-
-    pub(super) fn trap_if(&mut self, a: Value, relation: IntCC, b: Value, trap: Trap) {
-        let holds = self.ins().icmp(relation, a, b);
-        self.ins().trapnz(holds, trap_code(trap));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use breakeven_runtime::{Store, Trap};
+use breakeven_runtime::{Store, helpers};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData};
@@ -41,30 +41,38 @@ impl Translator<'_> {
         }
     }
 
-    /// The tests at the start of a function or a loop.
+    pub(super) fn polls(&self) -> bool {
+        self.module.engine.settings.polls()
+    }
+
+    /// Polls at the current instruction, with the locals that are live after it.
     pub(super) fn poll(&mut self) {
-        if self.has_fuel() {
-            self.pay_fuel();
-            let is_spent =
-                self.cursor
-                    .ins()
-                    .icmp_imm_s(IntCC::SignedLessThan, self.variables[FUEL], 0);
-            self.rarely(is_spent, |this| {
-                this.save_fuel();
-                this.trap(Trap::OutOfFuel);
-            });
+        if self.polls() {
+            self.poll_with(&self.live_roots(self.variables.len()));
         }
-        if self.module.engine.settings.epochs {
+    }
+
+    /// Has the runtime poll, if fuel or time has run out.
+    pub(super) fn poll_with(&mut self, roots: &[usize]) {
+        self.pay_fuel();
+        let is_spent = self.has_fuel().then(|| {
+            let fuel = self.variables[FUEL];
+            self.ins().icmp_imm_s(IntCC::SignedLessThan, fuel, 0)
+        });
+        let is_late = self.module.engine.settings.epochs.then(|| {
             let clock = self.address_of(&raw const self.module.engine.epoch);
             // Atomic, so that Cranelift does not reuse an earlier reading.
             let now = self.ins().atomic_load(I64, MemFlagsData::trusted(), clock);
             let deadline = self.store_field(I64, offset_of!(Store, deadline));
-            self.trap_if(
-                now,
-                IntCC::UnsignedGreaterThanOrEqual,
-                deadline,
-                Trap::Interrupt,
-            );
-        }
+            self.ins()
+                .icmp(IntCC::UnsignedGreaterThanOrEqual, now, deadline)
+        });
+        let conditions = is_spent.into_iter().chain(is_late);
+        let is_due = conditions.reduce(|a, b| self.ins().bor(a, b));
+        let done = self.new_label(self.variables.len(), 0, roots.to_vec());
+        self.detour(is_due.expect("the engine polls"), done, roots, |this| {
+            this.call_polling(helpers::poll as _, &[], roots);
+        });
+        self.bind(done);
     }
 }

@@ -71,7 +71,7 @@ pub(crate) fn function(
     options: Options,
     at_loop: Option<u32>,
 ) -> Result<Notes, Declined> {
-    let outline = Rc::new(Outline::new(&module.info, func)?);
+    let outline = Rc::new(Outline::new(module, func)?);
     let mut translator = Translator::new(
         out,
         isa,

@@ -61,7 +61,11 @@ impl<'a> Translator<'a> {
                 let (_, len) = self.open_array(array);
                 self.push(len);
             }
-            Op::ArrayCopy => self.array_copy(),
+            Op::ArrayCopy => {
+                let types = [self.reader.u32(), self.reader.u32()];
+                let shape = self.module.shape(types[0]);
+                self.bulk(op, types, shape.element_size, |this| this.array_copy(shape));
+            }
             Op::ArrayFill => _ = self.perform_indexed(op, 1),
             Op::ArrayInitData | Op::ArrayInitElem => _ = self.perform_indexed(op, 2),
             Op::RefTestNonNull | Op::RefTestNullable => {
@@ -206,8 +210,7 @@ impl<'a> Translator<'a> {
         self.place(base, shape.size, self.element_of(shape))
     }
 
-    fn array_copy(&mut self) {
-        let (shape, _) = (self.read_shape(), self.read_shape());
+    fn array_copy(&mut self, shape: &Shape) {
         let [to, to_index, from, from_index, count] = self.pop_array();
         let arrays = [
             (self.open_array(to), to_index),

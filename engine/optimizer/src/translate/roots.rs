@@ -13,6 +13,9 @@ use cranelift_codegen::ir::{
 };
 
 use super::Translator;
+use super::labels::LabelId;
+use super::meter::FUEL;
+use crate::outline::{Mark, Set};
 
 #[derive(Default)]
 pub(super) struct Roots {
@@ -30,18 +33,44 @@ impl Translator<'_> {
 
     /// The roots that outlive the current instruction, among the variables beneath `height`.
     pub(super) fn live_roots(&self, height: usize) -> Vec<usize> {
+        let mark = self.frame.outline.mark(self.offset);
+        self.roots_among(mark.map(Mark::live), height)
+    }
+
+    /// The roots among some locals, and the other variables beneath `height`.
+    pub(super) fn roots_among(&self, locals: Option<Set>, height: usize) -> Vec<usize> {
         let (frame, outline) = (&self.frame, &self.frame.outline);
         let mut roots = frame.outer_roots.clone();
-        if let Some(mark) = outline.mark(self.offset) {
-            roots.extend(
-                outline
-                    .members(mark.live())
-                    .map(|local| frame.locals + local),
-            );
+        if let Some(locals) = locals {
+            roots.extend(outline.members(locals).map(|local| frame.locals + local));
         }
         roots.extend(frame.operands()..height);
         roots.retain(|&variable| self.is_root(variable));
         roots
+    }
+
+    /// If the condition holds, runs what `rare` emits, which may move the roots and take fuel, and then goes
+    /// to `label`, which carries them. Otherwise they stay as they are.
+    pub(super) fn detour(
+        &mut self,
+        condition: Value,
+        label: LabelId,
+        roots: &[usize],
+        rare: impl FnOnce(&mut Self),
+    ) {
+        self.pay_fuel();
+        let (height, changing) = (self.variables.len(), roots.iter().copied().chain([FUEL]));
+        let before: Vec<_> = changing
+            .map(|variable| (variable, self.variables[variable]))
+            .collect();
+        self.rarely(condition, |this| {
+            rare(this);
+            this.jump(label);
+        });
+        self.variables.truncate(height);
+        for (variable, value) in before {
+            self.variables[variable] = value;
+        }
     }
 
     pub(super) fn save_roots(&mut self, roots: &[usize]) {

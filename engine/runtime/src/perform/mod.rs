@@ -1,6 +1,7 @@
 //! The operations on a store's state that are too rare, or too long, for a tier to implement.
 
-use std::sync::atomic::Ordering::Relaxed;
+mod steps;
+
 use std::time::Duration;
 
 use breakeven_module::Op;
@@ -16,11 +17,12 @@ pub const MAX_OPERANDS: usize = 5;
 /// - `memory.size`, `memory.grow`, `memory.fill`, `memory.copy`, `memory.init`, `data.drop`
 /// - `table.size`, `table.grow`, `table.fill`, `table.copy`, `table.init`, `elem.drop`
 /// - `array.fill`, `array.copy`, `array.init_data`, `array.init_elem`
-/// - `array.new_data` and `array.new_elem`, which alone may collect
+/// - `array.new_data` and `array.new_elem`, which may collect
 /// - `memory.atomic.notify`, `memory.atomic.wait32`, `memory.atomic.wait64`
 ///
 /// The immediates are in the binary's order; a memarg is the memory and the offset. The operands are in
-/// the order pushed, and the high half of an `array.fill`'s `v128` is a fifth.
+/// the order pushed, and the high half of an `array.fill`'s `v128` is a fifth. Where the engine
+/// polls, so do those that [may](crate::meter::may_poll).
 ///
 /// # Safety
 /// The instance is running, and the instruction is valid there with these operands.
@@ -32,8 +34,13 @@ pub unsafe fn perform(
 ) -> Result<u64, Raised> {
     // SAFETY: as required of the caller.
     unsafe {
-        attempt(instance, op, immediates, operands)
-            .map_err(|cause| (*(*instance).store).raise(cause))
+        let store = (*instance).store;
+        let outcome = if (&*store).engine.settings.polls() {
+            steps::metered(instance, op, immediates, operands)
+        } else {
+            attempt(instance, op, immediates, operands, false)
+        };
+        outcome.map_err(|cause| (*store).raise(cause))
     }
 }
 
@@ -52,15 +59,17 @@ fn bytes(view: &View, start: u64, len: u64) -> Result<*mut u8, Trap> {
 }
 
 fn part<T>(items: &[T], start: u64, len: u64, trap: Trap) -> Result<&[T], Trap> {
-    Ok(&items[within(start & 0xffff_ffff, len, items.len()).ok_or(trap)?])
+    Ok(&items[within(start, len, items.len()).ok_or(trap)?])
 }
 
+/// With `is_narrowed`, addresses and lengths in memories are taken whole, whatever their type.
 #[inline(always)]
 unsafe fn attempt(
     pointer: *mut Instance,
     op: Op,
     immediates: [u64; 2],
     &[a, b, c, d, e]: &[u64; MAX_OPERANDS],
+    is_narrowed: bool,
 ) -> Result<u64, Cause> {
     let [x, y] = immediates.map(|immediate| immediate as u32);
     // SAFETY: the running code holds no borrow of the instance or its store, validation has typed the
@@ -68,7 +77,7 @@ unsafe fn attempt(
     unsafe {
         let (instance, store) = (&*pointer, &mut *(*pointer).store);
         let info = &instance.module.info;
-        let memory_64 = |index: u32| info.memories[index as usize].is_64;
+        let memory_64 = |index: u32| is_narrowed || info.memories[index as usize].is_64;
         let table_64 = |index: u32| info.tables[index as usize].ty.is_64;
         match op {
             Op::MemorySize => return Ok(store.memory(instance.memory(x).index).pages()),
@@ -90,7 +99,7 @@ unsafe fn attempt(
             Op::MemoryInit => {
                 let source = part(
                     &*instance.data(x).get(),
-                    b,
+                    narrow(b, is_narrowed),
                     narrow(c, false),
                     Trap::MemoryOutOfBounds,
                 )?;
@@ -123,7 +132,7 @@ unsafe fn attempt(
             Op::TableInit => {
                 let source = part(
                     &instance.elements[x as usize],
-                    b,
+                    narrow(b, false),
                     narrow(c, false),
                     Trap::TableOutOfBounds,
                 )?;
@@ -184,8 +193,7 @@ unsafe fn attempt(
                     return Ok(memory.notify(address, b as u32)?.into());
                 }
                 let timeout = (c as i64 >= 0).then(|| Duration::from_nanos(c));
-                let is_late: &dyn Fn() -> bool =
-                    &|| store.engine.epoch.load(Relaxed) >= store.deadline;
+                let is_late: &dyn Fn() -> bool = &|| store.is_late();
                 let interrupted = store.engine.settings.epochs.then_some(is_late);
                 return Ok(memory.wait(
                     address,
@@ -210,6 +218,7 @@ fn segment(
     len: u32,
     size: u32,
 ) -> Result<*const [u8], Trap> {
+    let start = narrow(start, false);
     if is_data {
         return Ok(part(
             // SAFETY: the bytes are the module's, which the instance keeps.
