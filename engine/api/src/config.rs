@@ -89,6 +89,13 @@ impl Config {
         self
     }
 
+    /// Makes a guest's results the same on every run, whichever tiers it meets: arithmetic gives only the
+    /// canonical NaN, and recursion overflows at an exact depth. Relaxed SIMD always has one meaning.
+    pub fn deterministic(&mut self, enable: bool) -> &mut Self {
+        self.settings.deterministic = enable;
+        self
+    }
+
     /// Sets the bytes of native stack that a guest may use. The default is also the most, 8 MiB.
     ///
     /// Guests run on a stack of the engine's, so the calling thread's own size does not matter.

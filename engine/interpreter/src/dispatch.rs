@@ -11,7 +11,7 @@ use crate::handlers::peek::{self, Peeks};
 use crate::handlers::scan::Scan;
 use crate::handlers::side_table::SideTable;
 use crate::handlers::{
-    access, atomic, call, control, exception, gc, meter, numeric, reference, state, variable,
+    access, atomic, call, control, exception, gc, meter, nan, numeric, reference, state, variable,
     vector,
 };
 use crate::machine::{Duty, Handler, Machine, Table};
@@ -28,6 +28,8 @@ pub struct Mode {
     pub counts: bool,
     /// Code tests fuel or the deadline.
     pub polls: bool,
+    /// Arithmetic gives only canonical NaNs.
+    pub is_deterministic: bool,
 }
 
 impl Mode {
@@ -43,13 +45,24 @@ impl Mode {
             },
             counts: settings.count_work,
             polls: settings.polls(),
+            is_deterministic: settings.deterministic,
         }
     }
 }
 
+/// A row of 256 handlers in a table. It has only the rows that its mode needs.
+#[derive(Clone, Copy)]
+pub enum Row {
+    /// What the handlers jump through.
+    First,
+    /// What the meter goes on with.
+    Metered,
+    /// Each opcode's own handler, with no duty.
+    Plain,
+}
+
 struct Builder {
-    /// What the handlers jump through, and then what the meter does.
-    handlers: [[Handler; 256]; 2],
+    handlers: [[Handler; 256]; 3],
     mode: Mode,
 }
 
@@ -87,14 +100,14 @@ macro_rules! set {
 #[repr(C)]
 pub struct Dispatch<Handlers: ?Sized = [[Handler; 256]]> {
     peeks: [Peeks; 2],
-    /// A table that has the meter in it goes on with the handlers that the meter jumps to.
+    /// By [`Row`].
     handlers: Handlers,
 }
 
 impl Dispatch {
     pub fn new(mode: Mode) -> Box<Self> {
         let mut table = Builder {
-            handlers: [[INVALID; 256]; 2],
+            handlers: [[INVALID; 256]; 3],
             mode,
         };
         table.arithmetic();
@@ -106,7 +119,7 @@ impl Dispatch {
             [Peeks::new(mode, false), Peeks::new(mode, true)],
             table.handlers,
         );
-        if mode.counts || mode.duty == Duty::Charge {
+        if mode.counts || mode.duty == Duty::Charge || mode.is_deterministic {
             Box::new(Dispatch { peeks, handlers })
         } else {
             Box::new(Dispatch {
@@ -114,6 +127,14 @@ impl Dispatch {
                 handlers: [handlers[0]],
             })
         }
+    }
+
+    /// A table with one handler for every byte, past which no handler peeks.
+    pub fn uniform(handler: Handler) -> Box<Self> {
+        Box::new(Dispatch {
+            peeks: [Peeks::NONE; 2],
+            handlers: [[handler; 256]],
+        })
     }
 
     pub fn table(&self) -> Table {
@@ -137,8 +158,16 @@ impl Builder {
         charging: Option<Handler>,
     ) {
         let meter = handler!(meter::meter);
-        self.handlers[1][byte] = plain;
-        self.handlers[0][byte] = match self.mode.duty {
+        self.handlers[Row::Plain as usize][byte] = plain;
+        let (plain, writing_back, charging) =
+            if self.mode.is_deterministic && nan::may_start_with(byte as u8) {
+                let canonicalizing = handler!(nan::canonicalizing);
+                (canonicalizing, canonicalizing, None)
+            } else {
+                (plain, writing_back, charging)
+            };
+        self.handlers[Row::Metered as usize][byte] = plain;
+        self.handlers[Row::First as usize][byte] = match self.mode.duty {
             _ if self.mode.counts => meter,
             Duty::None => plain,
             Duty::WriteBack => writing_back,

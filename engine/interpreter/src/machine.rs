@@ -17,6 +17,7 @@ use breakeven_runtime::Trap;
 use breakeven_runtime::ops::V128;
 
 use crate::activation::Act;
+use crate::dispatch::Row;
 use crate::handlers::peek::Peeks;
 use crate::handlers::vector;
 
@@ -33,6 +34,11 @@ pub type Ip = *const u8;
 pub struct Table(pub *const Handler);
 
 impl Table {
+    #[inline(always)]
+    pub unsafe fn handler(self, row: Row, byte: u8) -> Handler {
+        *self.0.add(256 * row as usize + usize::from(byte))
+    }
+
     #[inline(always)]
     pub unsafe fn peeks<'a>(self, is_wide: bool) -> &'a Peeks {
         &(*self.0.cast::<[Peeks; 2]>().sub(1))[usize::from(is_wide)]
@@ -230,7 +236,7 @@ impl Machine {
     /// Runs the opcode at the position.
     #[inline(always)]
     pub unsafe fn dispatch(self) -> Exit {
-        self.jump(*self.table.0.add(usize::from(*self.ip)))
+        self.jump(self.table.handler(Row::First, *self.ip))
     }
 
     /// Ends a handler, to go on with the opcode at the position.

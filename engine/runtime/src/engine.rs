@@ -20,6 +20,8 @@ pub struct Settings {
     pub fuel: bool,
     /// Whether code polls the epoch.
     pub epochs: bool,
+    /// Whether every tier gives the same NaNs, and overflows its stack at the same depth.
+    pub deterministic: bool,
     /// Whether the work done is counted, in [`Store::counts`](crate::Store). Only the interpreter counts.
     pub count_work: bool,
     /// Whether preparation that was put off is timed, by [`Store::deferring`](crate::Store::deferring).
@@ -36,6 +38,7 @@ impl Default for Settings {
             gates: Gates::default(),
             fuel: false,
             epochs: false,
+            deterministic: false,
             count_work: false,
             time_deferred: false,
             perf_map: false,

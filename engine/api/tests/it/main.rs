@@ -13,6 +13,7 @@ mod linking;
 mod load;
 mod metering;
 mod mixes;
+mod nans;
 mod opcodes;
 #[cfg(all(feature = "optimizer", target_os = "linux"))]
 mod optimizer;

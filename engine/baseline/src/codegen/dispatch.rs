@@ -3,6 +3,7 @@
 use breakeven_module::{Op, Operand, RefType, ValType};
 use breakeven_runtime::abi::fuel_cost;
 use breakeven_runtime::code::Declined;
+use breakeven_runtime::ops::Floats;
 
 use super::Codegen;
 use super::calls::Call::{Nested, Tail};
@@ -239,6 +240,11 @@ impl Codegen<'_> {
                 }
                 _ => self.numeric(op),
             },
+        }
+        if self.module.engine.settings.deterministic
+            && let Some(floats) = Floats::of(op)
+        {
+            self.canonicalize(floats);
         }
     }
 

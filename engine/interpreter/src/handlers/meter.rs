@@ -7,6 +7,7 @@ use breakeven_runtime::abi::fuel_cost;
 use breakeven_runtime::{Cause, Raised, Store};
 
 use crate::activation::Act;
+use crate::dispatch::Row;
 use crate::machine::{Exit, Ip, Machine};
 
 /// What executing an opcode adds up to.
@@ -55,7 +56,7 @@ pub unsafe fn meter(mut m: Machine) -> Exit {
         store.counts.block_entries += u64::from(tally.is_block);
         store.counts.calls += u64::from(tally.is_call);
     }
-    m.jump(*m.table.0.add(256 + byte))
+    m.jump(m.table.handler(Row::Metered, *m.ip))
 }
 
 /// Whether a poll has anything to do.

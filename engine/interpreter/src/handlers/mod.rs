@@ -14,6 +14,7 @@ pub mod foreign;
 pub mod gc;
 pub mod heat;
 pub mod meter;
+pub mod nan;
 pub mod peek;
 pub mod reference;
 pub mod scan;

@@ -29,19 +29,30 @@ pub struct Peeks {
     vector_prefix: u8,
 }
 
+/// A byte that begins no opcode.
+const NO_OPCODE: u8 = 0xff;
+
 impl Peeks {
+    pub const NONE: Self = Self {
+        local_get: NO_OPCODE,
+        local_set: NO_OPCODE,
+        local_tee: NO_OPCODE,
+        i32_const: NO_OPCODE,
+        i32_add: NO_OPCODE,
+        block: NO_OPCODE,
+        loop_: NO_OPCODE,
+        br_if: NO_OPCODE,
+        vector_prefix: NO_OPCODE,
+    };
+
     /// The bytes for the handlers that are wide, or for the others. Those may still assign a local in a
     /// wide function, as they do so only with a scalar that they have just made.
     pub fn new(mode: Mode, is_wide: bool) -> Self {
         // A vector's handler has no copy that charges fuel.
-        let peeks = !(mode.counts || is_wide && mode.duty == Duty::Charge);
-        let byte = |code: u32, is_allowed: bool| {
-            if peeks && is_allowed {
-                code as u8
-            } else {
-                0xff
-            }
-        };
+        if mode.counts || is_wide && mode.duty == Duty::Charge {
+            return Self::NONE;
+        }
+        let byte = |code: u32, is_allowed: bool| if is_allowed { code as u8 } else { NO_OPCODE };
         Self {
             local_get: byte(code::LocalGet, is_wide == mode.is_wide),
             local_set: byte(code::LocalSet, true),
@@ -51,7 +62,7 @@ impl Peeks {
             block: byte(code::Block, !mode.scans),
             loop_: byte(code::Loop, !mode.scans && !mode.polls),
             br_if: byte(code::BrIf, !mode.scans),
-            vector_prefix: byte(0xfd, true),
+            vector_prefix: byte(0xfd, !mode.is_deterministic),
         }
     }
 }

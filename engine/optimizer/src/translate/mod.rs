@@ -27,6 +27,7 @@ mod items;
 mod labels;
 mod memory;
 mod meter;
+mod nan;
 mod numeric;
 mod objects;
 mod roots;
@@ -38,6 +39,7 @@ use std::rc::Rc;
 use breakeven_module::{ModuleInfo, Observer, Op, Reader, for_each_op};
 use breakeven_runtime::abi::fuel_cost;
 use breakeven_runtime::code::{Declined, Inlined, Site};
+use breakeven_runtime::ops::Floats;
 use breakeven_runtime::{Module, Trap};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::SecondaryMap;
@@ -203,6 +205,11 @@ impl Translator<'_> {
                 self.object(op)
             }
             group!(simd_immediate, simd_extract, simd_replace, simd_plain) => self.vector(op),
+        }
+        if self.module.engine.settings.deterministic
+            && let Some(floats) = Floats::of(op)
+        {
+            self.canonicalize(floats);
         }
     }
 
