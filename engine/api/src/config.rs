@@ -21,6 +21,7 @@ use crate::{Result, TierEvent};
 pub struct Config {
     pub(crate) settings: Settings,
     pub(crate) on_tier_event: Option<Callback>,
+    pub(crate) perf_map: bool,
 }
 
 macro_rules! proposal_switches {
@@ -132,7 +133,7 @@ impl Config {
 
     /// Lists compiled functions in `/tmp/perf-PID.map`, where `perf report` finds their names.
     pub fn perf_map(&mut self, enable: bool) -> &mut Self {
-        self.settings.perf_map = enable;
+        self.perf_map = enable;
         self
     }
 }

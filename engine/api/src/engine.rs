@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use breakeven_module::{ModuleInfo, TypeRegistry};
+use breakeven_module::{ModuleBytes, ModuleInfo, Threads, TypeRegistry};
 use breakeven_runtime as rt;
+use breakeven_sys::thread;
 
 use crate::error::foreign;
 use crate::tiering::Tiering;
@@ -37,7 +38,11 @@ impl Engine {
     fn from_config(config: Config) -> Self {
         let interpreter = breakeven_interpreter::INTERPRETER;
         let raw = rt::Engine::new(config.settings.clone(), interpreter);
-        let tiering = Tiering::new(&config.settings, config.on_tier_event.clone());
+        let tiering = Tiering::new(
+            &config.settings,
+            config.on_tier_event.clone(),
+            config.perf_map,
+        );
         Self(Arc::new(Shared {
             raw,
             config,
@@ -68,6 +73,11 @@ impl Engine {
         self.0.raw.epoch.fetch_add(1, Relaxed);
     }
 
+    /// Decodes and validates a binary module.
+    pub(crate) fn decode(&self, bytes: ModuleBytes) -> breakeven_module::Result<ModuleInfo> {
+        ModuleInfo::decode_with(bytes, self.registry(), self.config().get_gates(), &*self.0)
+    }
+
     /// Makes a decoded module ready to run, compiling whatever the gates want compiled at load.
     pub(crate) fn prepare(&self, info: ModuleInfo) -> Arc<rt::Module> {
         self.0.tiering.prepare(self.raw().clone(), info)
@@ -91,6 +101,16 @@ impl Engine {
         } else {
             Err(foreign(what, "engine"))
         }
+    }
+}
+
+impl Threads for Shared {
+    fn count(&self) -> u32 {
+        thread::cores()
+    }
+
+    fn spawn(&self, stack_bytes: usize, work: Box<dyn FnOnce() + Send>) -> bool {
+        thread::spawn_beside(stack_bytes, work)
     }
 }
 

@@ -58,13 +58,13 @@ impl Module {
 
     /// Checks a binary module, every function's body included, and compiles nothing.
     pub fn validate(engine: &Engine, binary: &[u8]) -> Result<()> {
-        let info = ModuleInfo::decode(binary, engine.registry(), engine.config().get_gates())?;
+        let info = engine.decode(binary.into())?;
         let mut defined = info.imported.funcs..info.funcs.len() as u32;
         Ok(defined.try_for_each(|func| info.ensure_valid(func).map(drop))?)
     }
 
     fn decode(engine: &Engine, bytes: ModuleBytes) -> Result<Self> {
-        let info = ModuleInfo::decode(bytes, engine.registry(), engine.config().get_gates())?;
+        let info = engine.decode(bytes)?;
         Ok(Self::from_raw(engine, engine.prepare(info)))
     }
 

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ptr;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Mutex, OnceLock, PoisonError};
 
 use breakeven_module::gates::Endtable;
 use breakeven_module::{BodyFacts, Error, FuncType, Gate, SideTable, WideBranch};
 use breakeven_runtime::tiering::heat;
 use breakeven_runtime::{Module, Slot, Store};
+use breakeven_sys::{Mutex, fork};
 
 use crate::activation::Caller;
 use crate::catches::Catches;
@@ -86,6 +87,7 @@ impl Function {
         slot: &Slot,
     ) -> Result<&'a Self, Error> {
         let (info, func) = (&module.info, slot.index);
+        let _hold = fork::hold();
         let side_table = match info.gates.endtable() {
             Endtable::Scan if info.gates.is_on(Gate::LazyValidate) => {
                 store.deferring(|| info.ensure_valid(func).map(|_| None))?
@@ -102,10 +104,7 @@ impl Function {
         let state: &ModuleState = state
             .downcast_ref()
             .expect("only the interpreter sets its state");
-        let mut functions = state
-            .functions
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut functions = state.functions.lock();
         // Another thread may have got here first.
         if Self::of(slot).is_none() {
             let function = functions.push_mut(Box::new(Self::new(module, state, slot, side_table)));
@@ -232,9 +231,10 @@ impl Function {
     /// Its catch clauses, if it has a `try_table`.
     pub fn catches(&self) -> Option<&Catches> {
         self.facts().flags.has_try_table().then(|| {
-            let rare = self.rare.get_or_init(Box::default);
-            rare.catches
-                .get_or_init(|| Catches::new(&self.module().info.handlers(self.slot().index)))
+            let rare = fork::get_or_init(&self.rare, Box::default);
+            fork::get_or_init(&rare.catches, || {
+                Catches::new(&self.module().info.handlers(self.slot().index))
+            })
         })
     }
 
@@ -244,8 +244,8 @@ impl Function {
             return;
         }
         let info = &self.module().info;
-        let rare = self.rare.get_or_init(Box::default);
-        let mut roots = rare.roots.lock().unwrap_or_else(PoisonError::into_inner);
+        let rare = fork::get_or_init(&self.rare, Box::default);
+        let mut roots = rare.roots.lock();
         let slots = roots.entry(offset).or_insert_with(|| {
             let types = info.frame_types(self.slot().index, offset);
             let slots = (0..)

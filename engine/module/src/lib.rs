@@ -3,7 +3,6 @@
 //! [`ModuleInfo::decode`] checks a module against the [`Gates`] and keeps its bytes. Every type
 //! that it exposes is canonical in a [`TypeRegistry`], so equal types have equal [`TypeId`]s.
 
-mod cores;
 mod decode;
 mod error;
 pub mod gates;
@@ -14,7 +13,7 @@ mod reader;
 mod types;
 mod validate;
 
-pub use cores::{cores, spawn_beside};
+pub use decode::Threads;
 pub use error::{Error, ErrorKind, Result};
 pub use gates::{Gate, Gates, Proposal, Proposals};
 pub use info::*;

@@ -24,9 +24,6 @@ const SETTINGS: [(&str, &str); 4] = [
 
 /// The backend for this machine, with every feature that its processor has.
 pub(crate) fn native() -> Result<OwnedTargetIsa, Declined> {
-    if !cfg!(target_os = "linux") {
-        return Err(Declined::System("compiled code runs only on Linux".into()));
-    }
     let mut flags = settings::builder();
     for (name, value) in SETTINGS {
         flags.set(name, value).expect("Cranelift has the setting");

@@ -1,15 +1,16 @@
 //! What all of an engine's modules and stores share.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex};
 
 use breakeven_module::{Gate, Gates, MemoryType, TypeId, TypeRegistry};
+use breakeven_sys::{Mutex, limits};
 
 use crate::gc::Shape;
 use crate::interpreter::Interpreter;
 use crate::memory::Pool;
-use crate::{lock, os, stack};
+use crate::stack;
 
 /// What is fixed for an engine's life, so that shared code has one form.
 #[derive(Clone, Debug)]
@@ -26,8 +27,6 @@ pub struct Settings {
     pub count_work: bool,
     /// Whether preparation that was put off is timed, by [`Store::deferring`](crate::Store::deferring).
     pub time_deferred: bool,
-    /// Whether compiled code must lie where `perf` will look its names up.
-    pub perf_map: bool,
     /// The guest's native stack, of at most [`stack::MAX_GUEST_STACK`] bytes.
     pub stack_bytes: usize,
 }
@@ -41,7 +40,6 @@ impl Default for Settings {
             deterministic: false,
             count_work: false,
             time_deferred: false,
-            perf_map: false,
             stack_bytes: stack::MAX_GUEST_STACK,
         }
     }
@@ -65,7 +63,8 @@ impl Engine {
     /// An engine whose tier 0 is `interpreter`.
     pub fn new(settings: Settings, interpreter: Interpreter) -> Arc<Self> {
         Arc::new(Self {
-            guard_pages: settings.gates.is_on(Gate::GuardPages) && !os::address_space_is_capped(),
+            guard_pages: settings.gates.is_on(Gate::GuardPages)
+                && !limits::address_space_is_capped(),
             settings,
             types: Arc::default(),
             epoch: AtomicU64::new(0),
@@ -85,7 +84,8 @@ impl Engine {
     /// The layout of a struct or array type's objects, or of the exceptions of tags with a function
     /// type. It lives as long as the engine.
     pub fn shape(&self, id: TypeId) -> Arc<Shape> {
-        lock(&self.shapes)
+        self.shapes
+            .lock()
             .entry(id.0)
             .or_insert_with(|| Arc::new(Shape::new(id, &self.types)))
             .clone()

@@ -18,9 +18,10 @@ use crate::{FuncRef, Instance, Raised, Slot, Store, Tier};
 
 /// C's `memmove`.
 pub const MEMMOVE: unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> *mut c_void =
-    libc::memmove;
+    breakeven_sys::memmove;
 /// C's `memset`.
-pub const MEMSET: unsafe extern "C" fn(*mut c_void, i32, usize) -> *mut c_void = libc::memset;
+pub const MEMSET: unsafe extern "C" fn(*mut c_void, i32, usize) -> *mut c_void =
+    breakeven_sys::memset;
 
 /// A helper's result, in two registers.
 #[repr(C)]

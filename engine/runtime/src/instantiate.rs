@@ -139,7 +139,7 @@ impl Store {
     unsafe fn define_items(
         &mut self,
         instance: *mut Instance,
-        image: Option<&Image>,
+        image: Option<&Arc<Image>>,
     ) -> Result<(), Cause> {
         // SAFETY: the instance is alive, and its layout has a cell for each item.
         unsafe {

@@ -28,7 +28,6 @@ pub mod memory;
 pub mod meter;
 mod module;
 pub mod ops;
-mod os;
 mod perform;
 mod signal;
 pub mod speculation;
@@ -55,10 +54,3 @@ pub use table::{MAX_TABLE_ELEMENTS, Table};
 pub use tiering::{Slot, Tier};
 pub use trap::{BACKTRACE_FRAMES, Cause, Fault, Position, Raised, Trap};
 pub use view::View;
-
-/// Locks a mutex whose data is whole between any two steps, so that a panic elsewhere does not matter.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
-}

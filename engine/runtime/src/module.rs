@@ -2,16 +2,17 @@
 
 use std::any::Any;
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use breakeven_module::{ExternKind, Gate, ModuleInfo, Proposal};
+use breakeven_sys::Mutex;
 
 use crate::abi::Entry;
 use crate::code::{Code, CodeInfo, Site};
 use crate::gc::Shape;
 use crate::memory::LazyImage;
 use crate::tiering::Policy;
-use crate::{Engine, Layout, Slot, Tier, arch, lock};
+use crate::{Engine, Layout, Slot, Tier, arch};
 
 /// A validated module and its code, shared by all its instances on any threads.
 pub struct Module {
@@ -140,7 +141,7 @@ impl Module {
         if code.len() >= Site::MAX_CODE_BYTES {
             return Err(io::Error::other("the function's code is too large"));
         }
-        lock(&self.code).add(self, code, info)
+        self.code.lock().add(self, code, info)
     }
 
     /// Sends later calls of a function to `entry`, unless it is in a higher tier already.
@@ -148,12 +149,12 @@ impl Module {
     /// # Safety
     /// `entry` is in code that this module published, and runs that function by [`crate::abi`].
     pub unsafe fn install(&self, slot: &Slot, entry: Entry, tier: Tier) {
-        let _serialised = lock(&self.code);
+        let _serialised = self.code.lock();
         slot.raise(entry, tier);
     }
 
     /// How much machine code has been published.
     pub fn code_bytes(&self) -> usize {
-        lock(&self.code).bytes
+        self.code.lock().bytes
     }
 }

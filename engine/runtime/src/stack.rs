@@ -14,8 +14,9 @@
 use std::cell::{Cell, UnsafeCell};
 use std::{io, ptr};
 
+use breakeven_sys::{Mapping, PAGE};
+
 use crate::abi::STACK_BIT;
-use crate::os::{Mapping, PAGE};
 use crate::{Store, arch};
 
 /// The most native stack that a guest can be given.

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use breakeven_module::{cores, spawn_beside};
 use breakeven_runtime::{Module, Tier};
+use breakeven_sys::thread::{cores, spawn_beside};
 
 use super::compile::{Compilers, Job};
 use super::ranking::{Ranking, TICK};
@@ -114,7 +114,7 @@ impl Queue {
             self.0.wake.notify_one();
         } else if before == Worker::Unstarted {
             let inner = self.0.clone();
-            if !spawn_beside(STACK_BYTES, move || inner.work()) {
+            if !spawn_beside(STACK_BYTES, Box::new(move || inner.work())) {
                 lock(&self.0.state).worker = Worker::Refused;
             }
         }

@@ -27,9 +27,9 @@ pub(super) struct Job {
 pub(super) fn is_available(tier: Tier) -> bool {
     #[cfg(feature = "baseline")]
     if tier == Tier::Baseline {
-        return cfg!(target_os = "linux") && breakeven_baseline::is_supported();
+        return breakeven_sys::RUNS_COMPILED_CODE && breakeven_baseline::is_supported();
     }
-    tier == Tier::Optimized && cfg!(all(feature = "optimizer", target_os = "linux"))
+    tier == Tier::Optimized && cfg!(feature = "optimizer") && breakeven_sys::RUNS_COMPILED_CODE
 }
 
 /// One thread's compilers, each made when first needed and kept for its buffers.

@@ -1,11 +1,9 @@
 //! Telling users, and `perf`, what was compiled.
 
 use std::fmt;
-use std::fs::{File, OpenOptions};
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use breakeven_runtime::Tier;
@@ -80,19 +78,6 @@ pub(super) struct Observers {
     pub(super) perf_map: bool,
 }
 
-/// Where `perf` looks for the names of a process's compiled code. The folder is shared, so the file is
-/// made anew and never opened through a link that someone has left there.
-static PERF_MAP: LazyLock<Option<File>> = LazyLock::new(|| {
-    let path = format!("/tmp/perf-{}.map", std::process::id());
-    let _ = std::fs::remove_file(&path);
-    OpenOptions::new()
-        .append(true)
-        .create_new(true)
-        .mode(0o600)
-        .open(path)
-        .ok()
-});
-
 impl Observers {
     pub(super) fn is_anyone_there(&self) -> bool {
         self.on_event.is_some() || self.perf_map || cfg!(debug_assertions)
@@ -100,10 +85,9 @@ impl Observers {
 
     pub(super) fn tell(&self, event: &TierEvent<'_>, address: usize) {
         if self.perf_map
-            && let (Ok(len), Some(mut file)) = (event.outcome, PERF_MAP.as_ref())
+            && let Ok(len) = event.outcome
         {
-            // A missing name must not stop the guest.
-            let _ = file.write_all(format!("{address:x} {len:x} {}\n", event.subject()).as_bytes());
+            breakeven_sys::name_for_perf(address, len, &event.subject());
         }
         if let Some(callback) = &self.on_event {
             // This may be running below guest frames, which a panic must not unwind into.

@@ -17,10 +17,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use breakeven_module::{ModuleInfo, cores};
+use breakeven_module::ModuleInfo;
 use breakeven_runtime::abi::Entry;
 use breakeven_runtime::tiering::Policy;
 use breakeven_runtime::{Engine, Module, Settings, Slot};
+use breakeven_sys::thread::cores;
 
 pub use breakeven_runtime::Tier;
 pub(crate) use event::Callback;
@@ -55,12 +56,9 @@ struct Shared {
 }
 
 impl Tiering {
-    pub(crate) fn new(settings: &Settings, on_event: Option<Callback>) -> Self {
+    pub(crate) fn new(settings: &Settings, on_event: Option<Callback>, perf_map: bool) -> Self {
         Self(Plans::new(settings).map(|plans| {
-            let observers = Observers {
-                on_event,
-                perf_map: settings.perf_map,
-            };
+            let observers = Observers { on_event, perf_map };
             let compilers = Arc::new(Compilers::new(&settings.gates, observers));
             Arc::new(Shared {
                 plans,

@@ -16,6 +16,15 @@ const BATCH_BYTES: u32 = 8 << 10;
 /// The bytes of code that it takes to repay each thread, the caller's included.
 const BYTES_PER_THREAD: u32 = 64 << 10;
 
+/// Where validation gets more threads from.
+pub trait Threads {
+    /// How many may work at once, the caller's included.
+    fn count(&self) -> u32;
+
+    /// Starts a detached thread, and says whether that was allowed.
+    fn spawn(&self, stack_bytes: usize, work: Box<dyn FnOnce() + Send>) -> bool;
+}
+
 impl Decoder<'_> {
     pub(super) fn code_section(&mut self) -> Result<()> {
         let count = self.count(limits::FUNCS, 0)?;
@@ -108,7 +117,7 @@ impl Job {
     }
 
     /// Works with up to `threads - 1` helpers, waiting only for those that have begun.
-    fn share(self, threads: u32) -> Self {
+    fn share(self, source: &dyn Threads, threads: u32) -> Self {
         let mut job = Arc::new(self);
         for _ in 1..threads {
             let late = Arc::downgrade(&job);
@@ -117,7 +126,7 @@ impl Job {
                     job.work(BATCH_BYTES, threads);
                 }
             };
-            if !crate::spawn_beside(256 << 10, helper) {
+            if !source.spawn(256 << 10, Box::new(helper)) {
                 break;
             }
         }
@@ -132,20 +141,18 @@ impl Job {
     }
 }
 
-pub(super) fn validate_all(module: ModuleInfo) -> Result<ModuleInfo> {
+pub(super) fn validate_all(module: ModuleInfo, source: Option<&dyn Threads>) -> Result<ModuleInfo> {
     let code = module.code_range();
     let worthwhile = code.len() as u32 / BYTES_PER_THREAD;
-    let threads = match module.gates.is_on(Gate::ParallelValidate) && worthwhile > 1 {
-        true => worthwhile.min(crate::cores()),
-        false => 1,
-    };
+    let source = source.filter(|_| module.gates.is_on(Gate::ParallelValidate) && worthwhile > 1);
+    let threads = source.map_or(1, |source| worthwhile.min(source.count()));
     let mut job = Job {
         module,
         next: AtomicUsize::new(code.start as usize),
         outcome: Mutex::default(),
     };
-    if threads > 1 {
-        job = job.share(threads);
+    if let Some(source) = source.filter(|_| threads > 1) {
+        job = job.share(source, threads);
     } else {
         job.work(code.len() as u32 + 1, 1);
     }

@@ -11,6 +11,7 @@ mod type_section;
 
 use std::sync::Arc;
 
+pub use bodies::Threads;
 pub(crate) use cursor::Cursor;
 pub(crate) use names::Names;
 pub(crate) use raw_types::{Features, Raw};
@@ -26,13 +27,23 @@ use crate::{
 const SECTION_ORDER: [u8; 13] = [1, 2, 3, 4, 5, 13, 6, 7, 8, 9, 12, 10, 11];
 
 impl ModuleInfo {
-    /// Decodes and validates a binary module.
+    /// Decodes and validates a binary module, on this thread alone.
     pub fn decode(
         bytes: impl Into<ModuleBytes>,
         registry: &Arc<TypeRegistry>,
         gates: &Gates,
     ) -> Result<Self> {
-        decode_naming_gates(bytes.into(), registry, gates)
+        decode_naming_gates(bytes.into(), registry, gates, None)
+    }
+
+    /// Like [`decode`](Self::decode), but `parallel-validate` may use other threads.
+    pub fn decode_with(
+        bytes: impl Into<ModuleBytes>,
+        registry: &Arc<TypeRegistry>,
+        gates: &Gates,
+        threads: &dyn Threads,
+    ) -> Result<Self> {
+        decode_naming_gates(bytes.into(), registry, gates, Some(threads))
     }
 }
 
@@ -41,8 +52,9 @@ fn decode_naming_gates(
     bytes: ModuleBytes,
     registry: &Arc<TypeRegistry>,
     gates: &Gates,
+    threads: Option<&dyn Threads>,
 ) -> Result<ModuleInfo> {
-    decode(&bytes, registry, gates).map_err(|error| {
+    decode(&bytes, registry, gates, threads).map_err(|error| {
         if error.missing_proposals().is_empty() {
             return error;
         }
@@ -50,6 +62,7 @@ fn decode_naming_gates(
             &bytes,
             &Arc::default(),
             &gates.with_proposals(Proposals::ALL),
+            threads,
         ) {
             Ok(module) => error.also_missing(module.needs.without(gates.proposals())),
             Err(_) => error,
@@ -57,7 +70,12 @@ fn decode_naming_gates(
     })
 }
 
-fn decode(bytes: &ModuleBytes, registry: &Arc<TypeRegistry>, gates: &Gates) -> Result<ModuleInfo> {
+fn decode(
+    bytes: &ModuleBytes,
+    registry: &Arc<TypeRegistry>,
+    gates: &Gates,
+    threads: Option<&dyn Threads>,
+) -> Result<ModuleInfo> {
     limits::MODULE_BYTES.check(bytes.len(), 0)?;
     let mut decoder = Decoder {
         cursor: Cursor::new(bytes, 0),
@@ -86,7 +104,7 @@ fn decode(bytes: &ModuleBytes, registry: &Arc<TypeRegistry>, gates: &Gates) -> R
             .grammar_error(module.imported.funcs)
             .unwrap_or(refusal)),
         None if gates.is_on(Gate::LazyValidate) => Ok(module),
-        None => bodies::validate_all(module),
+        None => bodies::validate_all(module, threads),
     }
 }
 

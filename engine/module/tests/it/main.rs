@@ -28,7 +28,21 @@ fn gates(assignments: &[&str]) -> Gates {
 }
 
 fn decode(bytes: &[u8], assignments: &[&str]) -> Result<ModuleInfo> {
-    ModuleInfo::decode(bytes, &Arc::default(), &gates(assignments))
+    ModuleInfo::decode_with(bytes, &Arc::default(), &gates(assignments), &Three)
+}
+
+/// Three threads, however many cores there are.
+struct Three;
+
+impl breakeven_module::Threads for Three {
+    fn count(&self) -> u32 {
+        3
+    }
+
+    fn spawn(&self, stack_bytes: usize, work: Box<dyn FnOnce() + Send>) -> bool {
+        let builder = std::thread::Builder::new().stack_size(stack_bytes);
+        builder.spawn(work).is_ok()
+    }
 }
 
 fn parse(text: &str, assignments: &[&str]) -> Result<ModuleInfo> {

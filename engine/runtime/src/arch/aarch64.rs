@@ -201,9 +201,8 @@ pub unsafe extern "C" fn helper_stub() {
 }
 
 /// Takes the store in `x0` and a trap in `x1`.
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 #[unsafe(naked)]
-unsafe extern "C" fn fault_stub() {
+pub(crate) unsafe extern "C" fn fault_stub() {
     naked_asm!("str x0, [sp, #-16]!", "bl {raise}", "b {unwind}", raise = sym signal::raise, unwind = sym unwind_stub)
 }
 
@@ -230,24 +229,4 @@ pub(crate) fn stack_pointer() -> usize {
     // SAFETY: this only reads a register.
     unsafe { asm!("mov {}, sp", out(reg) sp, options(nomem, nostack, preserves_flags)) };
     sp
-}
-
-/// Where a signal interrupted a thread.
-#[cfg(target_os = "linux")]
-pub(crate) fn interrupted_at(context: &libc::ucontext_t) -> Resume {
-    let machine = &context.uc_mcontext;
-    Resume {
-        pc: machine.pc as usize,
-        fp: machine.regs[29] as usize,
-        sp: machine.sp as usize,
-    }
-}
-
-/// Makes an interrupted thread continue in `fault_stub`.
-#[cfg(target_os = "linux")]
-pub(crate) fn redirect(context: &mut libc::ucontext_t, store: *mut Store, trap: crate::Trap) {
-    let machine = &mut context.uc_mcontext;
-    machine.regs[0] = store as u64;
-    machine.regs[1] = trap as u64;
-    machine.pc = fault_stub as *const () as u64;
 }

@@ -194,9 +194,8 @@ pub unsafe extern "C" fn helper_stub() {
 }
 
 /// Takes the store in `rdi` and a trap in `rsi`, on an aligned stack.
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 #[unsafe(naked)]
-unsafe extern "C" fn fault_stub() {
+pub(crate) unsafe extern "C" fn fault_stub() {
     naked_asm!("push rdi", "push rdi", "call {raise}", "jmp {unwind}", raise = sym signal::raise, unwind = sym unwind_stub)
 }
 
@@ -221,25 +220,4 @@ pub(crate) fn stack_pointer() -> usize {
     // SAFETY: this only reads a register.
     unsafe { asm!("mov {}, rsp", out(reg) sp, options(nomem, nostack, preserves_flags)) };
     sp
-}
-
-/// Where a signal interrupted a thread.
-#[cfg(target_os = "linux")]
-pub(crate) fn interrupted_at(context: &libc::ucontext_t) -> Resume {
-    let register = |name: i32| context.uc_mcontext.gregs[name as usize] as usize;
-    Resume {
-        pc: register(libc::REG_RIP),
-        fp: register(libc::REG_RBP),
-        sp: register(libc::REG_RSP),
-    }
-}
-
-/// Makes an interrupted thread continue in `fault_stub`.
-#[cfg(target_os = "linux")]
-pub(crate) fn redirect(context: &mut libc::ucontext_t, store: *mut Store, trap: crate::Trap) {
-    let registers = &mut context.uc_mcontext.gregs;
-    registers[libc::REG_RSP as usize] &= !15;
-    registers[libc::REG_RDI as usize] = store as i64;
-    registers[libc::REG_RSI as usize] = trap as i64;
-    registers[libc::REG_RIP as usize] = fault_stub as *const () as i64;
 }

@@ -1,55 +1,132 @@
-//! Pages for code, mapped twice so that none is ever reprotected, or both writable and executable.
+//! Where code lives. All modules share a few large regions, so a module costs the process no mapping.
 
 use std::io;
+use std::ops::Range;
 
-use crate::os::{self, Mapping, PAGE};
+use breakeven_sys::{CodePages, Mutex, limits};
+
+use super::free_list::FreeList;
+use super::index::{self, GRANULE};
 
 /// Functions start on a fetch block, so that a compiler can align loops relative to their start.
 const ALIGNMENT: usize = 32;
-const FIRST_CHUNK: usize = 1 << 20;
-/// How much is backed at a time. One fault in the executable view then maps all of it.
-const PREFAULT: usize = 32 << 10;
+/// A direct call reaches across a region on every target.
+const REGION: usize = 128 << 20;
+/// The first region's size under a cap on the address space. Each later one is twice as large.
+const SMALL_REGION: usize = 1 << 20;
+/// This much of a region keeps its memory when it is unused, since the next module will want it.
+const KEPT: usize = 256 << 10;
+/// A module that cannot extend its block starts one as large as all its others, up to this.
+const LARGEST_SPARE: usize = 256 << 10;
 
+struct Region {
+    pages: CodePages,
+    free: FreeList,
+}
+
+static REGIONS: Mutex<Vec<Region>> = Mutex::new(Vec::new());
+
+impl Region {
+    /// A region with room for `len` bytes, to follow `earlier` others.
+    fn new(len: usize, earlier: usize) -> io::Result<Self> {
+        let usual = match limits::address_space_is_capped() {
+            true => REGION.min(SMALL_REGION << earlier.min(10)),
+            false => REGION,
+        };
+        let (pages, mut free) = (CodePages::new(usual.max(len))?, FreeList::default());
+        index::add_region(pages.addresses())?;
+        free.give(0..pages.addresses().len());
+        Ok(Self { pages, free })
+    }
+}
+
+/// Whole granules of one region.
+struct Block {
+    region: usize,
+    offsets: Range<usize>,
+}
+
+/// One module's share of the regions, which it gives back when it is dropped.
 #[derive(Default)]
 pub(super) struct Arena {
-    /// Writable and executable views. Only the last chunk takes more code.
-    chunks: Vec<(Mapping, Mapping)>,
-    used: usize,
-    backed: usize,
+    /// Only the last takes more code.
+    blocks: Vec<Block>,
+    /// The offset in that block's region at which the next function starts.
+    next: usize,
+    /// The sum of the blocks' sizes.
+    size: usize,
 }
 
 impl Arena {
-    /// Copies code in, and returns the address to execute it at.
-    pub(super) fn append(&mut self, code: &[u8], for_perf: bool) -> io::Result<*const u8> {
-        let capacity = self
-            .chunks
-            .last()
-            .map_or(0, |(writable, _)| writable.size());
-        if self.chunks.is_empty() || self.used + code.len() > capacity {
-            let size = (2 * capacity)
-                .max(FIRST_CHUNK)
-                .max(code.len().next_multiple_of(PAGE));
-            self.chunks
-                .push(Mapping::writable_and_executable(size, for_perf)?);
-            (self.used, self.backed) = (0, 0);
+    /// Has `fill` write at most `len` bytes of code, and returns the addresses to execute it at. `fill`
+    /// is given the first of those, and says how many bytes it used.
+    pub(super) fn append(
+        &mut self,
+        len: usize,
+        fill: impl FnOnce(&mut [u8], usize) -> usize,
+    ) -> io::Result<Range<usize>> {
+        let mut regions = REGIONS.lock();
+        let region = self.make_room(&mut regions, len)?;
+        let pages = &mut regions[region].pages;
+        let start = pages.addresses().start + self.next;
+        // SAFETY: the range is in this module's block, after all the code that is there.
+        let used = unsafe { pages.write(self.next..self.next + len, |room| fill(room, start)) }?;
+        self.next += used.next_multiple_of(ALIGNMENT);
+        Ok(start..start + used)
+    }
+
+    /// Leaves `len` bytes in the last block from `self.next` on, and returns its region.
+    fn make_room(&mut self, regions: &mut Vec<Region>, len: usize) -> io::Result<usize> {
+        if let Some(Block { region, offsets }) = self.blocks.last_mut() {
+            let lacking = (self.next + len).saturating_sub(offsets.end);
+            let lacking = lacking.next_multiple_of(GRANULE);
+            if lacking == 0 || regions[*region].free.take_at(offsets.end, lacking) {
+                offsets.end += lacking;
+                self.size += lacking;
+                return Ok(*region);
+            }
         }
-        let (writable, executable) = &self.chunks[self.chunks.len() - 1];
-        let (start, end) = (self.used, self.used + code.len());
-        if end > self.backed {
-            let backed = end.next_multiple_of(PREFAULT);
-            writable.expect_writes(self.backed..backed);
-            self.backed = backed;
-        }
-        // SAFETY: `start..end` lies in the writable view, and no published code is in that range.
-        unsafe {
-            writable
-                .base()
-                .add(start)
-                .copy_from_nonoverlapping(code.as_ptr(), code.len())
+        let size = len.max(self.size.min(LARGEST_SPARE));
+        let size = size.next_multiple_of(GRANULE);
+        // Its own region comes first, to keep its calls in reach of each other.
+        let own = self.blocks.last().map(|block| block.region);
+        let (region, start) = loop {
+            let mut all = own.into_iter().chain(0..regions.len());
+            match all.find_map(|region| Some((region, regions[region].free.take(size)?))) {
+                Some(found) => break found,
+                None => regions.push(Region::new(size, regions.len())?),
+            }
         };
-        self.used = end.next_multiple_of(ALIGNMENT);
-        let entry = executable.base().wrapping_add(start).cast_const();
-        os::synchronise_instructions(entry..entry.wrapping_add(code.len()));
-        Ok(entry)
+        let offsets = start..start + size;
+        self.blocks.push(Block { region, offsets });
+        (self.next, self.size) = (start, self.size + size);
+        Ok(region)
+    }
+
+    /// Changes four bytes of published code, which lie in one aligned eight, in one store. Says
+    /// whether the system allowed it.
+    ///
+    /// # Safety
+    /// The bytes are this arena's, and its code is right with either value.
+    #[expect(dead_code)]
+    pub(super) unsafe fn patch(&self, address: usize, word: u32) -> bool {
+        REGIONS.lock().iter_mut().any(|Region { pages, .. }| {
+            let addresses = pages.addresses();
+            // SAFETY: as required of the caller.
+            addresses.contains(&address)
+                && unsafe { pages.patch(address - addresses.start, word) }.is_ok()
+        })
+    }
+}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        for Block { region, offsets } in self.blocks.drain(..) {
+            let Region { pages, free } = &mut REGIONS.lock()[region];
+            let base = pages.addresses().start;
+            index::remove(base + offsets.start..base + offsets.end);
+            let unused = free.give(offsets.clone());
+            pages.release(offsets, unused.start.max(KEPT)..unused.end);
+        }
     }
 }

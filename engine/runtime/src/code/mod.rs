@@ -5,13 +5,14 @@
 //! shapes, the engine's epoch, stubs and helpers.
 
 mod arena;
+mod free_list;
+mod index;
 mod info;
 mod reciprocal;
 
-use std::collections::BTreeMap;
-use std::io;
-use std::sync::{PoisonError, RwLock};
+use std::{io, ptr};
 
+pub(crate) use index::find;
 pub use info::{CodeInfo, Compiled, Declined, Inlined, NO_LINK, RootLink, Safepoint, Site};
 pub use reciprocal::Reciprocal;
 
@@ -24,12 +25,9 @@ pub(crate) struct Function {
     len: usize,
     pub(crate) module: *const Module,
     pub(crate) info: CodeInfo,
+    /// The function that its module published before it, or null.
+    previous: *mut Self,
 }
-
-// SAFETY: the pointer is to the `Module`, which is `Sync`, and which removes this entry when dropped.
-unsafe impl Send for Function {}
-// SAFETY: as above.
-unsafe impl Sync for Function {}
 
 impl Function {
     /// The last site at or before the address.
@@ -50,28 +48,12 @@ impl Function {
     }
 }
 
-/// Every compiled function in the process, by its first address.
-static FUNCTIONS: RwLock<BTreeMap<usize, Box<Function>>> = RwLock::new(BTreeMap::new());
-
-/// The compiled function that contains an address.
-///
-/// The signal handler calls this too. A thread that faults in guest code holds no lock here.
-///
-/// # Safety
-/// If the address is in compiled code, its module lives for `'a`.
-pub(crate) unsafe fn find<'a>(pc: usize) -> Option<&'a Function> {
-    let functions = FUNCTIONS.read().unwrap_or_else(PoisonError::into_inner);
-    let (start, function) = functions.range(..=pc).next_back()?;
-    let pointer: *const Function = &raw const **function;
-    // SAFETY: the box stays in the map until its module is dropped.
-    (pc - start < function.len).then(|| unsafe { &*pointer })
-}
-
 /// One module's compiled code.
 #[derive(Default)]
 pub(crate) struct Code {
     arena: Arena,
-    starts: Vec<usize>,
+    /// After the arena, which takes them out of the index when it is dropped.
+    functions: Functions,
     pub(crate) bytes: usize,
 }
 
@@ -83,31 +65,38 @@ impl Code {
         info: CodeInfo,
     ) -> io::Result<*const u8> {
         crate::signal::install();
-        let entry = self.arena.append(bytes, module.engine.settings.perf_map)?;
-        let start = entry.expose_provenance();
-        let function = Box::new(Function {
+        let addresses = self.arena.append(bytes.len(), |room, _| {
+            room.copy_from_slice(bytes);
+            bytes.len()
+        })?;
+        let start = addresses.start;
+        self.functions.latest = Box::into_raw(Box::new(Function {
             start,
             len: bytes.len(),
             module,
             info,
-        });
-        FUNCTIONS
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(start, function);
-        self.starts.push(start);
-        self.bytes += bytes.len();
-        Ok(entry)
+            previous: self.functions.latest,
+        }));
+        self.bytes += addresses.len();
+        index::insert(addresses, self.functions.latest);
+        Ok(ptr::with_exposed_provenance(start))
     }
 }
 
-impl Drop for Code {
+/// Owns a list of functions, which stay where they are.
+#[derive(Default)]
+struct Functions {
+    latest: *mut Function,
+}
+
+// SAFETY: the functions never change, and point only to each other and to their `Module`, which is `Sync`.
+unsafe impl Send for Functions {}
+
+impl Drop for Functions {
     fn drop(&mut self) {
-        for start in &self.starts {
-            FUNCTIONS
-                .write()
-                .unwrap_or_else(PoisonError::into_inner)
-                .remove(start);
+        while !self.latest.is_null() {
+            // SAFETY: each was boxed by `Code::add`, and its module is gone, so nothing runs it.
+            self.latest = unsafe { Box::from_raw(self.latest) }.previous;
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::any::Any;
 
 use breakeven_module::Gate;
+use breakeven_sys::{Mapping, PAGE};
 
 use super::{FIRST_FIELD, Kind, Shape, is_object};
-use crate::os::Mapping;
 use crate::{Cause, Store, Trap};
 
 /// Both halves must be within reach of a 32-bit offset.
@@ -230,7 +230,7 @@ impl Store {
 impl Heap {
     /// Notes how much of each half will be used, and gives memory back once that has halved.
     fn resize(&mut self, extent: usize) {
-        let (half, kept) = (self.half(), extent.next_multiple_of(crate::os::PAGE));
+        let (half, kept) = (self.half(), extent.next_multiple_of(PAGE));
         if let Some(mapping) = &mut self.mapping
             && 2 * kept < self.extent
         {

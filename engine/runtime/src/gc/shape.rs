@@ -1,6 +1,6 @@
 //! The layout of objects.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use breakeven_module::{CompositeType, StorageType, TypeId, TypeRegistry, ValType};
 
@@ -126,10 +126,10 @@ impl Shape {
     }
 
     pub(crate) fn host() -> &'static Self {
-        static HOST: LazyLock<Shape> = LazyLock::new(|| {
+        static HOST: OnceLock<Shape> = OnceLock::new();
+        breakeven_sys::fork::get_or_init(&HOST, || {
             Shape::record(Kind::Host, [StorageType::Val(ValType::I32)], |_| false)
-        });
-        &HOST
+        })
     }
 
     fn record(

@@ -3,42 +3,47 @@
 //! Making an image costs about as much as copying the data segments once, so a module makes one when
 //! it is instantiated a second time. `cow-memory=on` makes it the first time.
 
-use std::fs::File;
+use std::io;
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use breakeven_module::{ConstExpr, DataMode, Gate, ModuleInfo};
+use breakeven_sys::{Mapping, PAGE, fork, limits};
 
+use super::shelf::Place;
 use crate::Module;
-use crate::os::{self, Mapping, PAGE};
 use crate::speculation::within;
 
 /// Less data than this is copied sooner than it is mapped and faulted in.
 const LEAST_BYTES: usize = 16 << 10;
 /// Reading a gap between segments takes memory for good, so an image may be only so much gap.
 const MOST_GAP_BYTES: usize = 16 << 20;
+/// The mappings that 32,000 memories need, at two each, and some for the rest of the process.
+const CROWD_MAPPINGS: usize = 65_000;
 
 /// The part of a module's first memory that its active data segments write.
 #[derive(Debug)]
 pub(crate) struct Image {
     /// Tells mappings of this image from all others. It is never 0.
     pub(super) id: u64,
-    pub(super) file: File,
-    /// Where the file belongs in the memory.
-    pub(super) range: Range<usize>,
+    place: Place,
+    /// The pages of the memory that hold the data.
+    range: Range<usize>,
+    /// Whether any memory maps the file beyond those.
+    is_mapped_whole: AtomicBool,
 }
 
 /// A module's image, if it has earned one.
 #[derive(Debug, Default)]
 pub(crate) struct LazyImage {
     was_wanted: AtomicBool,
-    image: OnceLock<Option<Image>>,
+    image: OnceLock<Option<Arc<Image>>>,
 }
 
 impl LazyImage {
     /// The image for a new instance. It stands for every active data segment.
-    pub(crate) fn get(&self, module: &Module) -> Option<&Image> {
+    pub(crate) fn get(&self, module: &Module) -> Option<&Arc<Image>> {
         if let Some(image) = self.image.get() {
             return image.as_ref();
         }
@@ -56,15 +61,8 @@ impl LazyImage {
                 .memories
                 .first()
                 .is_some_and(|ty| engine.is_guarded(ty));
-        self.image
-            .get_or_init(|| {
-                if suits {
-                    Image::new(&module.info)
-                } else {
-                    None
-                }
-            })
-            .as_ref()
+        let make = || suits.then(|| Image::new(&module.info))?.map(Arc::new);
+        fork::get_or_init(&self.image, make).as_ref()
     }
 }
 
@@ -101,8 +99,12 @@ impl Image {
             return None;
         }
         let range = start / PAGE * PAGE..end.next_multiple_of(PAGE);
-        let file = os::memory_file(c"breakeven-memory", range.len()).ok()?;
-        let contents = Mapping::writable(&file, range.len()).ok()?;
+        let place = Place::new().ok()?;
+        let in_file = place.in_file(range.clone());
+        if place.file().has_quota() {
+            place.file().allocate(in_file.clone()).ok()?;
+        }
+        let contents = Mapping::writable(place.file(), in_file).ok()?;
         for (place, bytes) in placed(info).flatten() {
             let place = place.start - range.start..place.end - range.start;
             contents.expect_writes(place.clone());
@@ -116,8 +118,35 @@ impl Image {
         }
         Some(Self {
             id: IDS.fetch_add(1, Relaxed),
-            file,
+            place,
             range,
+            is_mapped_whole: AtomicBool::new(false),
         })
+    }
+
+    /// Reserves a memory whose first `accessible` bytes start as this image.
+    ///
+    /// Laying the data over anonymous memory makes up to four mappings. Where those are scarce, the
+    /// whole memory maps the file, which makes two. A first write to any page then copies one.
+    pub(super) fn map(&self, reserved: usize, accessible: usize) -> io::Result<Mapping> {
+        let (file, offset) = (self.place.file(), self.place.offset);
+        if !file.has_quota() && limits::mappings_are_scarce(CROWD_MAPPINGS) {
+            self.is_mapped_whole.store(true, Relaxed);
+            let mapping = Mapping::reserve_copy(file, offset, reserved)?;
+            return mapping.commit(0..accessible).map(|()| mapping);
+        }
+        let mut mapping = Mapping::reserve(reserved)?;
+        mapping.commit(0..accessible)?;
+        mapping.overlay(self.range.clone(), file, offset + self.range.start as u64)?;
+        Ok(mapping)
+    }
+
+    /// Frees the pages of zeros that a memory of `len` bytes may have left in the file, if they are many.
+    pub(super) fn trim(&self, len: usize) {
+        if self.is_mapped_whole.load(Relaxed) && len > self.range.end + MOST_GAP_BYTES {
+            let zeros = self.place.in_file(self.range.end..len);
+            // They read the same afterwards, also in a forked process. A refusal costs only memory.
+            let _ = self.place.file().punch(zeros);
+        }
     }
 }

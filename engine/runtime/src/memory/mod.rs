@@ -6,24 +6,26 @@
 
 mod image;
 mod pool;
+mod shelf;
 mod wait;
 
 use std::io;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use breakeven_module::{Gate, MemoryType};
+use breakeven_sys::{FEW_PAGES, Mapping, Mutex, PAGE, limits};
 pub(crate) use image::{Image, LazyImage};
 use pool::Form;
 pub(crate) use pool::Pool;
 pub use wait::Woken;
 
-use crate::os::{FEW_PAGES, Mapping, PAGE};
 use crate::view::Viewers;
-use crate::{Cause, Engine, Store, View, lock};
+use crate::{Cause, Engine, Store, View};
 
-/// In a guarded memory, an access whose offset plus size is at most this needs no check.
-pub const GUARD_BYTES: u64 = 1 << 31;
+/// In a guarded memory, an access whose offset plus size is at most this needs no check. It is small
+/// enough for 32,000 memories to fit in 47 bits of address space.
+pub const GUARD_BYTES: u64 = 32 << 20;
 /// The most bytes that a 64-bit memory can have.
 pub const MAX_MEMORY_BYTES: u64 = 1 << 40;
 
@@ -38,8 +40,8 @@ pub struct Memory {
     own: View,
     can_move: bool,
     huge_pages: bool,
-    /// The id of the image that it started as, or 0.
-    image: u64,
+    /// The image that it started as, which its unwritten pages still read.
+    image: Option<Arc<Image>>,
     state: Mutex<State>,
     waiters: wait::Waiters,
     pool: Arc<Pool>,
@@ -66,7 +68,7 @@ impl Memory {
     fn with_image(
         engine: &Engine,
         ty: MemoryType,
-        image: Option<&Image>,
+        image: Option<&Arc<Image>>,
     ) -> Result<Arc<Self>, Cause> {
         let refused = |reason: &dyn std::fmt::Display| {
             Cause::Resources(format!(
@@ -85,24 +87,26 @@ impl Memory {
             _ => committed(max as usize).max(PAGE),
         };
         let map = || -> io::Result<Mapping> {
+            if let Some(image) = image {
+                return image.map(reserved, committed(len));
+            }
+            if !is_guarded {
+                limits::check_room_to_grow(reserved)?;
+            }
             if can_move {
                 return Mapping::zeroed(reserved);
             }
-            let mut mapping = Mapping::reserve(reserved)?;
+            let mapping = Mapping::reserve(reserved)?;
             mapping.commit(0..committed(len))?;
-            if let Some(image) = image {
-                mapping.overlay(image.range.clone(), &image.file)?;
-            }
             Ok(mapping)
         };
-        let image = image.map_or(0, |image| image.id);
         let mapping = engine
             .pool
             .take(
                 reserved,
                 Form {
                     accessible: committed(len),
-                    image,
+                    image: image.map_or(0, |image| image.id),
                     can_move,
                 },
             )
@@ -131,7 +135,7 @@ impl Memory {
             own,
             can_move,
             huge_pages,
-            image,
+            image: image.cloned(),
             state,
             waiters,
             pool: engine.pool.clone(),
@@ -171,7 +175,7 @@ impl Memory {
 
     /// An unshared memory may move, so its store must be borrowed mutably.
     fn grow(&self, delta: u64) -> Option<u64> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let State {
             mapping: Some(mapping),
             viewers,
@@ -206,7 +210,7 @@ impl Memory {
     #[inline]
     pub(crate) fn expect_writes(&self, range: Range<usize>) {
         if range.len() >= FEW_PAGES
-            && let Some(mapping) = &lock(&self.state).mapping
+            && let Some(mapping) = &self.state.lock().mapping
         {
             mapping.expect_writes(range);
         }
@@ -215,26 +219,32 @@ impl Memory {
     /// # Safety
     /// The view stays where it is until it is [forgotten](Self::forget), or the memory is no longer used.
     pub(crate) unsafe fn show(&self, view: &View) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         // SAFETY: as required of the caller.
         unsafe { state.viewers.add(view, self.own.base(), self.own.size()) };
     }
 
     pub(crate) fn forget(&self, view: &View) {
-        lock(&self.state).viewers.remove(view);
+        self.state.lock().viewers.remove(view);
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        let (len, mapping) = (committed(self.own.size()), lock(&self.state).mapping.take());
+        let (len, mapping) = (
+            committed(self.own.size()),
+            self.state.get_mut().mapping.take(),
+        );
+        if let Some(image) = &self.image {
+            image.trim(len);
+        }
         // A new memory that can move maps only its size, so one with room to spare would wait in vain.
         if let Some(mapping) = mapping.filter(|mapping| !self.can_move || mapping.size() == len) {
             self.pool.give(
                 mapping,
                 Form {
                     accessible: len,
-                    image: self.image,
+                    image: self.image.as_ref().map_or(0, |image| image.id),
                     can_move: self.can_move,
                 },
             );
@@ -257,7 +267,7 @@ impl Store {
     pub(crate) fn add_memory_with(
         &mut self,
         ty: MemoryType,
-        image: Option<&Image>,
+        image: Option<&Arc<Image>>,
     ) -> Result<u32, Cause> {
         if !self.permits_memory(&ty, 0, ty.min)? {
             let bytes = ty.min.saturating_mul(ty.page_size());

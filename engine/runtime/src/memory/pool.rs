@@ -1,9 +1,6 @@
 //! A few mappings of dropped memories, since clearing one costs less than unmapping and mapping.
 
-use std::sync::Mutex;
-
-use crate::lock;
-use crate::os::Mapping;
+use breakeven_sys::{Mapping, Mutex};
 
 const CAPACITY: usize = 8;
 /// Up to this size, writing zeros is quicker than giving the pages back and faulting them in again.
@@ -28,7 +25,7 @@ pub(crate) struct Pool(Mutex<Vec<(Mapping, Form)>>);
 
 impl Pool {
     pub(super) fn take(&self, reserved: usize, form: Form) -> Option<Mapping> {
-        let mut spare = lock(&self.0);
+        let mut spare = self.0.lock();
         let position = spare
             .iter()
             .rposition(|(mapping, held)| (mapping.size(), *held) == (reserved, form))?;
@@ -42,7 +39,7 @@ impl Pool {
         } else if form.accessible > LARGEST || mapping.discard(0..form.accessible).is_err() {
             return;
         }
-        let mut spare = lock(&self.0);
+        let mut spare = self.0.lock();
         let _oldest = (spare.len() == CAPACITY).then(|| spare.remove(0));
         spare.push((mapping, form));
     }

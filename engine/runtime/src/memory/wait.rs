@@ -1,14 +1,15 @@
 //! `memory.atomic.wait` and `memory.atomic.notify`.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use breakeven_sys::Mutex;
+
 use super::Memory;
+use crate::Trap;
 use crate::speculation::within;
-use crate::{Trap, lock};
 
 /// How often a waiter looks whether it has been interrupted.
 const POLL: Duration = Duration::from_millis(5);
@@ -43,7 +44,7 @@ impl Memory {
     /// Wakes up to `count` threads that wait at an address, oldest first, and says how many it woke.
     pub fn notify(&self, address: u64, count: u32) -> Result<u32, Trap> {
         self.atomic_cell(address, 4)?;
-        let mut queue = lock(&self.waiters.queue);
+        let mut queue = self.waiters.queue.lock();
         let woken = queue
             .extract_if((address, 0)..=(address, u64::MAX), |_, _| true)
             .take(count as usize);
@@ -64,7 +65,7 @@ impl Memory {
             return Err(Trap::AtomicWaitNonSharedMemory);
         }
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let mut queue = lock(&self.waiters.queue);
+        let mut queue = self.waiters.queue.lock();
         // SAFETY: the cell is aligned and in bounds, and a shared memory neither moves nor shrinks.
         let matches = unsafe {
             if is_64 {
@@ -94,7 +95,7 @@ impl Memory {
                 Some(nap) => thread::park_timeout(nap),
                 None => thread::park(),
             }
-            queue = lock(&self.waiters.queue);
+            queue = self.waiters.queue.lock();
         }
         Ok(Woken::Notified)
     }

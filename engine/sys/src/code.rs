@@ -1,0 +1,221 @@
+//! Pages for machine code, mapped twice so that none is ever reprotected, or both writable and
+//! executable.
+//!
+//! Two views need shared memory, which a `fork` leaves shared between the processes. So each side
+//! copies a piece before it first writes there, and puts the copy at the same addresses. Nobody
+//! writes to the original again, and threads that are running it notice nothing.
+
+use std::ops::Range;
+use std::{io, slice};
+
+use crate::fork::{self, Hold};
+use crate::mapping::READ_WRITE;
+use crate::{Mapping, MemoryFile};
+
+/// How much is backed at a time. One fault in the executable view then maps all of it.
+const STRIDE: usize = 64 << 10;
+const STRIDES: usize = CodePages::PIECE / STRIDE;
+const READ_EXECUTE: i32 = libc::PROT_READ | libc::PROT_EXEC;
+
+#[derive(Clone, Copy, Debug)]
+struct Piece {
+    /// The [generation](Hold::generation) in which it may be written in place.
+    generation: Option<u64>,
+    /// The strides that may hold code.
+    backed: [bool; STRIDES],
+}
+
+#[derive(Debug)]
+struct Views {
+    writable: Mapping,
+    executable: Mapping,
+    /// Whether they are of a file, as they are under valgrind and qemu.
+    is_file: bool,
+}
+
+impl Views {
+    /// Anonymous memory comes first: it needs no descriptor, a sandbox is less likely to forbid it,
+    /// and `perf` reads a map of names for nothing else. Emulators cannot make a second view of it.
+    fn new(len: usize) -> io::Result<Self> {
+        Self::anonymous(len).or_else(|error| Self::of_file(len).map_err(|_| error))
+    }
+
+    fn anonymous(len: usize) -> io::Result<Self> {
+        let flags = libc::MAP_SHARED | libc::MAP_ANON | libc::MAP_NORESERVE;
+        let executable = Mapping::map(len, READ_EXECUTE, flags, -1, 0)?;
+        let writable = executable.second_view()?;
+        writable.commit(0..len)?;
+        Ok(Self {
+            writable,
+            executable,
+            is_file: false,
+        })
+    }
+
+    fn of_file(len: usize) -> io::Result<Self> {
+        let file = MemoryFile::new(c"breakeven-code", len as u64)?;
+        if file.has_quota() {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        let view = |access| Mapping::map(len, access, libc::MAP_SHARED, file.descriptor(), 0);
+        Ok(Self {
+            writable: view(READ_WRITE)?,
+            executable: view(READ_EXECUTE)?,
+            is_file: true,
+        })
+    }
+}
+
+/// Executable address space, which takes memory only where it is written.
+#[derive(Debug)]
+pub struct CodePages {
+    views: Views,
+    pieces: Box<[Piece]>,
+}
+
+impl CodePages {
+    /// How much is copied at a time after a fork.
+    pub const PIECE: usize = 256 << 10;
+
+    /// At least `len` bytes.
+    pub fn new(len: usize) -> io::Result<Self> {
+        let (hold, pieces) = (fork::hold(), len.div_ceil(Self::PIECE));
+        let piece = Piece {
+            generation: Some(hold.generation()),
+            backed: [false; STRIDES],
+        };
+        Ok(Self {
+            views: Views::new(pieces * Self::PIECE)?,
+            pieces: vec![piece; pieces].into(),
+        })
+    }
+
+    /// The addresses to execute.
+    pub fn addresses(&self) -> Range<usize> {
+        let start = self.views.executable.base().expose_provenance();
+        start..start + self.views.executable.size()
+    }
+
+    /// Lets `fill` write a range of offsets, and makes that visible to every thread's instruction fetch.
+    ///
+    /// # Safety
+    /// No thread can execute or read those bytes.
+    pub unsafe fn write<T>(
+        &mut self,
+        range: Range<usize>,
+        fill: impl FnOnce(&mut [u8]) -> T,
+    ) -> io::Result<T> {
+        self.change(range.clone(), |start| {
+            // SAFETY: the range is in the writable view, and nothing else refers to it.
+            fill(unsafe { slice::from_raw_parts_mut(start, range.len()) })
+        })
+    }
+
+    /// Replaces four bytes in one store, which do not cross a multiple of eight.
+    ///
+    /// # Safety
+    /// The code is right with either value, since other threads may be running it.
+    pub unsafe fn patch(&mut self, offset: usize, word: u32) -> io::Result<()> {
+        use std::sync::atomic::{AtomicU64, Ordering};
+
+        let (cell, within) = (offset & !7, offset & 7);
+        self.change(cell..cell + 8, |cell| {
+            // SAFETY: the cell is aligned and in the writable view, and `&mut self` excludes other writers.
+            let cell = unsafe { AtomicU64::from_ptr(cell.cast()) };
+            let mut bytes = cell.load(Ordering::Relaxed).to_le_bytes();
+            bytes[within..within + 4].copy_from_slice(&word.to_le_bytes());
+            cell.store(u64::from_le_bytes(bytes), Ordering::Release);
+        })
+    }
+
+    fn change<T>(
+        &mut self,
+        range: Range<usize>,
+        write: impl FnOnce(*mut u8) -> T,
+    ) -> io::Result<T> {
+        let hold = fork::hold();
+        for stride in range.start / STRIDE..range.end.div_ceil(STRIDE) {
+            self.unshare(stride / STRIDES, &hold)?;
+            let is_backed = &mut self.pieces[stride / STRIDES].backed[stride % STRIDES];
+            if !std::mem::replace(is_backed, true) {
+                self.views.writable.expect_writes(bytes_of(stride));
+            }
+        }
+        let result = write(self.views.writable.base().wrapping_add(range.start));
+        let code = self.views.executable.base().wrapping_add(range.start);
+        synchronise_instructions(code, range.len())?;
+        Ok(result)
+    }
+
+    /// Says that the code in `dead` will not run again, and that nothing in `unused`, a range around
+    /// it, is needed. Whole strides of that give their memory back.
+    pub fn release(&mut self, dead: Range<usize>, unused: Range<usize>) {
+        let hold = fork::hold();
+        for stride in dead.start / STRIDE..dead.end.div_ceil(STRIDE) {
+            let (piece, bytes) = (&mut self.pieces[stride / STRIDES], bytes_of(stride));
+            if unused.start <= bytes.start && bytes.end <= unused.end {
+                piece.backed[stride % STRIDES] = false;
+                if piece.generation == Some(hold.generation()) {
+                    self.views.writable.remove_shared(bytes);
+                }
+            }
+            if self.views.is_file {
+                // An emulator misses writes through the other view, and would run its translation of
+                // the dead code. It does notice a new mapping.
+                piece.generation = None;
+            }
+        }
+    }
+
+    /// Makes a piece this process's alone.
+    fn unshare(&mut self, index: usize, hold: &Hold) -> io::Result<()> {
+        let piece = &mut self.pieces[index];
+        if piece.generation == Some(hold.generation()) {
+            return Ok(());
+        }
+        let (copy, start) = (Views::new(Self::PIECE)?, index * Self::PIECE);
+        for stride in (0..STRIDES).filter(|&stride| piece.backed[stride]) {
+            let bytes = bytes_of(stride);
+            copy.writable.expect_writes(bytes.clone());
+            // SAFETY: the stride lies in both writable views, which are of different memory.
+            unsafe {
+                let from = self.views.writable.base().add(start + bytes.start);
+                from.copy_to_nonoverlapping(copy.writable.base().add(bytes.start), STRIDE);
+            }
+        }
+        // SAFETY: the copy has the same code. If only the first view moves, the piece stays as it
+        // was for every purpose, and is copied again next time.
+        unsafe {
+            copy.executable.move_into(&self.views.executable, start)?;
+            copy.writable.move_into(&self.views.writable, start)?;
+        }
+        piece.generation = Some(hold.generation());
+        Ok(())
+    }
+}
+
+fn bytes_of(stride: usize) -> Range<usize> {
+    stride * STRIDE..(stride + 1) * STRIDE
+}
+
+/// Makes code that was just written visible to every thread's instruction fetch.
+fn synchronise_instructions(code: *const u8, len: usize) -> io::Result<()> {
+    cfg_select! {
+        all(target_arch = "aarch64", target_os = "linux") => {
+            unsafe extern "C" {
+                fn __clear_cache(start: *const u8, end: *const u8);
+            }
+            // SAFETY: no call changes memory. The barrier flushes the other cores' pipelines.
+            unsafe {
+                __clear_cache(code, code.wrapping_add(len));
+                let barrier = |command| crate::checked(libc::syscall(libc::SYS_membarrier, command, 0, 0) as i32);
+                barrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE)?;
+                barrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE).map(drop)
+            }
+        }
+        _ => {
+            let _ = (code, len);
+            Ok(())
+        }
+    }
+}

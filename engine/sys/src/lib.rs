@@ -1,0 +1,33 @@
+//! Every call that the engine makes to the operating system, and every `cfg(target_os)`.
+//!
+//! This is the one crate to edit for a new system. It knows nothing of WebAssembly.
+
+#![allow(unsafe_code, reason = "this crate is the boundary with the system")]
+
+mod code;
+pub mod fork;
+pub mod limits;
+mod mapping;
+mod memory_file;
+mod perf;
+pub mod signal;
+mod sync;
+pub mod thread;
+
+pub use code::CodePages;
+pub use libc::{memmove, memset};
+pub use mapping::{FEW_PAGES, Mapping, PAGE};
+pub use memory_file::MemoryFile;
+pub use perf::name_for_perf;
+pub use sync::{Mutex, MutexGuard};
+
+/// Whether this system has all that compiled code needs: [`CodePages`], and [`signal`] for its traps.
+pub const RUNS_COMPILED_CODE: bool = cfg!(target_os = "linux");
+
+/// The outcome of a call that returns a negative number and sets `errno` if it fails.
+fn checked(result: i32) -> std::io::Result<i32> {
+    if result < 0 {
+        return Err(std::io::Error::last_os_error());
+    }
+    Ok(result)
+}
