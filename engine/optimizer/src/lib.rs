@@ -7,8 +7,8 @@
 //! 4. `polish` amends the IR, and Cranelift generates code.
 //! 5. `tables` turns what Cranelift says about the code into the runtime's [`CodeInfo`].
 //!
-//! The code follows [`breakeven_runtime::abi`], and needs no relocation: it embeds the addresses of
-//! what lives as long as its module.
+//! The code follows [`breakeven_runtime::abi`], with the instance in Cranelift's pinned register. Its
+//! relocations become the runtime's fixups.
 //!
 //! [`CodeInfo`]: breakeven_runtime::code::CodeInfo
 
@@ -19,7 +19,7 @@ mod target;
 mod translate;
 
 use breakeven_runtime::Module;
-use breakeven_runtime::code::{CodeInfo, Compiled, Declined};
+use breakeven_runtime::code::{CodeInfo, Compiled, Declined, Fixup};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::{CodegenError, Context};
@@ -40,6 +40,7 @@ pub struct Compiler {
     context: Context,
     registers: regalloc2::Ctx,
     code: Vec<u8>,
+    fixups: Vec<Fixup>,
 }
 
 impl Compiler {
@@ -50,6 +51,7 @@ impl Compiler {
             context: Context::new(),
             registers: regalloc2::Ctx::default(),
             code: Vec::new(),
+            fixups: Vec::new(),
         })
     }
 
@@ -67,6 +69,7 @@ impl Compiler {
         let info = self.generate(module, func, options, at_loop)?;
         Ok(Compiled {
             code: &self.code,
+            fixups: &self.fixups,
             info,
             entry: at_loop.is_none().then_some(0),
             loop_entry: at_loop.map(|_| 0),
@@ -88,9 +91,8 @@ impl Compiler {
         context.optimize(isa, control).map_err(refused)?;
         if notes.has_redundancy {
             context.egraph_pass(isa, control).map_err(refused)?;
-        } else {
-            polish::repeat_constants(&mut context.func);
         }
+        polish::repeat_constants(&mut context.func);
         polish::remove_unused(&mut context.func, &notes.speculative_loads);
 
         let positions = tables::Positions::take(&mut context.func);
@@ -106,7 +108,8 @@ impl Compiler {
             .apply_params(&context.func.params);
         self.code.clear();
         self.code.extend_from_slice(compiled.code_buffer());
-        target::link_recursion(&mut self.code, compiled.buffer.relocs())?;
+        let relocs = compiled.buffer.relocs();
+        self.fixups = target::fixups(&mut self.code, relocs, &notes.symbols)?;
         tables::describe(&context.func, &compiled, &positions, notes.inlined)
     }
 }

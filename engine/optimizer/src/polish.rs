@@ -1,28 +1,31 @@
 //! Amendments to the IR just before Cranelift selects instructions.
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::entity::EntitySet;
+use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{Function, Inst, Opcode};
 
-/// Removes those of the loads whose results are not used. Cranelift keeps every load.
+/// Removes those of the loads whose results only others of them use. Cranelift keeps every load.
 pub(crate) fn remove_unused(func: &mut Function, loads: &[Inst]) {
-    if loads.is_empty() {
-        return;
-    }
-    let mut used = EntitySet::with_capacity(func.dfg.num_values());
+    let mut uses = SecondaryMap::<_, u32>::with_capacity(func.dfg.num_values());
     for block in &func.layout {
         for inst in func.layout.block_insts(block) {
-            used.extend(func.dfg.inst_values(inst));
+            func.dfg
+                .inst_values(inst)
+                .for_each(|value| uses[value] += 1);
         }
     }
-    for &load in loads {
-        if func.layout.inst_block(load).is_some() && !used.contains(func.dfg.first_result(load)) {
+    for &load in loads.iter().rev() {
+        if func.layout.inst_block(load).is_some() && uses[func.dfg.first_result(load)] == 0 {
+            func.dfg
+                .inst_values(load)
+                .for_each(|value| uses[value] -= 1);
             func.layout.remove_inst(load);
         }
     }
 }
 
-/// Gives each use of a scalar constant from another block a copy, so that none holds a register for long.
+/// Gives each use of a scalar constant or a symbol from another block a copy, so that none holds a
+/// register for long.
 pub(crate) fn repeat_constants(func: &mut Function) {
     let (mut cursor, mut values) = (FuncCursor::new(func), Vec::new());
     while let Some(block) = cursor.next_block() {
@@ -35,7 +38,7 @@ pub(crate) fn repeat_constants(func: &mut Function) {
                 if let Some(constant) = func.dfg.value_def(*value).inst()
                     && matches!(
                         func.dfg.insts[constant].opcode(),
-                        Opcode::Iconst | Opcode::F32const | Opcode::F64const
+                        Opcode::Iconst | Opcode::F32const | Opcode::F64const | Opcode::SymbolValue
                     )
                     && func.layout.inst_block(constant) != Some(block)
                 {

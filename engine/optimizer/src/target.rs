@@ -1,13 +1,13 @@
 //! Cranelift's settings, and what else depends on the processor.
 
-use breakeven_runtime::code::Declined;
+use breakeven_runtime::code::{self, Declined, Fixup, Symbol};
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::ir::ExternalName;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use cranelift_codegen::{FinalizedMachReloc, FinalizedRelocTarget};
 
-const SETTINGS: [(&str, &str); 4] = [
+const SETTINGS: [(&str, &str); 5] = [
     // The e-graph pass is run by hand, on the functions that gain by it.
     ("opt_level", "none"),
     (
@@ -18,6 +18,7 @@ const SETTINGS: [(&str, &str); 4] = [
             "false"
         },
     ),
+    ("enable_pinned_reg", "true"),
     ("preserve_frame_pointers", "true"),
     ("unwind_info", "false"),
 ];
@@ -39,28 +40,32 @@ pub(crate) fn native() -> Result<OwnedTargetIsa, Declined> {
     Ok(isa)
 }
 
-/// Points the function's direct calls, which are all to itself, at its first byte.
-pub(crate) fn link_recursion(
+/// Turns relocations into fixups, given the symbol for each of the function's names. The name without
+/// one is the function's own, and calls of it are pointed at the code's first byte.
+pub(crate) fn fixups(
     code: &mut [u8],
     relocs: &[FinalizedMachReloc],
-) -> Result<(), Declined> {
+    symbols: &[Option<Symbol>],
+) -> Result<Vec<Fixup>, Declined> {
+    let mut fixups = Vec::with_capacity(relocs.len());
     for reloc in relocs {
-        let is_recursion = matches!(
-            reloc.target,
-            FinalizedRelocTarget::ExternalName(ExternalName::User(_))
-        );
-        let distance = (reloc.addend - i64::from(reloc.offset)) as u32;
-        let field = code[reloc.offset as usize..]
+        let offset = reloc.offset;
+        let (
+            FinalizedRelocTarget::ExternalName(ExternalName::User(name)),
+            Reloc::Abs8 | Reloc::X86CallPCRel4 | Reloc::Arm64Call,
+        ) = (&reloc.target, reloc.kind)
+        else {
+            return Err(Declined::Bug(format!("it needs {:?}", reloc.target).into()));
+        };
+        if let Some(symbol) = symbols[name.as_u32() as usize] {
+            fixups.push(Fixup { offset, symbol });
+            continue;
+        }
+        let field = code[offset as usize..]
             .first_chunk_mut()
             .expect("a relocation is in the code");
-        let patched = match reloc.kind {
-            Reloc::X86CallPCRel4 if is_recursion => distance,
-            Reloc::Arm64Call if is_recursion => {
-                u32::from_le_bytes(*field) | (distance >> 2) & 0x03ff_ffff
-            }
-            _ => return Err(Declined::Bug(format!("it needs {:?}", reloc.target).into())),
-        };
-        *field = patched.to_le_bytes();
+        let aimed = code::aim(u32::from_le_bytes(*field), offset as usize, 0);
+        *field = aimed.expect("a function's start is in reach").to_le_bytes();
     }
-    Ok(())
+    Ok(fixups)
 }

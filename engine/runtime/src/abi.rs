@@ -1,16 +1,16 @@
 //! The one calling convention, which every tier and the host follow.
 //!
-//! It is Cranelift's `Tail`, with frame pointers, and never passes anything on the stack:
+//! It never passes anything on the stack, and keeps a chain of frame pointers. To Cranelift it is `Tail`
+//! with a pinned register:
 //!
 //! | | x86-64 | aarch64 |
 //! | --- | --- | --- |
-//! | the callee's [`Instance`] | `rdi` | `x2` |
-//! | the callee's [`Slot`] | `rsi` | `x3` |
-//! | first 4 integer and reference arguments | `rdx`, `rcx`, `r8`, `r9` | `x4` to `x7` |
+//! | the callee's [`Instance`] | `r15` | `x21` |
+//! | first 6 integer and reference arguments | `rdi`, `rsi`, `rdx`, `rcx`, `r8`, `r9` | `x2` to `x7` |
 //! | first 8 float and vector arguments | `xmm0` to `xmm7` | `v0` to `v7` |
-//! | first integer or reference result | `rax` | `x2` |
+//! | first 2 integer and reference results | `rax`, `rcx` | `x2`, `x3` |
 //! | first float or vector result | `xmm0` | `v0` |
-//! | preserved by the callee | `rbx`, `r12` to `r15` | `x19` to `x28`, `d8` to `d15` |
+//! | preserved by the callee | `rbx`, `r12` to `r14` | `x19`, `x20`, `x22` to `x28`, `d8` to `d15` |
 //!
 //! Every other argument and result goes through [`Store::scratch`], at the index that a [`Locator`]
 //! gives it, and must be read before the next call. The bits above a value's width are unspecified.
@@ -18,11 +18,18 @@
 //! Rust code never sees the registers: the stubs copy them to and from the start of the scratch
 //! array, so to Rust every argument and result is `scratch[locator.next(ty)]`.
 //!
-//! A call goes to `slot.entry`. One that may reach the host (of an import, a table element or a
-//! reference) first stores the calling instance in [`Store::caller`].
+//! A call of one of the module's own functions is one instruction, to a [`Symbol::Func`]. The instance is
+//! in its register already, and is still there afterwards unless [`Module::may_switch_instance`].
+//!
+//! A call of an import, a table element or a reference goes to `slot.entry`, which may be a stub. So it
+//! first stores the calling instance in [`Store::caller`], and the [`Slot`] in [`Store::callee`]. The
+//! caller puts its own instance back afterwards, and so does a landing pad.
 //!
 //! A function that calls others checks for stack overflow by testing the stack pointer: see
 //! [`STACK_BIT`]. A frame may take at most [`MAX_FRAME_BYTES`].
+//!
+//! [`Symbol::Func`]: crate::code::Symbol::Func
+//! [`Module::may_switch_instance`]: crate::Module::may_switch_instance
 
 use breakeven_module::{Op, ValType};
 
@@ -31,7 +38,7 @@ use crate::Store;
 use crate::{Instance, Slot};
 
 /// How many integer arguments travel in registers.
-pub const INT_ARGS: usize = 4;
+pub const INT_ARGS: usize = 6;
 /// How many float and vector arguments travel in registers.
 pub const VECTOR_ARGS: usize = 8;
 /// The scratch index of the first value that travels in no register.
@@ -101,7 +108,7 @@ impl Locator {
     /// Locates results.
     #[inline]
     pub const fn results() -> Self {
-        Self::with_registers(1, 1)
+        Self::with_registers(2, 1)
     }
 
     const fn with_registers(ints: usize, vectors: usize) -> Self {
@@ -167,9 +174,9 @@ pub type Entry = *const u8;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Callee {
-    /// The first argument.
+    /// Its instance.
     pub instance: *mut Instance,
-    /// The second argument.
+    /// Its slot, which tells `interpreter_stub` and `host_stub` what to run.
     pub slot: *const Slot,
     /// Where to go: the slot's entry, or an entry into one of its loops.
     pub entry: Entry,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use breakeven_module::ValType;
 
-use crate::abi::{Entry, is_vector_class};
+use crate::abi::{Entry, Locator};
 use crate::{Cause, Raised, Slot, Store, arch};
 
 /// A host function, which any number of one engine's stores may share.
@@ -13,8 +13,9 @@ use crate::{Cause, Raised, Slot, Store, arch};
 pub struct HostFunc<F: ?Sized = dyn Send + Sync> {
     pub(crate) slot: Slot,
     call: unsafe extern "C" fn(*mut Store, *const Slot) -> bool,
-    /// Whether an argument travels in a vector register. Few do, so the stub can spare itself the stores.
-    pub(crate) takes_vectors: bool,
+    /// Whether an argument travels in a vector register, or is a fifth integer. Few do, so the stub can
+    /// spare itself the stores.
+    pub(crate) takes_more: bool,
     body: F,
 }
 
@@ -31,10 +32,11 @@ impl HostFunc {
     where
         F: Fn(&mut Store) -> Result<(), Cause> + Send + Sync + 'static,
     {
+        let mut locator = Locator::params();
         Arc::new(HostFunc {
             slot: Slot::new(arch::host_stub as Entry, 0),
             call: call_body::<F>,
-            takes_vectors: params.iter().any(|&ty| is_vector_class(ty)),
+            takes_more: params.iter().any(|&ty| locator.next(ty) >= 4),
             body,
         })
     }

@@ -4,11 +4,11 @@ use std::any::Any;
 use std::io;
 use std::sync::{Arc, OnceLock, Weak};
 
-use breakeven_module::{ExternKind, Gate, ModuleInfo, Proposal};
+use breakeven_module::{ExternKind, Gate, ModuleInfo, Proposal, TypeId};
 use breakeven_sys::Mutex;
 
 use crate::abi::Entry;
-use crate::code::{Code, CodeInfo, Site};
+use crate::code::{Code, CodeInfo, Fixup, Site};
 use crate::gc::Shape;
 use crate::memory::LazyImage;
 use crate::tiering::Policy;
@@ -30,6 +30,8 @@ pub struct Module {
     slots: Box<[Slot]>,
     shapes: Box<[Option<Arc<Shape>>]>,
     tag_shapes: Box<[Arc<Shape>]>,
+    /// Its types' ids and indices, in order, listed when a compiler first asks.
+    type_indices: OnceLock<Box<[(TypeId, u32)]>>,
     policy: Option<Arc<dyn Policy>>,
     code: Mutex<Code>,
     this: Weak<Self>,
@@ -70,6 +72,7 @@ impl Module {
                 .collect(),
             shapes: info.types.iter().copied().map(shape_of).collect(),
             tag_shapes: info.tags.iter().map(|&id| engine.shape(id)).collect(),
+            type_indices: OnceLock::new(),
             policy,
             code: Mutex::default(),
             this: this.clone(),
@@ -109,16 +112,41 @@ impl Module {
         &self.tag_shapes[tag as usize]
     }
 
-    /// Whether its code may touch the GC heap. Bodies that are yet to be validated may use whatever
-    /// the gates allow.
-    pub(crate) fn uses_heap(&self) -> bool {
+    /// The first index of a type that the module defines.
+    pub(crate) fn type_index(&self, id: TypeId) -> u32 {
+        let indices = breakeven_sys::fork::get_or_init(&self.type_indices, || {
+            let mut indices: Box<[_]> = self.info.types.iter().copied().zip(0..).collect();
+            indices.sort_unstable();
+            indices
+        });
+        indices[indices.partition_point(|&(other, _)| other < id)].1
+    }
+
+    /// Whether its code may use a proposal. Bodies that are yet to be validated may use whatever the
+    /// gates allow.
+    #[inline]
+    fn may_use(&self, proposal: Proposal) -> bool {
         let gates = &self.engine.settings.gates;
         let proposals = if gates.is_on(Gate::LazyValidate) {
             gates.proposals()
         } else {
             self.info.needs
         };
-        proposals.contains(Proposal::Gc) || proposals.contains(Proposal::Exceptions)
+        proposals.contains(proposal)
+    }
+
+    /// Whether its code may touch the GC heap.
+    pub(crate) fn uses_heap(&self) -> bool {
+        self.may_use(Proposal::Gc) || self.may_use(Proposal::Exceptions)
+    }
+
+    /// Whether a direct call of a defined function may come back with another instance in the instance's
+    /// register, which only a tail call can leave there: see [`crate::abi`].
+    #[inline]
+    pub fn may_switch_instance(&self, func: u32) -> bool {
+        self.may_use(Proposal::TailCall)
+            && (self.engine.settings.gates.is_on(Gate::LazyValidate)
+                || self.info.facts(func).flags.makes_tail_calls())
     }
 
     /// Whether the interpreter must charge the slots' budgets.
@@ -136,12 +164,17 @@ impl Module {
     /// Makes a function's code executable for the rest of the module's life, and returns its start.
     ///
     /// # Safety
-    /// `info` is true of the code.
-    pub unsafe fn publish(&self, code: &[u8], info: CodeInfo) -> io::Result<Entry> {
+    /// `fixups` and `info` are true of the code.
+    pub unsafe fn publish(
+        &self,
+        code: &[u8],
+        fixups: &[Fixup],
+        info: CodeInfo,
+    ) -> io::Result<Entry> {
         if code.len() >= Site::MAX_CODE_BYTES {
             return Err(io::Error::other("the function's code is too large"));
         }
-        self.code.lock().add(self, code, info)
+        self.code.lock().add(self, code, fixups, info)
     }
 
     /// Sends later calls of a function to `entry`, unless it is in a higher tier already.
@@ -149,8 +182,11 @@ impl Module {
     /// # Safety
     /// `entry` is in code that this module published, and runs that function by [`crate::abi`].
     pub unsafe fn install(&self, slot: &Slot, entry: Entry, tier: Tier) {
-        let _serialised = self.code.lock();
-        slot.raise(entry, tier);
+        let code = self.code.lock();
+        if slot.raise(entry, tier) {
+            // SAFETY: as required of the caller.
+            unsafe { code.repoint(slot.index, entry) };
+        }
     }
 
     /// How much machine code has been published.

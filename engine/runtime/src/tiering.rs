@@ -9,8 +9,8 @@
 //!   if the function has been compiled. Baseline code just carries on.
 //! - Asking at a loop may yield an entry into that loop (on-stack replacement). The asker then writes
 //!   every local, and then every operand from the bottom up, the loop's parameters included, to
-//!   [`Store::osr_values`], removes its frame and jumps to the entry, with the instance, the slot and
-//!   that pointer as its three arguments. The entry returns the function's results. It starts by
+//!   [`Store::osr_values`], removes its frame and jumps to the entry, with that pointer as its
+//!   one argument. The entry returns the function's results. It starts by
 //!   testing fuel and the deadline, as the `loop` opcode does.
 
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU8, Ordering::*};
@@ -115,12 +115,14 @@ impl Slot {
         self.called_again.load(Relaxed)
     }
 
-    /// Sends later calls to `entry`, unless the function is in a higher tier already.
+    /// Sends later calls to `entry`, unless the function is in a higher tier already, and says if it did.
     /// The caller holds the module's code lock.
-    pub(crate) fn raise(&self, entry: Entry, tier: Tier) {
-        if tier > self.tier() {
+    pub(crate) fn raise(&self, entry: Entry, tier: Tier) -> bool {
+        let is_higher = tier > self.tier();
+        if is_higher {
             self.entry.store(entry.cast_mut(), Release);
             self.tier.store(tier as u8, Release);
         }
+        is_higher
     }
 }

@@ -162,13 +162,14 @@ impl Compilers {
             .and_then(|compiled| {
                 // SAFETY: the code and its tables are what a compiler made of this module.
                 let start =
-                    unsafe { module.publish(compiled.code, compiled.info) }.map_err(|error| {
-                        self.no_code_pages.fetch_or(
-                            error.kind() == std::io::ErrorKind::PermissionDenied,
-                            Relaxed,
-                        );
-                        Declined::System(format!("no executable memory: {error}").into())
-                    })?;
+                    unsafe { module.publish(compiled.code, compiled.fixups, compiled.info) }
+                        .map_err(|error| {
+                            self.no_code_pages.fetch_or(
+                                error.kind() == std::io::ErrorKind::PermissionDenied,
+                                Relaxed,
+                            );
+                            Declined::System(format!("no executable memory: {error}").into())
+                        })?;
                 if let Some(entry) = compiled.entry {
                     // SAFETY: the compiler says that this is the function's entry.
                     unsafe { module.install(slot, start.wrapping_add(entry as usize), job.tier) };

@@ -1,6 +1,7 @@
 //! The engine through its public API.
 
 mod callbacks;
+mod calls;
 mod errors;
 mod externs;
 mod faults;
@@ -18,4 +19,11 @@ mod opcodes;
 #[cfg(all(feature = "optimizer", target_os = "linux"))]
 mod optimizer;
 mod references;
+#[cfg(all(
+    feature = "baseline",
+    feature = "optimizer",
+    target_os = "linux",
+    target_arch = "x86_64"
+))]
+mod symbols;
 mod threads;

@@ -1,9 +1,10 @@
 //! `memory.copy` and `memory.fill`.
 
 use breakeven_module::{MemArg, Op};
+use breakeven_runtime::View;
 use breakeven_runtime::abi::Locator;
+use breakeven_runtime::code::Symbol;
 use breakeven_runtime::meter::SHORT_BYTES;
-use breakeven_runtime::{View, helpers};
 
 use super::Codegen;
 use super::runtime::performed_operand;
@@ -54,7 +55,7 @@ impl Codegen<'_> {
     pub(super) fn memory_copy(&mut self) {
         let (to, from) = (self.reader.u32(), self.reader.u32());
         let Some(len) = self.pop_short_length() else {
-            return self.call_libc(Op::MemoryCopy, [to, from], helpers::MEMMOVE as *const ());
+            return self.call_libc(Op::MemoryCopy, [to, from], Symbol::Memmove);
         };
         let ((target, source), (size, offsets)) = (self.pop_two(), pieces(len));
         let mut regs = [RAX; INLINE_BYTES as usize / 16];
@@ -74,7 +75,7 @@ impl Codegen<'_> {
     pub(super) fn memory_fill(&mut self) {
         let memory = self.reader.u32();
         let Some(len) = self.pop_short_length() else {
-            return self.call_libc(Op::MemoryFill, [memory, 0], helpers::MEMSET as *const ());
+            return self.call_libc(Op::MemoryFill, [memory, 0], Symbol::Memset);
         };
         let ((target, byte), (size, offsets)) = (self.pop_two(), pieces(len));
         if byte.imm() == Some(0) {
@@ -89,7 +90,7 @@ impl Codegen<'_> {
     }
 
     /// Checks the bounds, and calls `memmove` or `memset`. A range that is metered goes to the runtime.
-    fn call_libc(&mut self, op: Op, memories: [u32; 2], function: *const ()) {
+    fn call_libc(&mut self, op: Op, memories: [u32; 2], function: Symbol) {
         self.pay_fuel();
         self.prepare_call(3);
         self.pass(
@@ -128,9 +129,9 @@ impl Codegen<'_> {
                 Rm::field(instance, view + View::BASE),
             );
         }
-        self.asm.mov_imm(RAX, function as u64);
+        self.asm.mov_symbol(RAX, function);
         self.asm.call(RAX);
-        self.refresh_fixed();
+        self.load_memory();
         self.asm.bind(done);
     }
 }

@@ -3,8 +3,10 @@
 use std::mem::offset_of;
 
 use breakeven_module::{HeapType, RefType, TypeId};
+use breakeven_runtime::code::Symbol;
 use breakeven_runtime::gc::{DISPLAY_LEN, Kind, Shape};
-use breakeven_runtime::{FuncRecord, Instance, Trap, helpers};
+use breakeven_runtime::helpers::Helper;
+use breakeven_runtime::{FuncRecord, Instance, Trap};
 
 use super::Codegen;
 use crate::x64::op::ext;
@@ -94,15 +96,16 @@ impl Codegen<'_> {
                 },
             )
         };
-        self.asm.alu_imm(Alu::Cmp, false, found, id.0 as i32);
+        let expected = Symbol::type_id(self.module, id);
+        self.asm.cmp_type(found, expected);
         if is_displayed || def.is_final {
             return;
         }
         self.divert(Cond::NE, done, |this| {
             this.preserving(|this| {
                 this.asm.copy(RDX, reference);
-                this.asm.mov_imm(RCX, id.0.into());
-                this.call_helper(helpers::has_type as *const ());
+                this.asm.mov_symbol(RCX, expected);
+                this.call_helper(Helper::HasType);
             });
             this.asm.alu_imm(Alu::Cmp, false, RAX, 1);
         });

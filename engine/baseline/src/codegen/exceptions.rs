@@ -7,7 +7,8 @@ use std::mem::offset_of;
 
 use breakeven_module::Catch;
 use breakeven_runtime::gc::FIRST_FIELD;
-use breakeven_runtime::{Instance, Store, Trap, helpers};
+use breakeven_runtime::helpers::Helper;
+use breakeven_runtime::{Instance, Store, Trap};
 
 use super::Codegen;
 use super::control::Kind;
@@ -82,9 +83,9 @@ impl Codegen<'_> {
 
     fn throw_rdx(&mut self) {
         self.load_instance(RDI);
-        self.aim_at_helper(helpers::throw as *const ());
+        self.aim_at_helper(Helper::Throw);
         let landing_pad = self.use_landing_pad();
-        self.emit_call(RAX.into(), landing_pad);
+        self.emit_call(landing_pad, |asm| asm.call(RAX));
     }
 
     /// Emits the landing pad of the `try_table` that has just been closed, above a height of the stack.

@@ -3,7 +3,7 @@
 //! ```text
 //! rbp + 8   the return address
 //! rbp       the caller's rbp
-//! rbp - 8   the instance
+//! rbp - 8   the instance, if anything may take it out of `r15`
 //! rbp - 12  the count of heat, if loops keep one
 //!           locals' homes and operands' slots, each given out when it is first needed
 //! rsp       the preserved registers that the function writes
@@ -31,6 +31,9 @@ const HEAT: Rm = Rm::at(RBP, -12);
 /// The largest frame that a function without calls takes unchecked, from the room below the guest's limit.
 const UNCHECKED_BYTES: u32 = 4096;
 
+/// A loop that uses more locals than this, and makes no call, is worth the instance's register.
+const CROWD: u32 = 9;
+
 /// What is known of the frame so far, and the registers with a fixed use.
 pub struct Frame {
     /// The bytes given out below `rbp`.
@@ -39,13 +42,17 @@ pub struct Frame {
     pub memory: Option<Reg>,
     /// Whether that memory has no guard pages, so that its address may change during a call.
     pub memory_moves: bool,
-    /// The register with the instance, if the code needs that often.
-    instance: Option<Reg>,
+    /// Whether `r15` holds other values between calls, because the function is short of registers.
+    lends_instance: bool,
+    /// Whether the instance has to be in the frame.
+    saves_instance: bool,
     /// Where loops count heat, if they do.
     pub heat: Option<Rm>,
     pub epilogue: Label,
     /// An epilogue that ends by jumping to `rax`, if anything needs one.
     tail_epilogue: Option<Label>,
+    /// The epilogues that end by jumping to a defined function.
+    tail_calls: Vec<(Label, u32)>,
     /// Where a loop goes to leave for a higher tier, if any may.
     pub osr_exit: Option<Label>,
 }
@@ -58,25 +65,27 @@ impl Frame {
             || engine.settings.fuel
             || engine.settings.epochs && !scan.loops.is_empty()
             || scan.uses_memory && memories.len() > 1;
+        let is_crowded =
+            (scan.loops.iter()).any(|each| !each.has_calls && each.used.count_ones() > CROWD);
+        let lends_instance = is_crowded && !needs_instance;
         let counts_heat = options.count_heat && !scan.loops.is_empty();
         Self {
             bytes: if counts_heat { 12 } else { 8 },
             heat: counts_heat.then_some(HEAT),
-            memory: scan
-                .uses_memory
-                .then_some(if scan.has_calls { RBX } else { RSI }),
+            memory: scan.uses_memory.then_some(R11),
             memory_moves,
-            instance: needs_instance.then_some(R15),
+            lends_instance,
+            saves_instance: lends_instance,
             epilogue: asm.label(),
             tail_epilogue: None,
+            tail_calls: Vec::new(),
             osr_exit: None,
         }
     }
 
     /// The registers with a fixed use.
     pub fn fixed(&self) -> RegSet {
-        let set = |reg: Option<Reg>| reg.map_or(RegSet::EMPTY, Reg::set);
-        set(self.memory) | set(self.instance)
+        self.memory.map_or(RegSet::EMPTY, Reg::set) | R15.set().when(!self.lends_instance)
     }
 
     /// The offset from `rbp` of room for a value.
@@ -89,14 +98,20 @@ impl Frame {
 /// The register for an argument, by the index that a [`Locator`] gave it, unless it overflows.
 pub fn argument_reg(index: usize) -> Option<Reg> {
     match index.checked_sub(INT_ARGS) {
-        None => Some([RDX, RCX, R8, R9][index]),
+        None => Some([RDI, RSI, RDX, RCX, R8, R9][index]),
         Some(vector) => (vector < VECTOR_ARGS).then(|| Reg(XMM0.0 + vector as u8)),
     }
 }
 
 /// The same for a result.
 pub fn result_reg(index: usize) -> Option<Reg> {
-    argument_reg(index).map(|reg| if reg.is_vector() { reg } else { RAX })
+    argument_reg(index).map(|reg| {
+        if reg.is_vector() {
+            reg
+        } else {
+            [RAX, RCX][index]
+        }
+    })
 }
 
 /// Where a value overflows to, given the store in `rax`.
@@ -108,20 +123,23 @@ impl Codegen<'_> {
     /// A register with the instance in it: its own, or else `scratch`.
     #[inline]
     pub(super) fn instance(&mut self, scratch: Reg) -> Reg {
-        self.frame.instance.unwrap_or_else(|| {
-            self.asm.mov(true, scratch, INSTANCE);
-            scratch
-        })
+        if !self.frame.lends_instance {
+            return R15;
+        }
+        self.asm.mov(true, scratch, INSTANCE);
+        scratch
     }
 
     /// A register with the instance in it: its own, or else a new one.
     pub(super) fn instance_in_temp(&mut self) -> Reg {
-        self.frame.instance.unwrap_or_else(|| {
-            let temp = self.temp(Ty::I64);
-            self.instance(temp)
-        })
+        if !self.frame.lends_instance {
+            return R15;
+        }
+        let temp = self.temp(Ty::I64);
+        self.instance(temp)
     }
 
+    #[inline]
     pub(super) fn load_instance(&mut self, to: Reg) {
         let instance = self.instance(to);
         self.asm.copy(to, instance);
@@ -137,11 +155,9 @@ impl Codegen<'_> {
         self.load_from_instance(to, offset_of!(Instance, store));
     }
 
-    /// Loads the registers with a fixed use, given the instance.
-    pub(super) fn load_fixed(&mut self, instance: Reg) {
-        if let Some(reg) = self.frame.instance {
-            self.asm.copy(reg, instance);
-        }
+    /// Loads the memory's address, which no call preserves, given the instance.
+    #[inline]
+    pub(super) fn load_memory_by(&mut self, instance: Reg) {
         if let Some(reg) = self.frame.memory {
             self.asm.mov(
                 true,
@@ -151,26 +167,24 @@ impl Codegen<'_> {
         }
     }
 
-    /// The same, when no register can be trusted.
-    pub(super) fn reload_fixed(&mut self) {
-        self.asm.mov(true, RAX, INSTANCE);
-        self.load_fixed(RAX);
-    }
-
-    /// The same, after a call.
-    #[inline]
-    pub(super) fn refresh_fixed(&mut self) {
-        if let Some(reg) = self.frame.memory
-            && (self.frame.memory_moves || !RegSet::PRESERVED.has(reg))
-        {
+    /// The same, wherever the instance is.
+    pub(super) fn load_memory(&mut self) {
+        if let Some(reg) = self.frame.memory {
             self.load_from_instance(reg, Layout::MEMORIES + View::BASE);
         }
+    }
+
+    /// Loads the registers with a fixed use, when no register can be trusted.
+    pub(super) fn reload_fixed(&mut self) {
+        self.frame.saves_instance = true;
+        self.asm.mov(true, R15, INSTANCE);
+        self.load_memory_by(R15);
     }
 
     /// Emits what follows the prologue, and opens the body's block.
     pub(super) fn enter_function(&mut self) {
         self.charge_entry_heat();
-        self.load_fixed(RDI);
+        self.load_memory_by(R15);
         self.receive_arguments();
         for local in self.facts.num_params..self.facts.num_locals {
             if self.is_read_on_entry(local as u16) {
@@ -205,13 +219,10 @@ impl Codegen<'_> {
             let Some(arrival) = argument_reg(index) else {
                 if !std::mem::replace(&mut has_store, true) {
                     self.asm
-                        .mov(true, RAX, Rm::field(RDI, offset_of!(Instance, store)));
+                        .mov(true, RAX, Rm::field(R15, offset_of!(Instance, store)));
                 }
                 // The store has to stay in `rax`, and no argument arrives in `r10`.
-                let (via, home) = (
-                    if ty.is_vector() { XMM15 } else { Reg(10) },
-                    self.home(local),
-                );
+                let (via, home) = (if ty.is_vector() { XMM15 } else { R10 }, self.home(local));
                 self.asm.load(ty.bytes(), via, overflow(index));
                 self.asm.store(ty.bytes(), home, via);
                 continue;
@@ -257,7 +268,7 @@ impl Codegen<'_> {
                 if height == end { extra } else { place(index) },
                 value.loc(),
             ) {
-                (Some(to), Loc::Reg(from)) if to != RAX => shuffle.add(to, from),
+                (Some(to), Loc::Reg(from)) => shuffle.add(to, from),
                 (Some(to), _) => {
                     loads |= to.set();
                     heights[to.index()] = height as u32;
@@ -279,7 +290,7 @@ impl Codegen<'_> {
                 }
             }
         }
-        // Only a result goes to `rax`, and then the shuffle writes no general register.
+        // Only a result goes to `rax`, and two results make no cycle that the shuffle would need it for.
         shuffle.emit(&mut self.asm);
         for to in loads.iter() {
             self.load(to, self.stack[heights[to.index()] as usize]);
@@ -305,6 +316,13 @@ impl Codegen<'_> {
         self.asm.jump(label);
     }
 
+    /// Removes the frame and jumps to a defined function.
+    pub(super) fn leave_for_func(&mut self, func: u32) {
+        let label = self.asm.label();
+        self.frame.tail_calls.push((label, func));
+        self.asm.jump(label);
+    }
+
     /// Emits the epilogues and prologues. Returns the frame's size, and the entry into a loop.
     pub(super) fn finish_frame(&mut self) -> Result<(u32, Option<Label>), Declined> {
         // An exception restores no register.
@@ -314,7 +332,10 @@ impl Codegen<'_> {
             self.regs.written
         };
         let saved = written & RegSet::PRESERVED;
-        let total = (self.frame.bytes + 8 * saved.len()).next_multiple_of(16);
+        let saves_instance = self.frame.saves_instance;
+        let is_empty = self.frame.bytes == 8 && !saves_instance;
+        let total =
+            (if is_empty { 0 } else { self.frame.bytes } + 8 * saved.len()).next_multiple_of(16);
         if total as usize > MAX_FRAME_BYTES {
             return Err(Declined::Limit("its frame would be too large".into()));
         }
@@ -325,6 +346,9 @@ impl Codegen<'_> {
             asm.leave();
         };
         self.asm.bind(self.frame.epilogue);
+        if written.has(R15) {
+            self.load_instance(R15);
+        }
         epilogue(&mut self.asm);
         self.asm.ret();
         self.emit_osr_exit();
@@ -332,6 +356,12 @@ impl Codegen<'_> {
             self.asm.bind(label);
             epilogue(&mut self.asm);
             self.asm.jump_to(RAX);
+        }
+
+        for &(label, func) in &self.frame.tail_calls {
+            self.asm.bind(label);
+            epilogue(&mut self.asm);
+            self.asm.jump_to_func(func);
         }
 
         let is_checked = self.scan.has_calls || total > UNCHECKED_BYTES;
@@ -342,8 +372,14 @@ impl Codegen<'_> {
         let prologue = |asm: &mut Assembler| {
             asm.push(RBP);
             asm.copy(RBP, RSP);
-            asm.push(RDI);
-            asm.alu_imm(Alu::Sub, true, RSP, (total - 8 - 8 * saved.len()) as i32);
+            if saves_instance {
+                asm.push(R15);
+            }
+            match total - 8 * (saved.len() + u32::from(saves_instance)) {
+                0 => {}
+                8 => asm.push(RAX),
+                bytes => asm.alu_imm(Alu::Sub, true, RSP, bytes as i32),
+            }
             saved.iter().for_each(|reg| asm.push(reg));
             if let Some(overflow) = overflow {
                 asm.test_imm(false, RSP, STACK_BIT as i32);

@@ -2,7 +2,9 @@
 
 use std::mem::offset_of;
 
-use breakeven_runtime::{Store, helpers};
+use breakeven_runtime::Store;
+use breakeven_runtime::code::Symbol;
+use breakeven_runtime::helpers::Helper;
 
 use super::Codegen;
 use super::value::Ty;
@@ -58,7 +60,7 @@ impl Codegen<'_> {
         };
         let back = self.asm.label();
         let due = self.cold(|this| {
-            this.preserving(|this| this.call_helper(helpers::poll as *const ()));
+            this.preserving(|this| this.call_helper(Helper::Poll));
             this.asm.jump(back);
         });
         self.load_store(store);
@@ -68,7 +70,7 @@ impl Codegen<'_> {
             self.asm.jump_if(Cond::LESS, due);
         }
         if engine.settings.epochs {
-            self.asm.mov_imm(RAX, engine.epoch.as_ptr() as u64);
+            self.asm.mov_symbol(RAX, Symbol::Epoch);
             self.asm.mov(true, RAX, Rm::at(RAX, 0));
             self.asm.alu(
                 Alu::Cmp,

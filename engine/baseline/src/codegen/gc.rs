@@ -3,9 +3,11 @@
 use std::mem::offset_of;
 
 use breakeven_module::StorageType;
+use breakeven_runtime::code::Symbol;
 use breakeven_runtime::gc::{FIRST_FIELD, Field, Shape};
+use breakeven_runtime::helpers::Helper;
 use breakeven_runtime::meter::SHORT_BYTES;
-use breakeven_runtime::{Instance, Store, Trap, helpers};
+use breakeven_runtime::{Instance, Store, Trap};
 
 use super::Codegen;
 use super::value::{Loc, Ty, Value};
@@ -44,8 +46,9 @@ impl Codegen<'_> {
     fn allocate_slowly(&mut self, object: Reg, shape: &Shape, len: Value) {
         self.preserving(|this| {
             this.load(RCX, len);
-            this.asm.mov_imm(RDX, std::ptr::from_ref(shape) as u64);
-            this.call_helper(helpers::allocate as *const ());
+            this.asm
+                .mov_symbol(RDX, Symbol::shape(this.module, shape.id));
+            this.call_helper(Helper::Allocate);
         });
         self.asm.mov(false, object, RAX);
     }
@@ -64,7 +67,8 @@ impl Codegen<'_> {
     fn write_shape(&mut self, object: Reg, temp: Reg, shape: &Shape) {
         self.load_from_instance(RAX, offset_of!(Instance, heap_base));
         self.asm.alu(Alu::Add, true, RAX, object);
-        self.asm.mov_imm(temp, std::ptr::from_ref(shape) as u64);
+        self.asm
+            .mov_symbol(temp, Symbol::shape(self.module, shape.id));
         self.asm.store(8, Rm::at(RAX, 0), temp);
     }
 

@@ -171,6 +171,7 @@ pub fn compile<'b>(
     let layout = buffers.asm.finish(&mut info);
     Ok(Compiled {
         code: buffers.asm.code(&layout),
+        fixups: buffers.asm.fixups(),
         info,
         entry: Some(layout.entry()),
         loop_entry: loop_entry.map(|label| buffers.asm.offset(&layout, label)),

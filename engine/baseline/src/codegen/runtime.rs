@@ -3,8 +3,9 @@
 use std::mem::offset_of;
 
 use breakeven_module::Op;
-use breakeven_runtime::code::NO_LINK;
-use breakeven_runtime::{Store, helpers};
+use breakeven_runtime::Store;
+use breakeven_runtime::code::{NO_LINK, Symbol};
+use breakeven_runtime::helpers::Helper;
 
 use super::Codegen;
 use super::value::{Loc, Ty};
@@ -47,11 +48,15 @@ impl Codegen<'_> {
         });
     }
 
-    /// Emits a call to an address, with its site, and its safepoint if it has roots or a handler.
+    /// Emits a call, with its site, and its safepoint if it has roots or a handler.
     #[inline]
-    pub(super) fn emit_call(&mut self, target: Rm, landing_pad: Option<Label>) {
+    pub(super) fn emit_call(
+        &mut self,
+        landing_pad: Option<Label>,
+        call: impl FnOnce(&mut Assembler),
+    ) {
         self.asm.site(self.position, None);
-        self.asm.call(target);
+        call(&mut self.asm);
         let roots = if self.facts.flags.has_traced_refs() {
             self.frame_roots()
         } else {
@@ -60,28 +65,28 @@ impl Codegen<'_> {
         if roots != NO_LINK || landing_pad.is_some() {
             self.asm.safepoint(roots, landing_pad);
         }
-        self.refresh_fixed();
     }
 
     /// Loads the operands of the stub that calls a helper: `rsi` and its own address, in `rax`.
-    pub(super) fn aim_at_helper(&mut self, helper: *const ()) {
-        self.asm.mov_imm(RSI, helper as u64);
-        self.asm
-            .mov_imm(RAX, helpers::helper_stub as *const () as u64);
+    pub(super) fn aim_at_helper(&mut self, helper: Helper) {
+        self.asm.mov_symbol(RSI, Symbol::Helper(helper));
+        self.asm.mov_symbol(RAX, Symbol::HelperStub);
     }
 
-    /// Calls a helper that neither collects nor throws, given the instance in `rdi`, and its arguments.
-    pub(super) fn enter_helper(&mut self, helper: *const ()) {
+    /// Calls a helper that neither collects nor throws, given its arguments.
+    pub(super) fn enter_helper(&mut self, helper: Helper) {
+        self.load_instance(RDI);
         self.aim_at_helper(helper);
         self.asm.site(self.position, None);
         self.asm.call(RAX);
     }
 
     /// Calls a helper that does not throw, whose arguments are in `rdx`, `rcx` and `r8`.
-    pub(super) fn call_helper(&mut self, helper: *const ()) {
+    pub(super) fn call_helper(&mut self, helper: Helper) {
         self.load_instance(RDI);
         self.aim_at_helper(helper);
-        self.emit_call(RAX.into(), None);
+        self.emit_call(None, |asm| asm.call(RAX));
+        self.load_memory();
     }
 
     /// Emits `call` with some registers kept below the frame meanwhile.
@@ -153,6 +158,6 @@ impl Codegen<'_> {
         for (reg, argument) in [(RDX, op as u64), (RCX, immediates[0]), (R8, immediates[1])] {
             self.asm.mov_imm(reg, argument);
         }
-        self.call_helper(helpers::perform as *const ());
+        self.call_helper(Helper::Perform);
     }
 }

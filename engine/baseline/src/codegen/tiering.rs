@@ -7,8 +7,10 @@
 use std::mem::offset_of;
 
 use breakeven_runtime::abi::Locator;
+use breakeven_runtime::code::Symbol;
+use breakeven_runtime::helpers::Helper;
 use breakeven_runtime::tiering::heat;
-use breakeven_runtime::{Slot, Store, helpers};
+use breakeven_runtime::{Slot, Store};
 
 use super::Codegen;
 use super::frame::argument_reg;
@@ -21,14 +23,14 @@ const BUDGET: usize = offset_of!(Slot, baseline_budget);
 /// A loop above more operands than this does not leave for a higher tier, which keeps code linear in size.
 const MAX_OSR_OPERANDS: usize = 32;
 
-/// Where the value with an index lies in the buffer for on-stack replacement, whose address is in `rdx`.
+/// Where the value with an index lies in the buffer for on-stack replacement, whose address is in `rdi`.
 fn osr_value(index: usize) -> Rm {
-    Rm::field(RDX, 16 * index)
+    Rm::field(RDI, 16 * index)
 }
 
 impl Codegen<'_> {
-    fn slot_address(&self) -> u64 {
-        std::ptr::from_ref(self.module.slot(self.func)) as u64
+    fn load_slot(&mut self, to: Reg) {
+        self.asm.mov_symbol(to, Symbol::Slot(self.func));
     }
 
     /// Charges the slot for a call, while the arguments are where they arrived.
@@ -36,29 +38,30 @@ impl Codegen<'_> {
         if !self.options.count_heat {
             return;
         }
+        self.load_slot(RAX);
         if self.options.osr && !self.scan.loops.is_empty() {
-            self.asm.store_imm(1, Rm::field(RSI, Slot::CALLED_AGAIN), 1);
+            self.asm.store_imm(1, Rm::field(RAX, Slot::CALLED_AGAIN), 1);
         }
         let span = self.info.body(self.func).span;
         self.asm.alu_imm(
             Alu::Sub,
             false,
-            Rm::field(RSI, BUDGET),
+            Rm::field(RAX, BUDGET),
             heat(span.end - span.start),
         );
         let mut locator = Locator::params();
         let params = self.locals[..self.facts.num_params as usize].iter();
         let arguments =
             params.filter_map(|local| argument_reg(locator.next_of_class(local.ty.is_vector())));
-        let saved = arguments.fold(RDI.set() | RSI.set(), |set, reg| set | reg.set());
+        let saved = arguments.fold(RAX.set(), |set, reg| set | reg.set());
         self.rarely(Cond::SIGN, |this| {
             this.pushing(saved, |this| {
-                this.asm.copy(RDX, RSI);
+                this.asm.copy(RDX, RAX);
                 this.asm.alu(Alu::Xor, false, RCX, RCX);
-                this.enter_helper(helpers::hot as *const ());
+                this.enter_helper(Helper::Hot);
             })
         });
-        self.start_counting(RSI);
+        self.start_counting(RAX);
     }
 
     /// Starts the frame's count, if it has one, given the slot in a register that is then overwritten.
@@ -78,7 +81,7 @@ impl Codegen<'_> {
         let body = self.asm.label();
         let report = self.cold(|this| {
             this.asm.alu_imm(Alu::Add, false, count, LOAN);
-            this.asm.mov_imm(RAX, this.slot_address());
+            this.load_slot(RAX);
             this.asm
                 .alu_imm(Alu::Sub, false, Rm::field(RAX, BUDGET), LOAN);
             this.asm.jump_if(!Cond::SIGN, body);
@@ -86,8 +89,8 @@ impl Codegen<'_> {
                 this.asm.copy(RDX, RAX);
                 this.asm
                     .mov_imm(RCX, if may_leave { this.position.into() } else { 0 });
-                this.call_helper(helpers::hot as *const ());
-                this.asm.mov_imm(RCX, this.slot_address());
+                this.call_helper(Helper::Hot);
+                this.load_slot(RCX);
                 this.start_counting(RCX);
             });
             if !may_leave {
@@ -110,9 +113,9 @@ impl Codegen<'_> {
     }
 
     fn load_osr_values(&mut self) {
-        self.load_store(RDX);
+        self.load_store(RDI);
         self.asm
-            .mov(true, RDX, Rm::field(RDX, offset_of!(Store, osr_values)));
+            .mov(true, RDI, Rm::field(RDI, offset_of!(Store, osr_values)));
     }
 
     fn store_keeping_rax(&mut self, to: Rm, value: Value) {
@@ -138,16 +141,16 @@ impl Codegen<'_> {
                 };
                 this.store_keeping_rax(osr_value(index), Value::new(this.locals[index].ty, loc));
             }
-            this.load_instance(RDI);
-            this.asm.mov_imm(RSI, this.slot_address());
+            this.load_instance(R15);
             this.leave_for_rax();
         });
     }
 
     /// Emits what follows the prologue of the entry into the loop whose head has just been reached.
     pub(super) fn emit_osr_entry(&mut self, head: Label) {
-        self.start_counting(RSI);
-        self.load_fixed(RDI);
+        self.load_slot(RAX);
+        self.start_counting(RAX);
+        self.load_memory();
         let live = self.scan.scopes[self.scope as usize - 1].future.live;
         for local in 0..self.locals.len() as u16 {
             let index = usize::from(local);

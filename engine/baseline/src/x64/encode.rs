@@ -2,6 +2,8 @@
 
 use std::hint::select_unpredictable;
 
+use breakeven_runtime::code::Symbol;
+
 use super::op::{self, ext};
 use super::{Assembler, Cond, Label, Opcode, RAX, Reg, Rm};
 
@@ -185,6 +187,23 @@ impl Assembler {
         }
     }
 
+    /// `to = symbol`.
+    pub fn mov_symbol(&mut self, to: Reg, symbol: Symbol) {
+        let (opcode, rex) = (0xb8 | u64::from(to.0 & 7), u64::from(to.0 >> 3));
+        if let Symbol::Type(_) = symbol {
+            self.put_two(0x41, rex as usize, opcode, 1);
+            return self.symbol(symbol, 4);
+        }
+        self.put_two(0x48 | rex, 1, opcode, 1);
+        self.symbol(symbol, 8);
+    }
+
+    /// Compares 32 bits with a type's id.
+    pub fn cmp_type(&mut self, found: Rm, expected: Symbol) {
+        self.op(op::ALU_IMM32, Reg(Alu::Cmp as u8), found);
+        self.symbol(expected, 4);
+    }
+
     /// `to = to alu from`.
     #[inline]
     pub fn alu(&mut self, alu: Alu, wide: bool, to: Reg, from: impl Into<Rm>) {
@@ -279,6 +298,17 @@ impl Assembler {
 
     pub fn call(&mut self, target: impl Into<Rm>) {
         self.op(op::INDIRECT, ext::CALL, target);
+    }
+
+    /// Calls a defined function.
+    #[inline]
+    pub fn call_func(&mut self, func: u32) {
+        self.branch_to_func(0xe8, func);
+    }
+
+    /// Jumps to a defined function.
+    pub fn jump_to_func(&mut self, func: u32) {
+        self.branch_to_func(0xe9, func);
     }
 
     pub fn jump_to(&mut self, target: impl Into<Rm>) {

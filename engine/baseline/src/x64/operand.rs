@@ -11,13 +11,15 @@ pub struct Reg(pub u8);
 pub const RAX: Reg = Reg(0);
 pub const RCX: Reg = Reg(1);
 pub const RDX: Reg = Reg(2);
-pub const RBX: Reg = Reg(3);
+
 pub const RSP: Reg = Reg(4);
 pub const RBP: Reg = Reg(5);
 pub const RSI: Reg = Reg(6);
 pub const RDI: Reg = Reg(7);
 pub const R8: Reg = Reg(8);
 pub const R9: Reg = Reg(9);
+pub const R10: Reg = Reg(10);
+pub const R11: Reg = Reg(11);
 pub const R15: Reg = Reg(15);
 pub const XMM0: Reg = Reg(16);
 pub const XMM15: Reg = Reg(31);
@@ -49,8 +51,8 @@ impl RegSet {
     pub const EMPTY: Self = Self(0);
     pub const GENERAL: Self = Self(0xffff);
     pub const VECTOR: Self = Self(0xffff_0000);
-    /// Those that a callee preserves: `rbx`, and `r12` to `r15`.
-    pub const PRESERVED: Self = Self(0xf008);
+    /// Those that a callee preserves: `rbx`, and `r12` to `r14`.
+    pub const PRESERVED: Self = Self(0x7008);
 
     #[inline]
     pub const fn has(self, reg: Reg) -> bool {

@@ -14,7 +14,7 @@ fn assert_linear(body: impl Fn(usize) -> String) {
             "i32 ".repeat(size),
             body(size)
         );
-        compile(&text, "on", COUNTING).unwrap().0.len()
+        compile(&text, "on", COUNTING).unwrap().bytes.len()
     });
     // Eight times the size, and up to twice that for longer offsets. A square would be 64 times.
     assert!(
@@ -70,7 +70,7 @@ fn a_function_that_would_swell_is_declined() {
     let branches = "local.get 0 br_if 0 ".repeat(200);
     let text = format!("(func (param i32) {results} local.get 0 call 0 {branches})");
     assert_eq!(
-        compile(&text, "on", COUNTING).unwrap_err().0,
+        compile(&text, "on", COUNTING).unwrap_err().reason(),
         "its code would be too large"
     );
 }

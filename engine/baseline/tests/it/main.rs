@@ -5,7 +5,7 @@ mod snapshots;
 
 use breakeven_baseline::{Compiler, Options};
 use breakeven_module::{Gates, ModuleInfo, Proposals};
-use breakeven_runtime::code::Declined;
+use breakeven_runtime::code::{Declined, Fixup};
 use breakeven_runtime::{Engine, Module, Settings};
 
 const PINNED: Options = Options {
@@ -20,8 +20,16 @@ const COUNTING: Options = Options {
     ..PINNED
 };
 
-/// The code of a module's first function, and the offset of its entry.
-fn compile(text: &str, guard_pages: &str, options: Options) -> Result<(Vec<u8>, usize), Declined> {
+/// A function's code.
+#[derive(Debug)]
+struct Code {
+    bytes: Vec<u8>,
+    fixups: Vec<Fixup>,
+    entry: usize,
+}
+
+/// Compiles a module's first function.
+fn compile(text: &str, guard_pages: &str, options: Options) -> Result<Code, Declined> {
     let mut gates = Gates::default().with_proposals(Proposals::ALL);
     gates.set("guard-pages", guard_pages).unwrap();
     let engine = Engine::new(
@@ -34,5 +42,9 @@ fn compile(text: &str, guard_pages: &str, options: Options) -> Result<(Vec<u8>, 
     let info = ModuleInfo::decode(wat::parse_str(text).unwrap(), &engine.types, &gates).unwrap();
     let (module, mut compiler) = (Module::new(engine, info, None), Compiler::default());
     let compiled = compiler.compile(&module, 0, options, None)?;
-    Ok((compiled.code.to_vec(), compiled.entry.unwrap() as usize))
+    Ok(Code {
+        bytes: compiled.code.to_vec(),
+        fixups: compiled.fixups.to_vec(),
+        entry: compiled.entry.unwrap() as usize,
+    })
 }

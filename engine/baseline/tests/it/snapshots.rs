@@ -6,14 +6,20 @@ use std::fmt::Write;
 
 use breakeven_baseline::Options;
 use iced_x86::{
-    Decoder, Formatter, Instruction, IntelFormatter, MemorySizeOptions, Mnemonic, OpKind, Register,
+    Decoder, Formatter, Instruction, IntelFormatter, MemorySizeOptions, Mnemonic, Register,
 };
 
-use crate::{COUNTING, PINNED, compile};
+use crate::{COUNTING, Code, PINNED, compile};
 
-/// Lists the code up to its data. Addresses vary from run to run, and offsets into the runtime's
-/// structures are not the compiler's choice, so both are blanked out.
-fn disassemble(code: &[u8], entry: usize) -> String {
+/// Lists the code up to its data, with its symbols. Offsets into the runtime's structures are not the
+/// compiler's choice, so they are blanked out.
+fn disassemble(
+    Code {
+        bytes: code,
+        fixups,
+        entry,
+    }: Code,
+) -> String {
     let mut formatter = IntelFormatter::new();
     let options = formatter.options_mut();
     options.set_space_after_operand_separator(true);
@@ -30,15 +36,19 @@ fn disassemble(code: &[u8], entry: usize) -> String {
         blank_out(&mut instruction);
         write!(listing, "{:3X}  ", instruction.ip()).unwrap();
         formatter.format(&instruction, &mut listing);
+        let span = instruction.ip()..instruction.next_ip();
+        if let Some(fixup) = fixups
+            .iter()
+            .find(|fixup| span.contains(&fixup.offset.into()))
+        {
+            write!(listing, "  ; {:?}", fixup.symbol).unwrap();
+        }
         listing.push('\n');
     }
     listing
 }
 
 fn blank_out(instruction: &mut Instruction) {
-    if instruction.op1_kind() == OpKind::Immediate64 {
-        instruction.set_immediate64(0);
-    }
     let is_field = ![Register::None, Register::RBP, Register::RSP, Register::RIP]
         .contains(&instruction.memory_base());
     if is_field
@@ -51,9 +61,8 @@ fn blank_out(instruction: &mut Instruction) {
 
 #[track_caller]
 fn check(name: &str, text: &str, guard_pages: &str, options: Options) {
-    let (code, entry) = compile(text, guard_pages, options).unwrap();
-    expect_test::expect_file![format!("snapshots/{name}.txt")]
-        .assert_eq(&disassemble(&code, entry));
+    let code = compile(text, guard_pages, options).unwrap();
+    expect_test::expect_file![format!("snapshots/{name}.txt")].assert_eq(&disassemble(code));
 }
 
 const SUM: &str = "(memory 1) (func (param $at i32) (param $end i32) (result i32) (local $sum i32)

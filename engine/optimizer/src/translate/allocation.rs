@@ -2,9 +2,10 @@
 
 use std::mem::offset_of;
 
+use breakeven_runtime::Store;
 use breakeven_runtime::gc::{FIRST_FIELD, Heap, Shape};
+use breakeven_runtime::helpers::Helper;
 use breakeven_runtime::meter::SHORT_BYTES;
-use breakeven_runtime::{Store, helpers};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{BlockArg, InstBuilder, Value};
@@ -52,15 +53,15 @@ impl Translator<'_> {
         }
         self.detour(asks, allocated, &roots, |this| {
             let args = [
-                this.address_of(shape),
+                this.shape_address(shape.id),
                 len.unwrap_or_else(|| this.int(I64, 0)),
             ];
-            let object = this.call_polling(helpers::allocate as _, &args, &roots);
+            let object = this.call_polling(Helper::Allocate, &args, &roots);
             this.push(object);
         });
 
         self.set_store_field(NEXT, end);
-        let (address, header) = (self.object_address(next), self.address_of(shape));
+        let (address, header) = (self.object_address(next), self.shape_address(shape.id));
         self.write(self.field(address, 0), 8, header);
         if let Some(len) = len {
             self.write(self.field(address, FIRST_FIELD), 4, len);

@@ -1,7 +1,8 @@
 //! The instructions on a memory as a whole, or on a range of it.
 
 use breakeven_module::Op;
-use breakeven_runtime::{Trap, helpers};
+use breakeven_runtime::Trap;
+use breakeven_runtime::code::Symbol;
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
 
@@ -99,7 +100,7 @@ impl Translator<'_> {
                 self.range(to_memory, to, len),
                 self.range(from_memory, from, len),
             );
-            return self.call_c(helpers::MEMMOVE as _, [to, from, len]);
+            return self.call_c(Symbol::Memmove, [to, from, len]);
         };
         let (to, from) = (
             self.address(to_memory, to, 0, len),
@@ -122,7 +123,7 @@ impl Translator<'_> {
         let [to, byte, len] = self.pop_array();
         let Some(len) = self.unrolled_len(len) else {
             let to = self.range(memory, to, len);
-            return self.call_c(helpers::MEMSET as _, [to, byte, len]);
+            return self.call_c(Symbol::Memset, [to, byte, len]);
         };
         let to = self.address(memory, to, 0, len);
         self.prepare_write(to, len);

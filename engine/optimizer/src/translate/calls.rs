@@ -5,12 +5,13 @@ use std::mem::offset_of;
 
 use breakeven_module::{TypeId, ValType};
 use breakeven_runtime::abi::{FIRST_OVERFLOW, Locator};
-use breakeven_runtime::{FuncRecord, Slot, Store, Tier, Value as Cell};
+use breakeven_runtime::code::Symbol;
+use breakeven_runtime::{FuncRecord, Slot, Store, Value as Cell};
 
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{
-    AbiParam, BlockArg, BlockCall, ExceptionTableData, ExceptionTableItem, ExtFuncData,
-    ExternalName, FuncRef, Inst, InstBuilder, SigRef, Signature, UserExternalName, Value,
+    AbiParam, BlockArg, BlockCall, ExceptionTableData, ExceptionTableItem, ExtFuncData, FuncRef,
+    Inst, InstBuilder, SigRef, Signature, Value,
 };
 use cranelift_codegen::isa::{CallConv, TargetIsa};
 
@@ -18,7 +19,7 @@ use super::Translator;
 use super::ir::BETWEEN_CALLS;
 use super::stack::ir_type;
 
-/// The signature of the values that travel in registers, after the instance and the slot.
+/// The signature of the values that travel in registers.
 pub(super) fn signature(params: &[ValType], results: &[ValType]) -> Signature {
     let in_registers = |types: &[ValType], mut locator: Locator| -> Vec<_> {
         let types = types
@@ -27,11 +28,7 @@ pub(super) fn signature(params: &[ValType], results: &[ValType]) -> Signature {
         types.map(|&ty| AbiParam::new(ir_type(ty))).collect()
     };
     Signature {
-        params: [
-            vec![AbiParam::new(I64); 2],
-            in_registers(params, Locator::params()),
-        ]
-        .concat(),
+        params: in_registers(params, Locator::params()),
         returns: in_registers(results, Locator::results()),
         call_conv: CallConv::Tail,
     }
@@ -61,19 +58,13 @@ impl Signatures {
     }
 }
 
+/// What to call.
 #[derive(Clone, Copy)]
-enum Code {
-    At(Value),
-    /// The code being compiled.
-    This(FuncRef),
-}
-
-/// What to call, and its first two arguments.
-#[derive(Clone, Copy)]
-pub(super) struct Callee {
-    code: Code,
-    instance: Value,
-    slot: Value,
+pub(super) enum Callee {
+    /// One of the module's own functions, and whether it may come back with another instance.
+    Direct { code: FuncRef, may_switch: bool },
+    /// What a record describes.
+    Recorded { entry: Value, instance: Value },
 }
 
 fn scratch(index: usize) -> usize {
@@ -94,7 +85,7 @@ impl Translator<'_> {
                         signature(ty.params(), ty.results())
                     }
                     Prototype::Helper(count) => {
-                        signature(&vec![ValType::I64; count], &[ValType::I64])
+                        signature(&vec![ValType::I64; 2 + count], &[ValType::I64])
                     }
                     Prototype::C => Signature {
                         params: vec![AbiParam::new(I64); 3],
@@ -158,44 +149,18 @@ impl Translator<'_> {
     }
 
     fn defined_callee(&mut self, func: u32) -> Callee {
-        let (slot, instance) = (self.module.slot(func), self.places.instance);
-
-        // Optimized code is never replaced, and does not read its slot.
-        let code = if func == self.compiled_func() && self.entry.at_loop.is_none() {
-            let signature = self.declare(Prototype::Guest(self.info.funcs[func as usize].ty));
-            let name = ExternalName::User(
-                self.cursor
-                    .func
-                    .declare_imported_user_function(UserExternalName::new(0, 0)),
-            );
-            Code::This(self.cursor.func.import_function(ExtFuncData {
-                name,
-                signature,
-                colocated: true,
-                patchable: false,
-            }))
-        } else if slot.tier() == Tier::Optimized {
-            Code::At(self.address_of(slot.entry()))
-        } else {
-            let slot = self.address_of(slot);
-            return Callee {
-                code: self.code_in(slot),
-                instance,
-                slot,
-            };
-        };
-        Callee {
-            code,
-            instance,
-            slot: self.int(I64, 0),
-        }
-    }
-
-    fn code_in(&mut self, slot: Value) -> Code {
-        Code::At(
-            self.ins()
-                .load(I64, BETWEEN_CALLS, slot, Slot::ENTRY as i32),
-        )
+        // Optimized code is never replaced, so recursion needs no symbol.
+        let is_this = func == self.compiled_func() && self.entry.at_loop.is_none();
+        let name = self.name((!is_this).then_some(Symbol::Func(func)));
+        let signature = self.declare(Prototype::Guest(self.info.funcs[func as usize].ty));
+        let code = self.cursor.func.import_function(ExtFuncData {
+            name,
+            signature,
+            colocated: true,
+            patchable: false,
+        });
+        let may_switch = self.module.may_switch_instance(func);
+        Callee::Direct { code, may_switch }
     }
 
     /// The function whose record is at `base + offset`. It may be the host's.
@@ -209,11 +174,11 @@ impl Translator<'_> {
             field(offset_of!(FuncRecord, instance)),
         );
         self.set_store_field(offset_of!(Store, caller), self.places.instance);
-        Callee {
-            code: self.code_in(slot),
-            instance,
-            slot,
-        }
+        self.set_store_field(offset_of!(Store, callee.slot), slot);
+        let entry = self
+            .ins()
+            .load(I64, BETWEEN_CALLS, slot, Slot::ENTRY as i32);
+        Callee::Recorded { entry, instance }
     }
 
     pub(super) fn call_guest(&mut self, callee: Callee, id: TypeId, is_tail: bool) {
@@ -221,13 +186,18 @@ impl Translator<'_> {
             self.info.registry.func_type(id),
             self.declare(Prototype::Guest(id)),
         );
-        let mut args = vec![callee.instance, callee.slot];
+        let mut args = Vec::new();
         self.send(ty.params(), Locator::params(), &mut args);
         self.save_fuel();
+        if let Callee::Recorded { instance, .. } = callee {
+            self.ins().set_pinned_reg(instance);
+        }
         if is_tail {
-            match callee.code {
-                Code::At(address) => self.ins().return_call_indirect(signature, address, &args),
-                Code::This(func) => self.ins().return_call(func, &args),
+            match callee {
+                Callee::Recorded { entry, .. } => {
+                    self.ins().return_call_indirect(signature, entry, &args)
+                }
+                Callee::Direct { code, .. } => self.ins().return_call(code, &args),
             };
             self.is_reachable = false;
             return;
@@ -238,24 +208,37 @@ impl Translator<'_> {
         let roots = self.live_roots(self.variables.len());
         self.save_roots(&roots);
         let (call, results) = if self.handlers.is_empty() {
-            let call = match callee.code {
-                Code::At(address) => self.ins().call_indirect(signature, address, &args),
-                Code::This(func) => self.ins().call(func, &args),
+            let call = match callee {
+                Callee::Recorded { entry, .. } => self.ins().call_indirect(signature, entry, &args),
+                Callee::Direct { code, .. } => self.ins().call(code, &args),
             };
             (call, self.cursor.func.dfg.inst_results(call).to_vec())
         } else {
-            self.try_call(callee.code, signature, &args, &roots)
+            self.try_call(callee, signature, &args, &roots)
         };
         self.declare_roots(&roots, call);
+        if !matches!(
+            callee,
+            Callee::Direct {
+                may_switch: false,
+                ..
+            }
+        ) {
+            self.restore_instance();
+        }
         self.reload_roots(&roots);
         self.load_fuel();
         self.receive(ty.results(), Locator::results(), &results);
     }
 
+    fn restore_instance(&mut self) {
+        self.cursor.ins().set_pinned_reg(self.places.instance);
+    }
+
     /// A call with a landing pad, which goes to the innermost handler.
     fn try_call(
         &mut self,
-        code: Code,
+        callee: Callee,
         signature: SigRef,
         args: &[Value],
         roots: &[usize],
@@ -276,11 +259,12 @@ impl Translator<'_> {
         let table =
             dfg.exception_tables
                 .push(ExceptionTableData::new(signature, returned, [caught]));
-        let call = match code {
-            Code::At(address) => self.ins().try_call_indirect(address, args, table),
-            Code::This(func) => self.ins().try_call(func, args, table),
+        let call = match callee {
+            Callee::Recorded { entry, .. } => self.ins().try_call_indirect(entry, args, table),
+            Callee::Direct { code, .. } => self.ins().try_call(code, args, table),
         };
         self.switch_to(pad);
+        self.restore_instance();
         self.reload_roots(roots);
         self.load_fuel();
         self.propagate();

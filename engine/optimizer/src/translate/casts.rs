@@ -3,8 +3,9 @@
 use std::mem::offset_of;
 
 use breakeven_module::{HeapType, RefType, TypeId};
+use breakeven_runtime::Trap;
 use breakeven_runtime::gc::{DISPLAY_LEN, Kind, Shape};
-use breakeven_runtime::{Trap, helpers};
+use breakeven_runtime::helpers::Helper;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
@@ -76,8 +77,7 @@ impl Translator<'_> {
             }
             None if ty.is_final => {
                 let actual = self.shape_of(reference);
-                let expected =
-                    self.address_of(std::sync::Arc::as_ptr(&self.module.engine.shape(id)));
+                let expected = self.shape_address(id);
                 return self.ins().icmp(IntCC::Equal, actual, expected);
             }
             None if ty.depth() < DISPLAY_LEN => {
@@ -87,11 +87,12 @@ impl Translator<'_> {
             }
             _ => {
                 self.locate(self.offset);
-                let id = self.int(I64, id.0.into());
-                let passes = self.call_helper(helpers::has_type as _, &[reference, id], &[]);
+                let id = self.type_id(id);
+                let passes = self.call_helper(Helper::HasType, &[reference, id], &[]);
                 return self.resize(passes, I8);
             }
         };
-        self.ins().icmp_imm_u(IntCC::Equal, actual, i64::from(id.0))
+        let expected = self.type_id(id);
+        self.ins().icmp(IntCC::Equal, actual, expected)
     }
 }

@@ -60,10 +60,11 @@ impl<'a> Translator<'a> {
         for param in &out.stencil.signature.params {
             out.stencil.dfg.append_block_param(block, param.value_type);
         }
-        let instance = out.dfg.block_params(block)[0];
+
         let mut cursor = FuncCursor::new(out).at_bottom(block);
         // Locations are kept relative to the first, and one just below it would read as none.
         cursor.set_srcloc(SourceLoc::new(0));
+        let instance = cursor.ins().get_pinned_reg(I64);
         let mut this = Self {
             module,
             info,
@@ -88,6 +89,7 @@ impl<'a> Translator<'a> {
             },
             roots: Roots::default(),
             signatures: Signatures::new(isa),
+            symbol_values: Default::default(),
             inliner: Inliner::new(module, frame.func, options),
             notes: Notes::default(),
             unpaid_fuel: 0,
@@ -106,9 +108,10 @@ impl<'a> Translator<'a> {
                 this.push_typed(param, ty);
             }
         } else {
-            let registers = this.cursor.func.dfg.block_params(block)[2..].to_vec();
+            let registers = this.cursor.func.dfg.block_params(block).to_vec();
             this.receive_params(ty.params(), &registers);
         }
+        this.mark_speculative(instance);
         this.mark_speculative(this.places.first_memory);
         this.load_fuel();
         if at_loop.is_none() && info.facts(this.frame.func).flags.makes_tail_calls() {
@@ -150,7 +153,7 @@ impl<'a> Translator<'a> {
 
         self.switch_to(self.entry.block);
 
-        let cells = self.cursor.func.dfg.block_params(self.entry.block)[2];
+        let cells = self.cursor.func.dfg.block_params(self.entry.block)[0];
         for variable in live {
             let (known, offset) = (
                 self.variables[variable],

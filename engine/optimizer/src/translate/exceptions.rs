@@ -8,7 +8,8 @@ use std::mem::offset_of;
 
 use breakeven_module::{Catch, HeapType, RefType};
 use breakeven_runtime::gc::FIRST_FIELD;
-use breakeven_runtime::{Store, Trap, helpers};
+use breakeven_runtime::helpers::Helper;
+use breakeven_runtime::{Store, Trap};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{InstBuilder, Value};
@@ -110,7 +111,7 @@ impl Translator<'_> {
     fn raise(&mut self, exception: Value) {
         if self.handlers.is_empty() {
             self.save_fuel();
-            self.call_helper(helpers::throw as _, &[exception], &[]);
+            self.call_helper(Helper::Throw, &[exception], &[]);
             self.trap(Trap::UnreachableCodeReached);
         } else {
             self.set_store_field(EXCEPTION, exception);

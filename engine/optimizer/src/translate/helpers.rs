@@ -3,8 +3,10 @@
 use std::mem::offset_of;
 
 use breakeven_module::Op;
+use breakeven_runtime::code::Symbol;
+use breakeven_runtime::helpers::Helper;
 use breakeven_runtime::meter::{SHORT_BYTES, may_poll};
-use breakeven_runtime::{MAX_OPERANDS, Store, helpers};
+use breakeven_runtime::{MAX_OPERANDS, Store};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64, I64X2};
 use cranelift_codegen::ir::{InstBuilder, Value};
@@ -14,17 +16,17 @@ use super::calls::Prototype;
 use super::stack::V128;
 
 impl Translator<'_> {
-    /// Calls one of [`helpers`], with the roots that it may move. Nothing here catches what it throws.
+    /// Calls a helper, with the roots that it may move. Nothing here catches what it throws.
     pub(super) fn call_helper(
         &mut self,
-        helper: *const (),
+        helper: Helper,
         own_args: &[Value],
         roots: &[usize],
     ) -> Value {
-        let mut args = vec![self.places.instance, self.address_of(helper)];
+        let mut args = vec![self.places.instance, self.symbol(Symbol::Helper(helper))];
         args.extend(own_args.iter().map(|&arg| self.resize(arg, I64)));
         let signature = self.declare(Prototype::Helper(own_args.len()));
-        let stub = self.address_of(helpers::helper_stub as *const ());
+        let stub = self.symbol(Symbol::HelperStub);
         self.save_roots(roots);
         let call = self.ins().call_indirect(signature, stub, &args);
         self.declare_roots(roots, call);
@@ -35,7 +37,7 @@ impl Translator<'_> {
     /// The same, for a helper that may take fuel.
     pub(super) fn call_polling(
         &mut self,
-        helper: *const (),
+        helper: Helper,
         own_args: &[Value],
         roots: &[usize],
     ) -> Value {
@@ -73,8 +75,8 @@ impl Translator<'_> {
     }
 
     /// Calls `memmove` or `memset`.
-    pub(super) fn call_c(&mut self, function: *const (), args: [Value; 3]) {
-        let (signature, address) = (self.declare(Prototype::C), self.address_of(function));
+    pub(super) fn call_c(&mut self, function: Symbol, args: [Value; 3]) {
+        let (signature, address) = (self.declare(Prototype::C), self.symbol(function));
         let args = args.map(|arg| self.resize(arg, I64));
         self.ins().call_indirect(signature, address, &args);
     }
@@ -105,7 +107,7 @@ impl Translator<'_> {
             Vec::new()
         };
         let args = [op as u64, immediates[0], immediates[1]].map(|bits| self.int(I64, bits));
-        self.call_polling(helpers::perform as _, &args, &roots)
+        self.call_polling(Helper::Perform, &args, &roots)
     }
 
     /// Performs an instruction whose immediates are indices, and returns the first with the result.

@@ -6,7 +6,8 @@
 use std::mem::offset_of;
 
 use breakeven_module::TypeId;
-use breakeven_runtime::{FuncRecord, Instance, Trap, helpers};
+use breakeven_runtime::helpers::Helper;
+use breakeven_runtime::{FuncRecord, Instance, Trap};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
@@ -21,17 +22,15 @@ impl Translator<'_> {
         let element = self.table_element(table, index, Trap::UndefinedElement);
         let reference = self.cursor.ins().load(I32, self.places.heap, element, 0);
         self.call_reference(reference, ty, is_tail, |this, record| {
-            let actual = this.type_in(record);
-            let differs = this
-                .ins()
-                .icmp_imm_u(IntCC::NotEqual, actual, i64::from(ty.0));
+            let (actual, expected) = (this.type_in(record), this.type_id(ty));
+            let differs = this.ins().icmp(IntCC::NotEqual, actual, expected);
             this.rarely(differs, |this| {
                 if this.info.registry.get(ty).is_final {
                     this.trap_unless(reference, Trap::IndirectCallToNull);
                     this.trap(Trap::BadSignature);
                 } else {
-                    let expected = this.int(I64, ty.0.into());
-                    this.call_helper(helpers::check_callee as _, &[reference, expected], &[]);
+                    let expected = this.type_id(ty);
+                    this.call_helper(Helper::CheckCallee, &[reference, expected], &[]);
                 }
             });
         });

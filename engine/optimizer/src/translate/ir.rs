@@ -96,11 +96,6 @@ impl Translator<'_> {
         self.ins().iconst(ty, bits as i64)
     }
 
-    /// The address of something that lives as long as the module.
-    pub(super) fn address_of<T>(&mut self, pointer: *const T) -> Value {
-        self.int(I64, pointer.expose_provenance() as u64)
-    }
-
     pub(super) fn vector_constant(&mut self, ty: Type, bytes: [u8; 16]) -> Value {
         let constant = self.cursor.func.dfg.constants.insert(bytes[..].into());
         self.ins().vconst(ty, constant)

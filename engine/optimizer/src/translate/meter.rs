@@ -2,7 +2,9 @@
 
 use std::mem::offset_of;
 
-use breakeven_runtime::{Store, helpers};
+use breakeven_runtime::Store;
+use breakeven_runtime::code::Symbol;
+use breakeven_runtime::helpers::Helper;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData};
@@ -60,7 +62,7 @@ impl Translator<'_> {
             self.ins().icmp_imm_s(IntCC::SignedLessThan, fuel, 0)
         });
         let is_late = self.module.engine.settings.epochs.then(|| {
-            let clock = self.address_of(&raw const self.module.engine.epoch);
+            let clock = self.symbol(Symbol::Epoch);
             // Atomic, so that Cranelift does not reuse an earlier reading.
             let now = self.ins().atomic_load(I64, MemFlagsData::trusted(), clock);
             let deadline = self.store_field(I64, offset_of!(Store, deadline));
@@ -71,7 +73,7 @@ impl Translator<'_> {
         let is_due = conditions.reduce(|a, b| self.ins().bor(a, b));
         let done = self.new_label(self.variables.len(), 0, roots.to_vec());
         self.detour(is_due.expect("the engine polls"), done, roots, |this| {
-            this.call_polling(helpers::poll as _, &[], roots);
+            this.call_polling(Helper::Poll, &[], roots);
         });
         self.bind(done);
     }

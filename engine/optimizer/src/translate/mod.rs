@@ -32,19 +32,21 @@ mod numeric;
 mod objects;
 mod roots;
 mod stack;
+mod symbols;
 mod vector;
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use breakeven_module::{ModuleInfo, Observer, Op, Reader, for_each_op};
 use breakeven_runtime::abi::fuel_cost;
-use breakeven_runtime::code::{Declined, Inlined, Site};
+use breakeven_runtime::code::{Declined, Inlined, Site, Symbol};
 use breakeven_runtime::ops::Floats;
 use breakeven_runtime::{Module, Trap};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{Function, Inst, InstBuilder, SourceLoc, Value};
+use cranelift_codegen::ir::{Function, GlobalValue, Inst, InstBuilder, SourceLoc, Value};
 use cranelift_codegen::isa::TargetIsa;
 
 use crate::Options;
@@ -58,6 +60,8 @@ pub const MAX_IR_SIZE: usize = 1 << 18;
 pub(crate) struct Notes {
     /// The positions in inlined functions that source locations refer to.
     pub(crate) inlined: Vec<Inlined>,
+    /// The symbol for each external name, or none for the code being compiled.
+    pub(crate) symbols: Vec<Option<Symbol>>,
     /// The loads that were emitted in case their results are needed.
     pub(crate) speculative_loads: Vec<Inst>,
     /// Whether the translation added checks and loads that may repeat each other: see [`crate`].
@@ -141,6 +145,7 @@ struct Translator<'a> {
     places: ir::Places,
     roots: roots::Roots,
     signatures: calls::Signatures,
+    symbol_values: BTreeMap<Symbol, GlobalValue>,
     inliner: inlining::Inliner,
     notes: Notes,
     /// The cost of the opcodes since the fuel variable was last brought up to date.

@@ -3,8 +3,9 @@
 use std::mem::offset_of;
 
 use breakeven_module::{FieldType, HeapType, Op, RefType};
+use breakeven_runtime::code::Symbol;
 use breakeven_runtime::gc::{FIRST_FIELD, Shape};
-use breakeven_runtime::{Instance, Trap, helpers};
+use breakeven_runtime::{Instance, Trap};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
@@ -225,6 +226,6 @@ impl<'a> Translator<'a> {
         });
         let count = self.resize(count, I64);
         let bytes = self.ins().imul_imm_u(count, i64::from(shape.element_size));
-        self.call_c(helpers::MEMMOVE as _, [to, from, bytes]);
+        self.call_c(Symbol::Memmove, [to, from, bytes]);
     }
 }

@@ -18,19 +18,19 @@ macro_rules! transfer {
 }
 macro_rules! arguments {
     ($op:literal $s:literal) => {
-        transfer!($op $s; "x4" 0, "x5" 1, "x6" 2, "x7" 3,
-            "q0" 4, "q1" 5, "q2" 6, "q3" 7, "q4" 8, "q5" 9, "q6" 10, "q7" 11)
+        transfer!($op $s; "x2" 0, "x3" 1, "x4" 2, "x5" 3, "x6" 4, "x7" 5,
+            "q0" 6, "q1" 7, "q2" 8, "q3" 9, "q4" 10, "q5" 11, "q6" 12, "q7" 13)
     };
 }
 macro_rules! results {
-    ($op:literal $s:literal) => { transfer!($op $s; "x2" 0, "q0" 4) };
+    ($op:literal $s:literal) => { transfer!($op $s; "x2" 0, "x3" 1, "q0" 6) };
 }
-/// Loads the callee's arguments from the store in `x19`, and its entry into `x16`.
+/// Loads the callee's arguments and instance from the store in `x19`, and its entry into `x16`.
 macro_rules! load_callee {
     () => {
         concat!(
             arguments!("ldr" "x19"),
-            "ldr x2, [x19, #{callee}]\n ldr x3, [x19, #{callee} + 8]\n ldr x16, [x19, #{callee} + 16]"
+            "ldr x21, [x19, #{callee}]\n ldr x16, [x19, #{callee} + 16]"
         )
     };
 }
@@ -102,80 +102,79 @@ pub(crate) unsafe extern "C" fn enter(store: *mut Store, sp: *mut u8, way_out: *
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn interpreter_stub() {
     naked_asm!(
-        open_frame!(),
-        "ldr x19, [x2]",
-        "stur x19, [x29, #-160]",
-        "sub sp, x29, #{frame}",
-        arguments!("str" "x19"),
-        exit_from_here!("3f"),
-        "mov x0, x2",
-        "mov x1, x3",
-        "mov x2, sp",
-        "ldr x16, [x19, #{interpreter}]",
-        "blr x16",
-        "b 4f",
-        // Action::Call. An exception comes back to label 3 too, with no register restored.
-        "2:",
-        load_callee!(),
-        "blr x16",
-        "3:",
-        "ldur x19, [x29, #-160]",
-        results!("str" "x19"),
-        exit_from_here!("3b"),
-        "mov x0, sp",
-        "ldr x16, [x19, #{interpreter} + 8]",
-        "blr x16",
-        "4:",
-        "cmp w0, #1",
-        "b.eq 2b",
-        "b.hi 5f",
-        // Action::Return.
-        results!("ldr" "x19"),
-        close_frame!(),
-        "ret",
-        "5:",
-        "cmp w0, #2",
-        "b.ne 6f",
-        // Action::TailCall.
-        load_callee!(),
-        close_frame!(),
-        "br x16",
-        // Action::Unwind.
-        "6:",
-        "mov x9, x19",
-        close_frame!(),
-        exit_from_caller!(),
-        "b {unwind}",
-        frame = const INTERPRETER_FRAME,
-        scratch = const SCRATCH,
-        callee = const CALLEE,
-        exit = const EXIT,
-        interpreter = const INTERPRETER,
-        unwind = sym unwind_stub,
-    )
+           open_frame!(),
+           "ldr x19, [x21]",
+           "stur x19, [x29, #-160]",
+           "sub sp, x29, #{frame}",
+           arguments!("str" "x19"),
+           exit_from_here!("3f"),
+           "mov x0, x21", "ldr x1, [x19, #{callee} + 8]", "mov x2, sp",
+           "ldr x16, [x19, #{interpreter}]",
+           "blr x16",
+           "b 4f",
+           // Action::Call. An exception comes back to label 3 too, with no register restored.
+           "2:",
+           load_callee!(),
+           "blr x16",
+           "3:",
+           "ldur x19, [x29, #-160]",
+           results!("str" "x19"),
+           exit_from_here!("3b"),
+           "mov x0, sp",
+           "ldr x16, [x19, #{interpreter} + 8]",
+           "blr x16",
+           "4:",
+           "cmp w0, #1",
+           "b.eq 2b",
+           "b.hi 5f",
+           // Action::Return.
+           results!("ldr" "x19"),
+           close_frame!(),
+           "ret",
+           "5:",
+           "cmp w0, #2",
+           "b.ne 6f",
+           // Action::TailCall.
+           load_callee!(),
+    "mov x17, x21",
+    close_frame!(),
+    "mov x21, x17",
+    "br x16",
+           // Action::Unwind.
+           "6:",
+           "mov x9, x19",
+           close_frame!(),
+           exit_from_caller!(),
+           "b {unwind}",
+           frame = const INTERPRETER_FRAME,
+           scratch = const SCRATCH,
+           callee = const CALLEE,
+           exit = const EXIT,
+           interpreter = const INTERPRETER,
+           unwind = sym unwind_stub,
+       )
 }
 
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn host_stub() {
     naked_asm!(
-        "ldr x9, [x2]",
-        arguments!("str" "x9"),
-        exit_from_caller!(),
-        "mov x0, x9",
-        "mov x1, x3",
-        "ldr x16, [x3, #{call}]",
-        "blr x16",
-        "tbz w0, #0, 2f",
-        "ldp x9, x30, [sp], #16",
-        results!("ldr" "x9"),
-        "ret",
-        "2:",
-        "b {unwind}",
-        scratch = const SCRATCH,
-        exit = const EXIT,
-        call = const HostFunc::CALL,
-        unwind = sym unwind_stub,
-    )
+            "ldr x9, [x21]", arguments!("str" "x9"),
+            exit_from_caller!(),
+            "mov x0, x9",
+            "ldr x1, [x9, #{callee} + 8]", "ldr x16, [x1, #{call}]",
+            "blr x16",
+            "tbz w0, #0, 2f",
+            "ldp x9, x30, [sp], #16",
+            results!("ldr" "x9"),
+            "ret",
+            "2:",
+            "b {unwind}",
+            scratch = const SCRATCH,
+            exit = const EXIT,
+            callee = const CALLEE,
+    call = const HostFunc::CALL,
+            unwind = sym unwind_stub,
+        )
 }
 
 /// The entry through which compiled code calls a [helper](crate::helpers).

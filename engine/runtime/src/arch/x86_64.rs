@@ -21,26 +21,26 @@ macro_rules! transfer {
 }
 macro_rules! arguments {
     ($way:ident $s:literal) => {
-        concat!(arguments!(integers $way $s), arguments!(vectors $way $s))
+        concat!(arguments!(common $way $s), arguments!(more $way $s))
     };
-    (integers $way:ident $s:literal) => {
-        transfer!($way $s; "mov" "rdx" 0, "mov" "rcx" 1, "mov" "r8" 2, "mov" "r9" 3)
+    (common $way:ident $s:literal) => {
+        transfer!($way $s; "mov" "rdi" 0, "mov" "rsi" 1, "mov" "rdx" 2, "mov" "rcx" 3)
     };
-    (vectors $way:ident $s:literal) => {
-        transfer!($way $s;
-            "movaps" "xmm0" 4, "movaps" "xmm1" 5, "movaps" "xmm2" 6, "movaps" "xmm3" 7,
-            "movaps" "xmm4" 8, "movaps" "xmm5" 9, "movaps" "xmm6" 10, "movaps" "xmm7" 11)
+    (more $way:ident $s:literal) => {
+        transfer!($way $s; "mov" "r8" 4, "mov" "r9" 5,
+            "movaps" "xmm0" 6, "movaps" "xmm1" 7, "movaps" "xmm2" 8, "movaps" "xmm3" 9,
+            "movaps" "xmm4" 10, "movaps" "xmm5" 11, "movaps" "xmm6" 12, "movaps" "xmm7" 13)
     };
 }
 macro_rules! results {
-    ($way:ident $s:literal) => { transfer!($way $s; "mov" "rax" 0, "movaps" "xmm0" 4) };
+    ($way:ident $s:literal) => { transfer!($way $s; "mov" "rax" 0, "mov" "rcx" 1, "movaps" "xmm0" 6) };
 }
-/// Loads the callee's arguments from the store in `rbx`, and its entry into `rax`.
+/// Loads the callee's arguments and instance from the store in `rbx`, and its entry into `rax`.
 macro_rules! load_callee {
     () => {
         concat!(
             arguments!(load "rbx"),
-            "mov rdi, [rbx + {callee}]\n mov rsi, [rbx + {callee} + 8]\n mov rax, [rbx + {callee} + 16]"
+            "mov r15, [rbx + {callee}]\n mov rax, [rbx + {callee} + 16]"
         )
     };
 }
@@ -90,87 +90,93 @@ pub(crate) unsafe extern "C" fn enter(store: *mut Store, sp: *mut u8, way_out: *
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn interpreter_stub() {
     naked_asm!(
-        open_frame!(),
-        "mov rbx, [rdi]",
-        "push rbx",
-        "lea rsp, [rbp - {frame}]",
-        arguments!(save "rbx"),
-        "lea rax, [rip + 3f]",
-        "mov [rbx + {exit}], rax",
-        "mov [rbx + {exit} + 8], rbp",
-        "mov rdx, rsp",
-        "call [rbx + {interpreter}]",
-        "cmp eax, 1",
-        "jne 4f",
-        // Action::Call. An exception comes back to label 3 too, with no register restored.
-        "2:",
-        load_callee!(),
-        "call rax",
-        "3:",
-        "mov rbx, [rbp - 48]",
-        results!(save "rbx"),
-        "lea rax, [rip + 3b]",
-        "mov [rbx + {exit}], rax",
-        "mov [rbx + {exit} + 8], rbp",
-        "mov rdi, rsp",
-        "call [rbx + {interpreter} + 8]",
-        "cmp eax, 1",
-        "je 2b",
-        "4:",
-        "ja 5f",
-        // Action::Return.
-        results!(load "rbx"),
-        close_frame!(),
-        "ret",
-        "5:",
-        "cmp eax, 2",
-        "jne 6f",
-        // Action::TailCall.
-        load_callee!(),
-        close_frame!(),
-        "jmp rax",
-        // Action::Unwind.
-        "6:",
-        "mov rax, rbx",
-        close_frame!(),
-        exit_from_caller!(),
-        "push rax",
-        "jmp {unwind}",
-        frame = const INTERPRETER_FRAME,
-        scratch = const SCRATCH,
-        callee = const CALLEE,
-        exit = const EXIT,
-        interpreter = const INTERPRETER,
-        unwind = sym unwind_stub,
-    )
+           open_frame!(),
+           "mov rbx, [r15]",
+           "push rbx",
+           "lea rsp, [rbp - {frame}]",
+           arguments!(save "rbx"),
+           "lea rax, [rip + 3f]",
+           "mov [rbx + {exit}], rax",
+           "mov [rbx + {exit} + 8], rbp",
+           "mov rdi, r15",
+    "mov rsi, [rbx + {callee} + 8]",
+    "mov rdx, rsp",
+           "call [rbx + {interpreter}]",
+           "cmp eax, 1",
+           "jne 4f",
+           // Action::Call. An exception comes back to label 3 too, with no register restored.
+           "2:",
+           load_callee!(),
+           "call rax",
+           "3:",
+           "mov rbx, [rbp - 48]",
+           results!(save "rbx"),
+           "lea rax, [rip + 3b]",
+           "mov [rbx + {exit}], rax",
+           "mov [rbx + {exit} + 8], rbp",
+           "mov rdi, rsp",
+           "call [rbx + {interpreter} + 8]",
+           "cmp eax, 1",
+           "je 2b",
+           "4:",
+           "ja 5f",
+           // Action::Return.
+           results!(load "rbx"),
+           close_frame!(),
+           "ret",
+           "5:",
+           "cmp eax, 2",
+           "jne 6f",
+           // Action::TailCall.
+           load_callee!(),
+    "mov r11, r15",
+    close_frame!(),
+    "mov r15, r11",
+    "jmp rax",
+           // Action::Unwind.
+           "6:",
+           "mov rax, rbx",
+           close_frame!(),
+           exit_from_caller!(),
+           "push rax",
+           "jmp {unwind}",
+           frame = const INTERPRETER_FRAME,
+           scratch = const SCRATCH,
+           callee = const CALLEE,
+           exit = const EXIT,
+           interpreter = const INTERPRETER,
+           unwind = sym unwind_stub,
+       )
 }
 
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn host_stub() {
     naked_asm!(
-        "mov rax, [rdi]",
-        arguments!(integers save "rax"),
-        "cmp byte ptr [rsi + {takes_vectors}], 0",
-        "jne 3f",
-        "2:",
-        exit_from_caller!(),
-        "push rax",
-        "mov rdi, rax",
-        "call [rsi + {call}]",
-        "test al, al",
-        "jz {unwind}",
-        "pop rdi",
-        results!(load "rdi"),
-        "ret",
-        "3:",
-        arguments!(vectors save "rax"),
-        "jmp 2b",
-        takes_vectors = const std::mem::offset_of!(HostFunc<()>, takes_vectors),
-        scratch = const SCRATCH,
-        exit = const EXIT,
-        call = const HostFunc::CALL,
-        unwind = sym unwind_stub,
-    )
+            "mov rax, [r15]",
+            arguments!(common save "rax"),
+            "mov rsi, [rax + {callee} + 8]",
+            "cmp byte ptr [rsi + {takes_more}], 0",
+            "jne 3f",
+            "2:",
+            exit_from_caller!(),
+            "push rax",
+            "mov rdi, rax",
+            "call [rsi + {call}]",
+            "test al, al",
+            "jz {unwind}",
+            "pop rdi",
+            results!(load "rdi"),
+            "ret",
+            "3:",
+            arguments!(more save "rax"),
+            "jmp 2b",
+            takes_more = const std::mem::offset_of!(HostFunc<()>, takes_more),
+    callee = const CALLEE,
+            scratch = const SCRATCH,
+            exit = const EXIT,
+            call = const HostFunc::CALL,
+            unwind = sym unwind_stub,
+        )
 }
 
 /// The entry through which compiled code calls a [helper](crate::helpers).

@@ -103,19 +103,22 @@ impl Arena {
         Ok(region)
     }
 
-    /// Changes four bytes of published code, which lie in one aligned eight, in one store. Says
-    /// whether the system allowed it.
+    /// Stores words at addresses in published code, each in one aligned eight bytes and in one store.
+    /// Any that the system refuses is left out.
     ///
     /// # Safety
     /// The bytes are this arena's, and its code is right with either value.
-    #[expect(dead_code)]
-    pub(super) unsafe fn patch(&self, address: usize, word: u32) -> bool {
-        REGIONS.lock().iter_mut().any(|Region { pages, .. }| {
-            let addresses = pages.addresses();
-            // SAFETY: as required of the caller.
-            addresses.contains(&address)
-                && unsafe { pages.patch(address - addresses.start, word) }.is_ok()
-        })
+    pub(super) unsafe fn patch(&self, words: impl Iterator<Item = (usize, u32)>) {
+        let mut regions = REGIONS.lock();
+        for (address, word) in words {
+            for Region { pages, .. } in regions.iter_mut() {
+                let addresses = pages.addresses();
+                if addresses.contains(&address) {
+                    // SAFETY: as required of the caller.
+                    let _ = unsafe { pages.patch(address - addresses.start, word) };
+                }
+            }
+        }
     }
 }
 

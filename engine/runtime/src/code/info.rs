@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::Fixup;
 use crate::Trap;
 
 /// Ends a list of [`RootLink`]s.
@@ -12,6 +13,8 @@ pub const NO_LINK: u32 = u32::MAX;
 pub struct Compiled<'a> {
     /// The code, in the compiler's buffer.
     pub code: &'a [u8],
+    /// What it refers to outside itself.
+    pub fixups: &'a [Fixup],
     /// Its tables.
     pub info: CodeInfo,
     /// The offset of the function's entry. Code compiled only to enter a loop has none.

@@ -1,23 +1,28 @@
 //! Compiled functions: where their code lives, and what the runtime knows about it.
 //!
-//! A compiler hands [`Module::publish`](crate::Module::publish) position-independent bytes and their
-//! [`CodeInfo`]. It may embed the addresses of whatever lives as long as the module: its slots and
-//! shapes, the engine's epoch, stubs and helpers.
+//! A compiler hands [`Module::publish`](crate::Module::publish) position-independent bytes, their
+//! [`Fixup`]s and their [`CodeInfo`]. None of the three depends on the process that made them.
 
 mod arena;
+mod branch;
 mod free_list;
 mod index;
 mod info;
+mod link;
 mod reciprocal;
+mod symbol;
 
 use std::{io, ptr};
 
+pub use branch::{aim, can_repoint};
 pub(crate) use index::find;
 pub use info::{CodeInfo, Compiled, Declined, Inlined, NO_LINK, RootLink, Safepoint, Site};
 pub use reciprocal::Reciprocal;
+pub use symbol::{Fixup, Symbol};
 
 use crate::Module;
 use arena::Arena;
+use link::Linker;
 
 /// One published function.
 pub(crate) struct Function {
@@ -52,6 +57,7 @@ impl Function {
 #[derive(Default)]
 pub(crate) struct Code {
     arena: Arena,
+    linker: Linker,
     /// After the arena, which takes them out of the index when it is dropped.
     functions: Functions,
     pub(crate) bytes: usize,
@@ -62,13 +68,12 @@ impl Code {
         &mut self,
         module: &Module,
         bytes: &[u8],
+        fixups: &[Fixup],
         info: CodeInfo,
     ) -> io::Result<*const u8> {
         crate::signal::install();
-        let addresses = self.arena.append(bytes.len(), |room, _| {
-            room.copy_from_slice(bytes);
-            bytes.len()
-        })?;
+        let link = |room: &mut [u8], start| self.linker.link(module, bytes, fixups, room, start);
+        let addresses = self.arena.append(Linker::bound(bytes, fixups), link)?;
         let start = addresses.start;
         self.functions.latest = Box::into_raw(Box::new(Function {
             start,
@@ -80,6 +85,15 @@ impl Code {
         self.bytes += addresses.len();
         index::insert(addresses, self.functions.latest);
         Ok(ptr::with_exposed_provenance(start))
+    }
+
+    /// Sends the direct calls of a function to its new entry.
+    ///
+    /// # Safety
+    /// `entry` is in this module's code, and runs that function.
+    pub(crate) unsafe fn repoint(&self, func: u32, entry: *const u8) {
+        // SAFETY: the linker lists only calls of the function in this arena, which either target serves.
+        unsafe { self.arena.patch(self.linker.repointed(func, entry.addr())) };
     }
 }
 

@@ -11,7 +11,7 @@
 mod stretch;
 
 use breakeven_runtime::Trap;
-use breakeven_runtime::code::{CodeInfo, Safepoint, Site};
+use breakeven_runtime::code::{CodeInfo, Fixup, Safepoint, Site, Symbol};
 
 use super::{Cond, Rm};
 pub use stretch::Stretch;
@@ -34,7 +34,7 @@ pub struct Label(pub(super) u32);
 pub struct Skip(usize);
 
 /// Four bytes that are to hold the distance to a label, from `bias` bytes after their start.
-struct Fixup {
+struct Distance {
     place: u32,
     label: Label,
     bias: i32,
@@ -46,7 +46,7 @@ struct Section {
     bytes: Vec<u8>,
     len: u32,
     tag: u32,
-    /// Where the last short jump back starts. It has no fixup, so it cannot be moved.
+    /// Where the last short jump back starts. Its distance is not listed, so it cannot be moved.
     last_short_jump: u32,
     sites: Vec<Site>,
     /// Each with its return offset in the section, and its landing pad as a label's number plus one.
@@ -90,9 +90,12 @@ pub struct Assembler {
     other: Section,
     constants: Vec<(u128, Label)>,
     labels: Vec<u32>,
+    distances: Vec<Distance>,
+    /// Each with its place for an offset, until the function is laid out.
     fixups: Vec<Fixup>,
     traps: Vec<(Label, u32, Trap)>,
-    is_aligned: bool,
+    /// What the offsets in the hot section must keep their remainders by.
+    alignment: usize,
     /// Where the prologue starts.
     start: usize,
 }
@@ -104,9 +107,10 @@ impl Assembler {
         self.other.reset(0, COLD);
         self.constants.clear();
         self.labels.clear();
-        self.fixups.clear();
+        self.distances.clear();
         self.traps.clear();
-        self.is_aligned = false;
+        self.fixups.clear();
+        self.alignment = 1;
     }
 
     /// The bytes of code so far.
@@ -170,7 +174,7 @@ impl Assembler {
     /// Appends the distance to a label, from `bias` bytes after the start of these four.
     #[inline]
     pub fn distance_to(&mut self, label: Label, bias: i32) {
-        self.fixups.push(Fixup {
+        self.distances.push(Distance {
             place: self.place(),
             label,
             bias,
@@ -178,9 +182,28 @@ impl Assembler {
         self.put(0, 4);
     }
 
+    /// Appends `len` bytes of room for a symbol.
+    #[inline]
+    pub fn symbol(&mut self, symbol: Symbol, len: usize) {
+        let offset = self.place();
+        self.fixups.push(Fixup { offset, symbol });
+        self.put(0, len);
+    }
+
+    /// Appends a direct call or jump, in the hot section, with prefixes that do nothing but place it where
+    /// it can be [repointed](breakeven_runtime::code::can_repoint).
+    #[inline]
+    pub(super) fn branch_to_func(&mut self, opcode: u8, func: u32) {
+        const PADDING: [u8; 8] = [0, 0, 0, 0, 3, 2, 1, 0];
+        self.alignment = self.alignment.max(8);
+        let padding = usize::from(PADDING[self.current.end() % 8]);
+        self.put_two(0x2e_2e2e, padding, opcode.into(), 1);
+        self.symbol(Symbol::Func(func), 4);
+    }
+
     /// Notes that an immediate follows the distance just appended, which counts from the instruction's end.
     pub(super) fn extend_last_distance(&mut self, bytes: i32) {
-        self.fixups.last_mut().expect("a distance").bias += bytes;
+        self.distances.last_mut().expect("a distance").bias += bytes;
     }
 
     /// Jumps to a label, always or on a condition.
@@ -192,7 +215,7 @@ impl Assembler {
             return self.put(short_jump(cond) | u64::from(back as u8) << 8, 2);
         }
         let (opcode, len) = cond.map_or((0xe9, 1), |cond| (0x800f | u64::from(cond.0) << 8, 2));
-        self.fixups.push(Fixup {
+        self.distances.push(Distance {
             place: self.place() + len,
             label,
             bias: 4,
@@ -232,7 +255,7 @@ impl Assembler {
             0x80_1f0f,
             0x84_1f0f,
         ];
-        self.is_aligned = true;
+        self.alignment = ALIGNMENT;
         while !self.current.end().is_multiple_of(alignment) {
             let len = (alignment - self.current.end() % alignment).min(8);
             self.put(NOPS[len], len);
@@ -287,14 +310,14 @@ impl Assembler {
 
     /// Puts what `emit` writes in front of the hot section. It may refer to labels, but not bind any.
     pub fn prepend(&mut self, emit: impl FnOnce(&mut Self)) {
-        let (end, fixups) = (self.current.end(), self.fixups.len());
+        let (end, distances) = (self.current.end(), self.distances.len());
         emit(self);
         let prologue = end..self.current.end();
         self.start = GAP - prologue.len();
         self.current.bytes.copy_within(prologue, self.start);
         self.current.len = end as u32;
-        for fixup in &mut self.fixups[fixups..] {
-            fixup.place -= (end - self.start) as u32;
+        for distance in &mut self.distances[distances..] {
+            distance.place -= (end - self.start) as u32;
         }
     }
 
@@ -308,11 +331,7 @@ impl Assembler {
         }
         self.switch_section();
 
-        let first = if self.is_aligned {
-            self.start / ALIGNMENT * ALIGNMENT
-        } else {
-            self.start
-        };
+        let first = self.start & !(self.alignment - 1);
         let (hot, cold) = (&mut self.current, &self.other);
         let (cold_start, mut end) = (hot.end(), hot.end() + cold.end());
         if !self.constants.is_empty() {
@@ -334,12 +353,16 @@ impl Assembler {
             bytes.copy_from_slice(&bits.to_le_bytes());
         }
         hot.len = total as u32;
-        for fixup in &self.fixups {
-            let place = self.labels[fixup.label.0 as usize];
+        for distance in &self.distances {
+            let place = self.labels[distance.label.0 as usize];
             assert_ne!(place, UNBOUND, "a label that is used is bound");
-            let at = layout.index(fixup.place);
-            let distance = layout.index(place) as i32 - at as i32 - fixup.bias;
-            hot.bytes[at..at + 4].copy_from_slice(&distance.to_le_bytes());
+            let at = layout.index(distance.place);
+            let bytes = layout.index(place) as i32 - at as i32 - distance.bias;
+            hot.bytes[at..at + 4].copy_from_slice(&bytes.to_le_bytes());
+        }
+
+        for fixup in &mut self.fixups {
+            fixup.offset = layout.offset(fixup.offset);
         }
 
         info.sites.reserve_exact(hot.sites.len() + cold.sites.len());
@@ -364,6 +387,11 @@ impl Assembler {
     /// The finished code.
     pub fn code(&self, layout: &Layout) -> &[u8] {
         &self.current.bytes[layout.first..self.current.end()]
+    }
+
+    /// The finished code's fixups.
+    pub fn fixups(&self) -> &[Fixup] {
+        &self.fixups
     }
 
     /// A label's offset in the finished code.

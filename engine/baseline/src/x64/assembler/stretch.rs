@@ -1,17 +1,18 @@
 //! Repeating a stretch of code in place of a jump to it.
 
-use breakeven_runtime::code::Site;
+use breakeven_runtime::code::{Fixup, Site};
 
-use super::{Assembler, COLD, Fixup, Label};
+use super::{Assembler, COLD, Distance, Label};
 
 /// The longest stretch, in bytes.
 const LONGEST: u32 = 128;
 
-/// Some code, with its fixups and sites placed from its start.
+/// Some code, with its distances, fixups and sites placed from its start.
 ///
 /// A copy does what the original does: each of its distances leads to the same label.
 pub struct Stretch {
     bytes: Vec<u8>,
+    distances: Vec<Distance>,
     fixups: Vec<Fixup>,
     sites: Vec<Site>,
 }
@@ -24,13 +25,20 @@ impl Assembler {
         if hot.len - start > LONGEST || hot.last_short_jump >= start || has_safepoint {
             return None;
         }
+        let distances = (self.distances.iter().rev())
+            .filter(|distance| distance.place < COLD)
+            .map_while(|distance| Some(distance.at(distance.place.checked_sub(start)?)));
         let fixups = (self.fixups.iter().rev())
-            .filter(|fixup| fixup.place < COLD)
-            .map_while(|fixup| Some(fixup.at(fixup.place.checked_sub(start)?)));
+            .filter(|fixup| fixup.offset < COLD)
+            .map_while(|&Fixup { offset, symbol }| {
+                let offset = offset.checked_sub(start)?;
+                Some(Fixup { offset, symbol })
+            });
         let first_site = (hot.sites).partition_point(|site| site.code_offset() < start as usize);
         let sites = hot.sites[first_site..].iter();
         Some(Stretch {
             bytes: hot.bytes[start as usize..hot.end()].to_vec(),
+            distances: distances.collect(),
             fixups: fixups.collect(),
             sites: sites.map(|site| site.moved(-(start as i32))).collect(),
         })
@@ -39,8 +47,13 @@ impl Assembler {
     /// Appends a copy of a stretch.
     pub fn repeat(&mut self, stretch: &Stretch) {
         let (place, section) = (self.place(), &mut self.current);
-        let fixups = stretch.fixups.iter();
-        (self.fixups).extend(fixups.map(|fixup| fixup.at(place + fixup.place)));
+        let distances = stretch.distances.iter();
+        (self.distances).extend(distances.map(|distance| distance.at(place + distance.place)));
+        self.fixups
+            .extend(stretch.fixups.iter().map(|&fixup| Fixup {
+                offset: place + fixup.offset,
+                ..fixup
+            }));
         let (start, sites) = (section.len as i32, stretch.sites.iter());
         section.sites.extend(sites.map(|site| site.moved(start)));
         for chunk in stretch.bytes.chunks(16) {
@@ -50,7 +63,7 @@ impl Assembler {
     }
 }
 
-impl Fixup {
+impl Distance {
     fn at(&self, place: u32) -> Self {
         Self { place, ..*self }
     }
