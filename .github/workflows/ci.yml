@@ -24,18 +24,18 @@ jobs:
       run:
         working-directory: breakeven
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           path: breakeven
           fetch-depth: 0
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           repository: WebAssembly/testsuite
           ref: 193e551ff22663995b1ac95dc62344133669e14b
           path: shared/spec-testsuite
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component rustfmt,clippy
       - if: matrix.os == 'ubuntu-latest'
-        uses: mamba-org/setup-micromamba@v2
+        uses: mamba-org/setup-micromamba@v3
       - name: Every check
         if: matrix.os == 'ubuntu-latest'
         run: .ci/run

@@ -22,7 +22,7 @@ jobs:
       matrix:
         include:
           - os: ubuntu-latest
-          - os: ubuntu-22.04
+          - os: ubuntu-24.04
           # The baseline compiler is for x86-64, so only the interpreter's verdict applies here.
           - os: ubuntu-24.04-arm
             gates: endtable
@@ -30,18 +30,15 @@ jobs:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
+      - uses: actions/checkout@v6
         with:
           repository: WebAssembly/testsuite
           ref: 193e551ff22663995b1ac95dc62344133669e14b
           path: .cache/spec-testsuite
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - if: ${{ !matrix.gates }}
-        uses: mamba-org/setup-micromamba@v2
-      - name: Build the wider workloads
-        if: ${{ !matrix.gates }}
-        run: benches/wide/build.sh
+        uses: mamba-org/setup-micromamba@v3
       - name: Recheck
         env:
           GATES: ${{ matrix.gates }}
@@ -51,7 +48,7 @@ jobs:
           cargo lab calibrate | tee -a "$GITHUB_STEP_SUMMARY"
           cargo lab recheck "${gates[@]}" | tee -a "$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: records-${{ matrix.os }}
           path: results/scratch/
