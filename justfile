@@ -15,7 +15,7 @@ bench *args:
 # Rebuild the corpus's modules and record their expected outputs: all, or `rust`, `c`, `go` or `wat`.
 corpus *languages:
     benches/corpus/build.sh "$@"
-    benches/tools/workloads.py hash benches/corpus/manifest.toml
+    cargo lab workloads hash --corpus benches/corpus/manifest.toml
 
 # Build the other engines, and install a current Node for V8.
 peers:
@@ -26,7 +26,7 @@ peers:
 kit:
     cargo test --package breakeven-lab --test it -- --ignored
 
-# Execute the notebooks on the committed records.
+# Execute the notebooks on the committed records, and leave their pages in target/notebooks/.
 notebooks:
     cargo build --profile lab --package breakeven-lab
     BREAKEVEN_LAB="$PWD/target/lab/breakeven-lab" .ci/steps/notebooks
@@ -40,11 +40,11 @@ release-check *folder:
     engine/board/board.sh "$@"
     engine/board/board.sh "$@" --gate threads=on --gate wide-arithmetic=on --gate custom-page-sizes=on
 
-# Time decoding and dispatch with criterion.
+# Time decoding, both compilers and each tier's code with criterion.
 micro *args:
     cargo bench --package breakeven-micro --bench time -- "$@"
 
-# Count the instructions of decoding and dispatch. Needs valgrind.
+# Count the instructions of the same. Needs valgrind.
 instructions *args:
     cargo install --quiet --locked --debug --root .cache/iai iai-callgrind-runner@0.16.1
     IAI_CALLGRIND_RUNNER="$PWD/.cache/iai/bin/iai-callgrind-runner" \
@@ -52,7 +52,7 @@ instructions *args:
 
 # Time host calls, calls into the guest and instantiating beside the peers, after `just peers`.
 embed module="benches/corpus/modules/json.wasm":
-    cargo build --release --package breakeven-micro --example embed --features compilers
+    cargo build --release --package breakeven-micro --example embed
     for engine in target/release/examples/embed benches/peers/target/release/peer-wasmi benches/peers/target/release/peer-cranelift; do \
         printf '%-16s' "${engine##*/}" && "$engine" embed "$1"; \
     done
@@ -64,10 +64,10 @@ wide *parts:
 # Time each feature of WebAssembly, through the command line and the library, beside the peers, after `just peers`.
 features *args:
     benches/features/build.sh
-    cargo build --release --package breakeven-cli --bin breakeven --package breakeven-micro --example embed --features compilers
-    GATES=threads=on benches/tools/workloads.py run benches/features/manifest.toml --rounds 5 "$@" \
+    cargo build --release --package breakeven-cli --bin breakeven --package breakeven-micro --example embed
+    GATES=threads=on cargo lab workloads run --corpus benches/features/manifest.toml --sizes short,medium --rounds 5 "$@" \
         --engine 'breakeven --gate threads=on' --engine library --engine wasmi --engine winch --engine cranelift --engine v8
-    benches/tools/workloads.py run benches/features/manifest.toml fuel --rounds 5 \
+    cargo lab workloads run --corpus benches/features/manifest.toml --sizes short,medium fuel --rounds 5 \
         --fuel --engine breakeven --engine library --engine wasmi --engine winch --engine cranelift
 
 # Run the preview 1 tests in a checkout of WebAssembly/wasi-testsuite, branch prod/testsuite-base.

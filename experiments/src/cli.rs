@@ -8,8 +8,8 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    Exit, adr, audit, bench, calibrate, compare, export, flip, forecast, new, recheck, review,
-    status, threshold, verify,
+    Exit, adr, audit, bench, calibrate, compare, export, flip, forecast, init, new, recheck,
+    review, status, threshold, verify, workloads,
 };
 use crate::measure::process::Interrupted;
 use crate::project::Project;
@@ -45,6 +45,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a lab.toml, which makes this folder a project
+    Init(init::Args),
     /// Run a gate's plan, or `peers`, and write a record
     Bench(bench::Args),
     /// Compare any commands, or two revisions of the engine
@@ -93,6 +95,9 @@ enum Command {
         /// A setting whose plan has `start_from`
         setting: String,
     },
+    /// Run a manifest's workloads on any engine, or write their sizes and outputs
+    #[command(subcommand)]
+    Workloads(workloads::Action),
     /// Check that plans, records, defaults, citations and the ledger agree
     Audit,
 }
@@ -100,6 +105,7 @@ enum Command {
 fn run(cli: Cli) -> Result<Exit> {
     let project = &Project::find(cli.results, cli.suite, cli.corpus)?;
     match cli.command {
+        Command::Init(args) => init::run(&args),
         Command::Bench(args) => bench::run(project, &args),
         Command::Compare(args) => compare::run(project, &args),
         Command::New { gate } => new::run(project, &gate),
@@ -115,6 +121,7 @@ fn run(cli: Cli) -> Result<Exit> {
         Command::Export(args) => export::run(project, &args),
         Command::Verify(args) => verify::run(project, &args),
         Command::Threshold { setting } => threshold::run(project, &setting),
+        Command::Workloads(action) => workloads::run(project, &action),
         Command::Audit => audit::run(project),
     }
 }

@@ -1,57 +1,94 @@
-//! The cases that criterion times and callgrind counts. Both compilers are off in all of them.
+//! The cases that criterion times and callgrind counts.
 
 use breakeven::{Config, Engine, Instance, Module, Store, TypedFunc};
 
 /// How many times a kernel's loop runs in one call.
 pub const ROUNDS: u32 = 10_000;
 
-fn interpreter(endtable: &str) -> Engine {
-    let mut config = Config::new();
-    for (gate, value) in [
-        ("endtable", endtable),
-        ("baseline", "off"),
-        ("optimize", "off"),
-        ("parallel-validate", "off"),
-    ] {
-        config.gate(gate, value).expect("a known gate");
-    }
-    Engine::new(&config).expect("an engine")
+/// One tier, alone.
+#[derive(Clone, Copy, Debug)]
+pub enum Tier {
+    /// The interpreter as it ships, with the default `endtable`.
+    Interpreter,
+    /// The interpreter with this value of `endtable`.
+    Endtable(&'static str),
+    /// The single-pass compiler.
+    Baseline,
+    /// The optimizing compiler.
+    Optimizer,
 }
 
-/// Decoding and validating one program of the corpus, on one thread.
-pub struct Decode {
+impl Tier {
+    /// Its name in a benchmark's.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Interpreter => "interpreter",
+            Self::Endtable(value) => value,
+            Self::Baseline => "baseline",
+            Self::Optimizer => "optimizer",
+        }
+    }
+
+    fn engine(self) -> Engine {
+        let others_off = [
+            "baseline",
+            "optimize",
+            "parallel-validate",
+            "parallel-compile",
+        ];
+        let own = match self {
+            Self::Interpreter => None,
+            Self::Endtable(value) => Some(("endtable", value)),
+            Self::Baseline => Some(("baseline", "eager")),
+            Self::Optimizer => Some(("optimize", "eager")),
+        };
+        let mut config = Config::new();
+        for (gate, value) in others_off.map(|gate| (gate, "off")).into_iter().chain(own) {
+            config.gate(gate, value).expect("a known gate");
+        }
+        Engine::new(&config).expect("an engine")
+    }
+}
+
+/// Making one program of the corpus ready for a tier.
+pub struct Prepare {
     engine: Engine,
     /// The module.
     pub bytes: &'static [u8],
 }
 
-impl Decode {
-    /// Prepares to decode the corpus's `program` under a value of `endtable`.
-    pub fn new(program: &str, endtable: &str) -> Self {
+impl Prepare {
+    /// The case of the corpus's `program`.
+    pub fn new(program: &str, tier: Tier) -> Self {
         Self {
-            engine: interpreter(endtable),
+            engine: tier.engine(),
             bytes: breakeven_corpus::module(&format!("modules/{program}.wasm"))
                 .expect("a program of the corpus"),
         }
     }
 
-    /// The part that is measured.
-    pub fn run(&self) {
+    /// Decodes and validates it.
+    pub fn decode(&self) {
         Module::validate(&self.engine, self.bytes).expect("a valid module");
+    }
+
+    /// Decodes it, and compiles every function.
+    pub fn compile(&self) -> Module {
+        Module::new(&self.engine, self.bytes).expect("a valid module")
     }
 }
 
-/// Interpreting one loop of `kernels.wat`.
+/// Running one loop of `kernels.wat`.
 pub struct Dispatch {
     store: Store<()>,
     kernel: TypedFunc<u32, u32>,
 }
 
 impl Dispatch {
-    /// Instantiates the kernels under a value of `endtable`, and calls `kernel` once so that
-    /// nothing lazy is left to do.
-    pub fn new(kernel: &str, endtable: &str) -> Self {
-        let engine = interpreter(endtable);
+    /// Instantiates the kernels for a tier, and calls `kernel` once so that nothing lazy is left
+    /// to do.
+    pub fn new(kernel: &str, tier: Tier) -> Self {
+        let engine = tier.engine();
         let module = Module::new(&engine, include_str!("kernels.wat")).expect("valid kernels");
         let mut store = Store::new(&engine, ());
         let instance = Instance::new(&mut store, &module, &[]).expect("an instance");

@@ -8,6 +8,7 @@ pub mod compare;
 pub mod export;
 pub mod flip;
 pub mod forecast;
+pub mod init;
 pub mod new;
 mod outcome;
 mod peers;
@@ -17,6 +18,7 @@ mod revisions;
 pub mod status;
 pub mod threshold;
 pub mod verify;
+pub mod workloads;
 
 use std::fmt::Display;
 use std::io::{self, Write};

@@ -1,8 +1,10 @@
 //! `new`: a plan to edit.
 
 use anyhow::{Result, bail, ensure};
+use toml::Value;
 
 use super::{Exit, say};
+use crate::project::corpus::Corpus;
 use crate::project::registry::{self, GateKind};
 use crate::project::{Project, engine, plan};
 use crate::record::write_whole;
@@ -47,16 +49,21 @@ pub fn run(project: &Project, name: &str) -> Result<Exit> {
         !path.exists(),
         "{shown} exists already; edit it, and run `bench {name}`"
     );
+    let (corpus, defaults) = (Corpus::load(project)?, &project.config.defaults);
+    let workloads = Value::from(corpus.workloads_or(&[], &defaults.workloads));
+    let sizes = Value::from(corpus.sizes_or(&[], &defaults.sizes));
+    let units = Vec::from_iter(project.config.run().units());
+    let (unit, units) = (Value::from(units[0]), units.join(", "));
     write_whole(
         &path,
         format!(
             r#"question = "{question}"
 gate = "{name}"
 {values}
-hold = {{}}                  # other gates to set in every arm, such as {{ optimize = "off" }}
-workloads = ["embedded"]   # corpus names or sets
-sizes = ["short"]          # a cell is one workload at one size
-unit = "instructions"      # or block_entries, calls, or work (the workload's own size)
+hold = {{}}                  # other gates to set in every arm, as {{ NAME = "VALUE" }}
+workloads = {workloads}   # names or sets
+sizes = {sizes}          # a cell is one workload at one size
+unit = {unit}      # what the break-even counts: {units} (the workload's own size)
 margin_percent = 3         # the least gain worth having
 worst_loss_percent = 10    # the most that any one cell may lose
 # worst_memory_loss_percent = 10

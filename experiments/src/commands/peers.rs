@@ -69,7 +69,10 @@ pub fn measure(project: &Project, args: &Args, options: Options) -> Result<Recor
     }
 
     let mut peers = Vec::new();
-    for peer in (config.peer.iter()).filter(|peer| !left_out.contains(&peer.name)) {
+    for peer in config
+        .ranked_peers()
+        .filter(|peer| !left_out.contains(&peer.name))
+    {
         let name = &peer.name;
         match arm(project, peer) {
             Ok((arm, launch, hash)) => {

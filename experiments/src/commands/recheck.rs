@@ -1,5 +1,7 @@
 //! `recheck`: whether decided verdicts still hold, on this machine and this engine.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::{Context, Error, Result, ensure};
 
 use super::bench::{self, Options};
@@ -8,8 +10,8 @@ use crate::measure::machine::Lock;
 use crate::measure::process::Interrupted;
 use crate::measure::{QUICK_BLOCK_NS, roughly};
 use crate::project::board::Suite;
-use crate::project::corpus::Corpus;
-use crate::project::engine::Engine;
+use crate::project::corpus::{Corpus, Workload};
+use crate::project::engine::{self, Engine};
 use crate::project::plan::Plan;
 use crate::project::registry::{self, Gate, GateKind};
 use crate::project::{Project, TomlFile};
@@ -85,9 +87,11 @@ pub fn run(project: &Project, args: &Args) -> Result<Exit> {
 
     let mut findings = Findings::default();
     let mut reruns = Vec::new();
+    let mut builds = Builds::default();
     for gate in chosen {
-        match Rerun::of(project, gate, &gates, &corpus) {
+        match Rerun::of(project, gate, &gates, &corpus, &mut builds) {
             Ok(rerun) => reruns.push(rerun),
+            Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(why) => findings.add_unmeasured(gate, Finding::Skipped, &why),
         }
     }
@@ -145,6 +149,26 @@ fn chosen<'a>(gates: &'a [Gate], names: &[String]) -> Result<Vec<&'a Gate>> {
     names.iter().map(named).collect()
 }
 
+/// The manifests' build commands that have been run, since none is worth running twice.
+#[derive(Default)]
+struct Builds(BTreeSet<String>);
+
+impl Builds {
+    fn provide(&mut self, project: &Project, workload: &Workload) -> Result<()> {
+        if let Some(command) = &workload.manifest.build
+            && workload.module()?.is_some_and(|module| !module.is_file())
+            && self.0.insert(command.clone())
+        {
+            eprintln!(
+                "Building the workloads that come with {}: {command}",
+                workload.name
+            );
+            engine::run_build(command, &project.root, &BTreeMap::new())?;
+        }
+        Ok(())
+    }
+}
+
 /// A deciding record, and its plan as it was when the record was made.
 struct Rerun<'a> {
     gate: &'a Gate,
@@ -153,8 +177,14 @@ struct Rerun<'a> {
 }
 
 impl<'a> Rerun<'a> {
-    /// Fails unless all that the plan needs is at hand.
-    fn of(project: &Project, gate: &'a Gate, gates: &[Gate], corpus: &Corpus) -> Result<Self> {
+    /// Builds the plan's workloads, and fails unless all that it needs is then at hand.
+    fn of(
+        project: &Project,
+        gate: &'a Gate,
+        gates: &[Gate],
+        corpus: &Corpus,
+        builds: &mut Builds,
+    ) -> Result<Self> {
         let path = gate.record.as_deref().unwrap_or_default();
         let old = Record::open(&project.root.join(path))?;
         let experiment = &old.experiment;
@@ -168,6 +198,11 @@ impl<'a> Rerun<'a> {
             text: text.context("the record has no plan")?,
         };
         let read = Plan::read(&plan, project.config.run(), gates, Some(corpus))?;
+        for name in &read.workloads {
+            for workload in corpus.named(name)? {
+                builds.provide(project, workload)?;
+            }
+        }
         corpus.tasks(&read.workloads, &read.sizes)?;
         // Judged on its speed alone, an arm that was declined for its board could be accepted.
         if experiment

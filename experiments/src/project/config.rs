@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use anyhow::{Context, Result, ensure};
+use serde::de::{self, IgnoredAny};
+use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use super::TomlFile;
 use super::places::Places;
+use super::registry::{self, Gate};
 use super::template::Template;
 use crate::record::distinct;
 
@@ -22,11 +23,23 @@ const PROGRAM: [&str; 5] = ["program", "interpreter", "options", "root", "gate.N
 /// Those of a command that runs a workload.
 const WORKLOAD: [&str; 4] = ["workload", "module", "n", "args"];
 
+/// The name of a project, a peer or a gate. It becomes a key in records, and part of files' names.
+pub fn name<'de, D: Deserializer<'de>>(text: D) -> Result<String, D::Error> {
+    let name = String::deserialize(text)?;
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        let why =
+            format!("a name has only letters, digits and hyphens, so it cannot be `{name:.40}`");
+        return Err(de::Error::custom(why));
+    }
+    Ok(name)
+}
+
 /// A project's description.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
     /// What records call its program.
+    #[serde(deserialize_with = "name")]
     pub name: String,
     pub build: Option<Build>,
     pub run: Spanned<Run>,
@@ -43,6 +56,8 @@ pub struct Config {
     pub peers: Peers,
     #[serde(default)]
     pub peer: Vec<Peer>,
+    #[serde(default)]
+    pub sizing: Sizing,
     /// The file can be its own registry, which reads this.
     #[serde(default, rename = "gate")]
     _gates: IgnoredAny,
@@ -191,6 +206,8 @@ pub struct Peers {
     pub sizes: Vec<String>,
     /// Each is `PEER` or `PEER:SIZE`.
     pub leave_out: Vec<String>,
+    /// Unrelated peers, two of which settle a workload's right answer by agreeing.
+    pub references: Vec<String>,
     /// How to get the peers.
     pub hint: Option<String>,
 }
@@ -199,6 +216,7 @@ pub struct Peers {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Peer {
+    #[serde(deserialize_with = "name")]
     pub name: String,
     pub program: Places,
     pub interpreter: Option<Places>,
@@ -206,6 +224,33 @@ pub struct Peer {
     pub command: Option<Spanned<Template>>,
     /// Prints its version, for the record.
     pub version: Option<Spanned<Template>>,
+    /// Unless this is false, it takes part without being named.
+    ranked: Option<bool>,
+}
+
+/// How `workloads size` uses the peers.
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sizing {
+    /// The peer whose execution sets the small sizes.
+    pub yardstick: Option<String>,
+    /// How many times faster the peer is that stands in where that one cannot run a workload.
+    pub stand_in_speedup: f64,
+    /// The sets whose `short` is set by the yardstick too.
+    pub by_execution: Vec<String>,
+    /// The peers that are worth running at the size `long`; none means all.
+    pub long_peers: Vec<String>,
+}
+
+impl Default for Sizing {
+    fn default() -> Self {
+        Self {
+            yardstick: None,
+            stand_in_speedup: 1.0,
+            by_execution: Vec::new(),
+            long_peers: Vec::new(),
+        }
+    }
 }
 
 impl Config {
@@ -223,6 +268,32 @@ impl Config {
     /// How an arm is run.
     pub fn run(&self) -> &Run {
         self.run.get_ref()
+    }
+
+    /// The peers that take part without being named.
+    pub fn ranked_peers(&self) -> impl Iterator<Item = &Peer> {
+        self.peer.iter().filter(|peer| peer.ranked != Some(false))
+    }
+
+    /// Fails unless a run is told each of these gates, and no command names another. Arms that
+    /// were not told would all be the same.
+    pub fn check_gates(&self, gates: &[Gate]) -> Result<()> {
+        for (template, _) in self.templates() {
+            for placeholder in template.get_ref().placeholders() {
+                if let Some(name) = placeholder.strip_prefix("gate.") {
+                    registry::find(gates, name).with_context(|| format!("in {FILE}"))?;
+                }
+            }
+        }
+        let run = self.run();
+        for Gate { name, .. } in gates {
+            ensure!(
+                run.options.contains_key("gate")
+                    || run.command.get_ref().has(&format!("gate.{name}")),
+                "the program is never told {name}; in {FILE}, put {{gate.{name}}} in the command, or `gate` in [run.options]"
+            );
+        }
+        Ok(())
     }
 
     /// Each command, and the placeholders that it may have.

@@ -25,6 +25,7 @@ pub struct Workload {
     module: Option<String>,
     #[serde(default)]
     sets: Vec<String>,
+    #[serde(default)]
     sizes: BTreeMap<String, Size>,
     /// The manifest that lists it.
     #[serde(skip)]
@@ -109,15 +110,23 @@ impl Corpus {
         Ok(named)
     }
 
-    /// Each of the named workloads at each of the named sizes.
-    pub fn tasks(&self, workloads: &[String], sizes: &[String]) -> Result<Vec<Task>> {
+    /// The workloads that these names and sets stand for, each once.
+    pub fn chosen(&self, names: &[String]) -> Result<Vec<&Workload>> {
         let mut chosen: Vec<&Workload> = Vec::new();
-        for name in workloads {
+        for name in names {
             chosen.extend(self.named(name)?);
         }
         let names = distinct(chosen.iter().map(|workload| workload.name.as_str()));
+        Ok(names
+            .into_iter()
+            .filter_map(|name| self.get(name))
+            .collect())
+    }
+
+    /// Each of the named workloads at each of the named sizes.
+    pub fn tasks(&self, workloads: &[String], sizes: &[String]) -> Result<Vec<Task>> {
         let mut tasks = Vec::new();
-        for workload in names.into_iter().filter_map(|name| self.get(name)) {
+        for workload in self.chosen(workloads)? {
             let task = workload.task()?;
             for size in distinct(sizes) {
                 let (work, output) = workload.size(size)?;
@@ -131,7 +140,16 @@ impl Corpus {
 }
 
 impl Workload {
-    fn names(&self) -> impl Iterator<Item = &str> {
+    /// Each size, with its work.
+    pub fn works(&self) -> Vec<(String, i64)> {
+        let sizes = self.sizes.iter();
+        sizes
+            .map(|(name, size)| (name.clone(), size.work.into()))
+            .collect()
+    }
+
+    /// Its sets, and its own name.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
         self.sets
             .iter()
             .map(String::as_str)

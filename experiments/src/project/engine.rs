@@ -7,9 +7,9 @@ use std::path::{self, Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 
-use super::config::{FILE, advice};
+use super::config::advice;
 use super::invocation::{Call, Invocation};
 use super::registry::{self, Gate, GateKind};
 use super::{Project, hash_file, on_path};
@@ -67,12 +67,6 @@ impl Engine {
                 (built.default, built.state, built.record) =
                     (declared.default, declared.state, declared.record);
             }
-        }
-        for Gate { name, .. } in &gates {
-            ensure!(
-                invocation.takes_gate(name),
-                "the program is never told {name}; in {FILE}, put {{gate.{name}}} in the command, or `gate` in [run.options]"
-            );
         }
         Ok(Self {
             hash,
@@ -192,6 +186,8 @@ pub fn build(project: &Project, root: &Path, cache: Option<&Path>) -> Result<Pat
     };
     let mut variables = BTreeMap::new();
     if let Some(cache) = cache {
+        // A build that stamps its date into the program takes this one, the same every time.
+        variables.insert("SOURCE_DATE_EPOCH", OsString::from("315532800"));
         for (name, value) in &build.revision_env {
             let value = value
                 .replace("{cache}", &cache.to_string_lossy())

@@ -1,6 +1,6 @@
 //! The command lines of a project's program, or of a peer, as `lab.toml` spells them.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -44,7 +44,8 @@ pub struct Call<'a> {
 #[derive(Clone, Debug)]
 pub struct Invocation {
     run: Run,
-    root: PathBuf,
+    /// The project's root.
+    pub root: PathBuf,
     /// The file that is measured.
     pub program: PathBuf,
     interpreter: Option<PathBuf>,
@@ -52,6 +53,8 @@ pub struct Invocation {
     settings: Settings,
     /// Every gate's value.
     values: Settings,
+    /// Further options, as the program spells them.
+    words: Vec<OsString>,
 }
 
 impl Invocation {
@@ -67,17 +70,34 @@ impl Invocation {
         Self::new(project, run, program)
     }
 
+    /// No program, for a command that needs only the root and a workload.
+    pub fn none(project: &Project) -> Self {
+        Self {
+            run: project.config.run().clone(),
+            root: project.root.clone(),
+            program: PathBuf::new(),
+            interpreter: None,
+            settings: Settings::new(),
+            values: Settings::new(),
+            words: Vec::new(),
+        }
+    }
+
     fn new(project: &Project, run: Run, program: PathBuf) -> Result<Self> {
         let interpreter = run.interpreter.as_ref();
         Ok(Self {
             interpreter: (interpreter.map(|places| locate(places, &project.root, &run)))
                 .transpose()?,
             run,
-            root: project.root.clone(),
             program,
-            settings: Settings::new(),
-            values: Settings::new(),
+            ..Self::none(project)
         })
+    }
+
+    /// The same program, with further options as it spells them.
+    pub fn with_words(mut self, words: impl IntoIterator<Item = OsString>) -> Self {
+        self.words.extend(words);
+        self
     }
 
     /// The same program, given `settings` so that its gates have `values`.
@@ -92,11 +112,6 @@ impl Invocation {
     /// Whether it has an option of this name.
     pub fn supports(&self, option: &str) -> bool {
         self.run.options.contains_key(option)
-    }
-
-    /// Whether a run can be given a value for this gate.
-    pub fn takes_gate(&self, name: &str) -> bool {
-        self.supports("gate") || self.run.command.get_ref().has(&format!("gate.{name}"))
     }
 
     /// The phases that it reports; none if it is timed from outside.
@@ -165,22 +180,28 @@ impl Invocation {
     }
 
     fn options(&self, call: &Call) -> Result<Vec<OsString>> {
-        let gates = self.settings.iter().filter(|_| self.supports("gate"));
-        let gates = gates.map(|(name, value)| ("gate", name.as_str(), value.into()));
-        let others = (call.options.iter()).map(|(option, value)| (*option, *option, value.clone()));
         let mut words = Vec::new();
-        for (option, name, value) in gates.chain(others) {
-            let spelling = self.run.options.get(option).with_context(|| {
-                format!("[run.options] in {FILE} does not say how the program takes `{option}`")
-            })?;
-            words.extend(spelling.get_ref().fill(|placeholder| {
-                Ok(vec![match placeholder {
-                    "name" => name.into(),
-                    _ => value.clone(),
-                }])
-            })?);
+        for (name, value) in self.settings.iter().filter(|_| self.supports("gate")) {
+            words.extend(self.spell("gate", name, value.as_ref())?);
+        }
+        words.extend_from_slice(&self.words);
+        for (option, value) in call.options {
+            words.extend(self.spell(option, option, value)?);
         }
         Ok(words)
+    }
+
+    /// The words that give an option a value. `name` is the gate's, if the option sets one.
+    pub fn spell(&self, option: &str, name: &str, value: &OsStr) -> Result<Vec<OsString>> {
+        let spelling = self.run.options.get(option).with_context(|| {
+            format!("[run.options] in {FILE} does not say how the program takes `{option}`")
+        })?;
+        spelling.get_ref().fill(|placeholder| {
+            Ok(vec![match placeholder {
+                "name" => name.into(),
+                _ => value.into(),
+            }])
+        })
     }
 }
 

@@ -21,7 +21,7 @@ use std::{env, path};
 
 use anyhow::{Context as _, Result, ensure};
 
-pub use toml_file::TomlFile;
+pub use toml_file::{TomlFile, set};
 
 use self::config::Config;
 use crate::measure::machine;

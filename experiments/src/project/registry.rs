@@ -42,6 +42,7 @@ words! {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Gate {
     /// Its name.
+    #[serde(deserialize_with = "super::config::name")]
     pub name: String,
     /// What it changes.
     pub kind: GateKind,
@@ -65,11 +66,6 @@ impl Gate {
     /// Fails unless the gate can be declared after `others`.
     fn validate(&self, others: &[Self]) -> Result<()> {
         let name = &self.name;
-        // It names a folder of records, a plan and an ADR.
-        ensure!(
-            !name.is_empty() && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-'),
-            "a gate's name has only letters, digits and hyphens, so it cannot be `{name:.40}`"
-        );
         ensure!(
             others.iter().all(|other| other.name != *name),
             "{name} is declared twice"
@@ -136,7 +132,13 @@ struct Registry {
 
 /// The gates that the checkout declares, which takes no build to know.
 pub fn declared(project: &Project) -> Result<Vec<Gate>> {
-    let file = TomlFile::read(&path(project))?;
+    let gates = read(&TomlFile::read(&path(project))?)?;
+    project.config.check_gates(&gates)?;
+    Ok(gates)
+}
+
+/// The gates in a registry.
+pub fn read(file: &TomlFile) -> Result<Vec<Gate>> {
     let mut gates: Vec<Gate> = Vec::new();
     for entry in file.parse::<Registry>()?.gate {
         let (span, gate) = (entry.span(), entry.into_inner());

@@ -78,8 +78,9 @@ impl TomlFile {
             .position(|entry| entry.get("name").and_then(Item::as_str) == Some(name));
         let entry = index.and_then(|index| entries.get_mut(index)?.as_table_like_mut());
         change(entry.with_context(|| format!("{} has no {list} `{name}`", file.name))?);
-        // toml_edit ends every line with a line feed alone.
-        let mut text = document.to_string();
+        // toml_edit drops a byte order mark, and ends every line with a line feed alone.
+        let mark = file.text.starts_with('\u{feff}').then_some("\u{feff}");
+        let mut text = format!("{}{document}", mark.unwrap_or_default());
         if file.text.contains("\r\n") {
             text = text.lines().flat_map(|line| [line, "\r\n"]).collect();
         }

@@ -340,6 +340,16 @@ fn recheck_says_first_what_it_skips_and_how_long_the_rest_takes() {
 }
 
 #[test]
+fn recheck_builds_the_workloads_that_it_needs() {
+    let (lab, _) = decided_twice("drag");
+    lab.shell("mkdir built && mv corpus/*.wasm built").exits(0);
+    let entry = "[[manifest]]\npath = 'corpus/manifest.toml'\nbuild = 'mv built/* corpus'\n";
+    lab.write("lab.toml", lab.read("lab.toml") + entry);
+    let ran = lab.ok("recheck --corpus corpus/manifest.toml");
+    assert_eq!(findings(&ran), ["endtable holds", "drag holds"]);
+}
+
+#[test]
 fn recheck_does_not_overturn_a_verdict_of_the_board_for_want_of_the_suite() {
     let (lab, _) = decided_twice("skip");
     assert_eq!(findings(&lab.ok("recheck skip --quick")), ["skip holds"]);
