@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use breakeven_module::{Gates, Proposal};
 use breakeven_runtime::Settings;
+use breakeven_tiering::Observers;
 
-use crate::tiering::Callback;
 use crate::{Result, TierEvent};
 
 /// What an [`Engine`](crate::Engine) is made from. Setters return `&mut Self`, so they chain.
@@ -20,8 +20,8 @@ use crate::{Result, TierEvent};
 #[derive(Clone, Default)]
 pub struct Config {
     pub(crate) settings: Settings,
-    pub(crate) on_tier_event: Option<Callback>,
-    pub(crate) perf_map: bool,
+    pub(crate) observers: Observers,
+    pub(crate) compile_threads: Option<u32>,
 }
 
 macro_rules! proposal_switches {
@@ -119,6 +119,17 @@ impl Config {
         self
     }
 
+    /// Sets the most threads that compile in the background. Engines with the same setting share the
+    /// same threads, which start only as they are needed. The default is one for each core but one, from
+    /// 1 to 4.
+    ///
+    /// Validating a module then also starts no more than `count`. With 0 the engine starts no thread:
+    /// guests compile their own baseline code, and only `optimize=eager` optimizes.
+    pub fn compile_threads(&mut self, count: u32) -> &mut Self {
+        self.compile_threads = Some(count);
+        self
+    }
+
     /// Calls `listener` each time that a compiler takes or refuses a function, on whichever thread
     /// compiled it. A panic in `listener` is ignored.
     ///
@@ -127,13 +138,13 @@ impl Config {
         &mut self,
         listener: impl Fn(&TierEvent<'_>) + Send + Sync + 'static,
     ) -> &mut Self {
-        self.on_tier_event = Some(Arc::new(listener));
+        self.observers.listener = Some(Arc::new(listener));
         self
     }
 
     /// Lists compiled functions in `/tmp/perf-PID.map`, where `perf report` finds their names.
     pub fn perf_map(&mut self, enable: bool) -> &mut Self {
-        self.perf_map = enable;
+        self.observers.perf_map = enable;
         self
     }
 }

@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use breakeven_module::{ModuleBytes, ModuleInfo, Threads, TypeRegistry};
 use breakeven_runtime as rt;
 use breakeven_sys::thread;
+use breakeven_tiering::Tiering;
 
 use crate::error::foreign;
-use crate::tiering::Tiering;
 use crate::{Config, Result};
 
 /// The settings and canonical types that a group of modules and stores share.
@@ -40,8 +40,8 @@ impl Engine {
         let raw = rt::Engine::new(config.settings.clone(), interpreter);
         let tiering = Tiering::new(
             &config.settings,
-            config.on_tier_event.clone(),
-            config.perf_map,
+            config.observers.clone(),
+            config.compile_threads,
         );
         Self(Arc::new(Shared {
             raw,
@@ -106,7 +106,8 @@ impl Engine {
 
 impl Threads for Shared {
     fn count(&self) -> u32 {
-        thread::cores()
+        let helpers = self.config.compile_threads.unwrap_or(u32::MAX);
+        thread::cores().min(helpers.saturating_add(1))
     }
 
     fn spawn(&self, stack_bytes: usize, work: Box<dyn FnOnce() + Send>) -> bool {

@@ -55,13 +55,13 @@ mod instance;
 mod linker;
 mod module;
 mod store;
-mod tiering;
 mod types;
 mod values;
 
 pub use anyhow::{Context, Error, Result, bail, ensure, format_err};
 pub use breakeven_module::{Error as ModuleError, ErrorKind as ModuleErrorKind};
-pub use breakeven_runtime::{Counts as WorkCounts, Trap};
+pub use breakeven_runtime::{Counts as WorkCounts, Tier, Trap};
+pub use breakeven_tiering::TierEvent;
 
 pub use backtrace::{FrameInfo, WasmBacktrace};
 pub use config::Config;
@@ -75,7 +75,6 @@ pub use instance::Instance;
 pub use linker::Linker;
 pub use module::{ExportType, ImportType, Module, ModuleExport};
 pub use store::*;
-pub use tiering::{Tier, TierEvent};
 pub use types::*;
 pub use values::{Ref, V128, Val};
 

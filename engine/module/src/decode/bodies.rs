@@ -56,7 +56,7 @@ impl ModuleInfo {
     }
 
     /// The offsets from the first body's start to the last one's end.
-    fn code_range(&self) -> Range<u32> {
+    pub fn code_range(&self) -> Range<u32> {
         let start = self.bodies.first().map_or(0, |body| body.span.start);
         start..self.bodies.last().map_or(0, |body| body.span.end)
     }

@@ -23,6 +23,26 @@ pub struct Compiled<'a> {
     pub loop_entry: Option<u32>,
 }
 
+impl Compiled<'_> {
+    /// About how much memory it takes once it is published, with its tables.
+    pub fn bytes(&self) -> usize {
+        let CodeInfo {
+            sites,
+            safepoints,
+            roots,
+            inlined,
+            ..
+        } = &self.info;
+        let tables = [
+            size_of_val(&**sites),
+            size_of_val(&**safepoints),
+            size_of_val(&**roots),
+            size_of_val(&**inlined),
+        ];
+        self.code.len() + size_of_val(self.fixups) + tables.iter().sum::<usize>()
+    }
+}
+
 /// Why a compiler leaves a function in its lower tier, in words for `--verbose`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Declined {

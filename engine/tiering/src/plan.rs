@@ -4,7 +4,7 @@ use breakeven_module::Gate;
 use breakeven_module::gates::{Baseline, Optimize};
 use breakeven_runtime::{Module, Settings, Tier};
 
-use super::compile;
+use crate::compile;
 
 /// What compiling any function costs, however small, in bytes of body.
 const FIXED_COST: u32 = 128;
@@ -12,7 +12,7 @@ const FIXED_COST: u32 = 128;
 const PARALLEL_STEPS: u8 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum When {
+pub(crate) enum When {
     Never,
     /// Before anything runs.
     Eager,
@@ -21,23 +21,30 @@ pub(super) enum When {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Plan {
-    pub(super) baseline: When,
-    pub(super) optimize: When,
+pub(crate) struct Plan {
+    pub(crate) baseline: When,
+    pub(crate) optimize: When,
 }
 
 /// What compiling a function costs, in bytes of body.
-pub(super) fn cost(module: &Module, func: u32) -> u32 {
+pub(crate) fn cost(module: &Module, func: u32) -> u32 {
     module.info.body(func).span.len() + FIXED_COST
 }
 
-/// Whether the optimizer can be expected to beat a function's baseline code.
-///
-/// It gains by inlining, and on floats, objects, exceptions and tail calls. On vectors, and on a large
-/// function that is mostly integers, its code is no faster, so counting heat there would be a pure loss.
-/// On a loop whose dispatch the baseline compiler repeats, its code is slower.
+/// What the optimizer can be expected to do for a function's baseline code.
 #[cfg(feature = "baseline")]
-pub(super) fn is_promising(module: &Module, func: u32, gates: &breakeven_module::Gates) -> bool {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Prospect {
+    /// Nothing, so counting heat would be a pure loss: it has vectors, or is large and mostly integers.
+    None,
+    /// It gains by inlining, unless the baseline compiler repeats a dispatch, which gains more.
+    Inlining,
+    /// It gains on floats, objects, exceptions and tail calls.
+    BetterCode,
+}
+
+#[cfg(feature = "baseline")]
+pub(crate) fn prospect(module: &Module, func: u32) -> Prospect {
     use breakeven_module::ValType;
     /// Up to this cost, a function's calls are a large part of its time and it is soon optimized.
     const SMALL: u32 = 1 << 10;
@@ -49,14 +56,17 @@ pub(super) fn is_promising(module: &Module, func: u32, gates: &breakeven_module:
         .locals(func)
         .filter(|(_, ty)| matches!(ty, ValType::F32 | ValType::F64));
     let is_numeric = 3 * floats.map(|(count, _)| count).sum::<u32>() > info.facts(func).num_locals;
-    let may_dispatch =
-        || gates.is_on(Gate::RepeatDispatch) && flags.has_loops() && has_table(module, func);
-    let is_small = cost(module, func) <= SMALL;
-    gains_by_kind || !flags.touches_v128() && (is_numeric || is_small && !may_dispatch())
+    if gains_by_kind || is_numeric && !flags.touches_v128() {
+        Prospect::BetterCode
+    } else if cost(module, func) <= SMALL && !flags.touches_v128() {
+        Prospect::Inlining
+    } else {
+        Prospect::None
+    }
 }
 
 #[cfg(feature = "baseline")]
-fn has_table(module: &Module, func: u32) -> bool {
+pub(crate) fn has_table(module: &Module, func: u32) -> bool {
     let info = &module.info;
     let mut reader = info.reader(info.facts(func).code_start);
     while !reader.is_past(info.body(func).span) {
@@ -72,7 +82,7 @@ fn has_table(module: &Module, func: u32) -> bool {
 impl When {
     /// The heat after which the function is compiled.
     #[inline]
-    pub(super) fn budget(self, module: &Module, func: u32) -> i32 {
+    pub(crate) fn budget(self, module: &Module, func: u32) -> i32 {
         let Self::After(times) = self else {
             return i32::MAX;
         };
@@ -81,18 +91,18 @@ impl When {
 }
 
 /// Every function's plan.
-pub(super) struct Plans {
+pub(crate) struct Plans {
     common: Plan,
     seed: u32,
-    pub(super) osr: bool,
+    pub(crate) osr: bool,
     /// Into how many steps the way to baseline code is cut. After the first of several, the function is
     /// offered to the spare core.
-    pub(super) steps: u8,
+    pub(crate) steps: u8,
 }
 
 impl Plans {
     /// `None` if every function stays in the interpreter.
-    pub(super) fn new(settings: &Settings) -> Option<Self> {
+    pub(crate) fn new(settings: &Settings) -> Option<Self> {
         let gates = &settings.gates;
         let baseline = match gates.baseline() {
             Baseline::Off => When::Never,
@@ -123,12 +133,12 @@ impl Plans {
     }
 
     /// Whether tiers are assigned at random. Nothing then runs in the background, so a seed repeats.
-    pub(super) fn is_seeded(&self) -> bool {
+    pub(crate) fn is_seeded(&self) -> bool {
         self.seed != 0
     }
 
     #[inline]
-    pub(super) fn of(&self, func: u32) -> Plan {
+    pub(crate) fn of(&self, func: u32) -> Plan {
         if !self.is_seeded() {
             return self.common;
         }

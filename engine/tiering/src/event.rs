@@ -70,28 +70,31 @@ impl fmt::Display for TierEvent<'_> {
 }
 
 /// Called for each event, on the thread that compiled.
-pub(crate) type Callback = Arc<dyn Fn(&TierEvent<'_>) + Send + Sync>;
+pub type Listener = Arc<dyn Fn(&TierEvent<'_>) + Send + Sync>;
 
-/// Who wants to know.
-pub(super) struct Observers {
-    pub(super) on_event: Option<Callback>,
-    pub(super) perf_map: bool,
+/// Who wants to know what was compiled.
+#[derive(Clone, Default)]
+pub struct Observers {
+    /// The embedder's.
+    pub listener: Option<Listener>,
+    /// Whether `perf` is told.
+    pub perf_map: bool,
 }
 
 impl Observers {
-    pub(super) fn is_anyone_there(&self) -> bool {
-        self.on_event.is_some() || self.perf_map || cfg!(debug_assertions)
+    pub(crate) fn is_anyone_there(&self) -> bool {
+        self.listener.is_some() || self.perf_map || cfg!(debug_assertions)
     }
 
-    pub(super) fn tell(&self, event: &TierEvent<'_>, address: usize) {
+    pub(crate) fn tell(&self, event: &TierEvent<'_>, address: usize) {
         if self.perf_map
             && let Ok(len) = event.outcome
         {
             breakeven_sys::name_for_perf(address, len, &event.subject());
         }
-        if let Some(callback) = &self.on_event {
+        if let Some(listener) = &self.listener {
             // This may be running below guest frames, which a panic must not unwind into.
-            let _ = catch_unwind(AssertUnwindSafe(|| callback(event)));
+            let _ = catch_unwind(AssertUnwindSafe(|| listener(event)));
         } else if cfg!(debug_assertions) && event.is_bug {
             // An assertion, which can neither unwind from here nor be captured by a test's harness.
             let _ = writeln!(std::io::stderr(), "{event}");
