@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the board on the spec suite and its proposal folders.
+# Runs the board on the spec suite, its legacy exceptions and its proposal folders.
 #
 #     board.sh [SUITE] [OPTIONS OF `breakeven wast`]...
 #
@@ -27,8 +27,8 @@ else
 fi
 
 folders=("$suite")
-for proposal in threads wide-arithmetic custom-page-sizes; do
-    if [[ -d $suite/proposals/$proposal ]]; then folders+=("$suite/proposals/$proposal"); fi
+for folder in legacy proposals/{threads,wide-arithmetic,custom-page-sizes}; do
+    if [[ -d $suite/$folder ]]; then folders+=("$suite/$folder"); fi
 done
 
 if [[ -n ${BREAKEVEN:-} ]]; then

@@ -37,8 +37,8 @@ impl WasmBacktrace {
 
     pub(crate) fn new(engine: &Engine, positions: Vec<Position>) -> Self {
         let frame = |Position { module, offset }| FrameInfo {
+            offset: module.info.original_offset(offset),
             module: Module::from_raw(engine, module),
-            offset,
         };
         Self(positions.into_iter().map(frame).collect())
     }

@@ -70,6 +70,7 @@ impl Config {
         wasm_memory64 Memory64,
         wasm_function_references FunctionReferences,
         wasm_exceptions Exceptions,
+        wasm_legacy_exceptions LegacyExceptions,
         wasm_gc Gc,
         wasm_threads Threads,
         wasm_wide_arithmetic WideArithmetic,

@@ -55,6 +55,9 @@ mod instance;
 mod linker;
 mod module;
 mod store;
+#[cfg(feature = "wat")]
+#[doc(hidden)]
+pub mod text;
 mod types;
 mod values;
 

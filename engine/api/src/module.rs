@@ -159,7 +159,7 @@ fn to_binary(bytes: ModuleBytes, path: Option<&Path>) -> Result<ModuleBytes> {
     }
     let text = str::from_utf8(&bytes).context("neither a binary module nor UTF-8 text")?;
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    Ok(wat::Parser::new().parse_str(path, text)?.into())
+    Ok(crate::text::assemble(text, path)?.into())
 }
 
 #[cfg(not(feature = "wat"))]

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use breakeven::text::Unfolded;
 use breakeven::{
     Error, LinkError, LinkErrorKind, Module, ModuleError, ModuleErrorKind, ThrownException, Trap,
     Val,
 };
-use wast::{QuoteWat, Wat};
+use wast::{QuoteWat, QuoteWatTest, Wat};
 
 use crate::exceptions;
 use crate::feature_set::Engines;
@@ -180,5 +181,11 @@ pub(crate) fn encode(mut source: QuoteWat<'_>) -> Outcome<Vec<u8>> {
     if let QuoteWat::QuoteComponent(..) | QuoteWat::Wat(Wat::Component(_)) = source {
         return Err(Miss::unsupported("a component"));
     }
-    source.encode().map_err(|error| Miss::fail(error.message()))
+    let unparsed = |error: wast::Error| Miss::fail(error.message());
+    match source.to_test().map_err(unparsed)? {
+        QuoteWatTest::Binary(bytes) => Ok(bytes),
+        QuoteWatTest::Text(text) => Unfolded::new(str::from_utf8(&text).map_err(Miss::fail)?)
+            .and_then(|unfolded| unfolded.assemble())
+            .map_err(unparsed),
+    }
 }

@@ -27,6 +27,7 @@ impl FeatureSet {
     /// | --- | --- |
     /// | `proposals/threads` | threads, with one table and one memory |
     /// | `proposals/NAME`, for another gate's name | Wasm 3.0 and that proposal |
+    /// | `legacy` | Wasm 3.0 and legacy exceptions |
     /// | one that has a subfolder `proposals`, as the suite's root does | Wasm 3.0 |
     /// | any other | Wasm 3.0 and the proposals in `on`, whose gates are on |
     ///
@@ -34,7 +35,10 @@ impl FeatureSet {
     pub fn of_script(path: &Path, on: Proposals) -> Self {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = path.parent().unwrap_or(Path::new(""));
-        let is_fork = |fork: &Proposal| folder.ends_with(Path::new("proposals").join(fork.name()));
+        let is_fork = |fork: &Proposal| match fork {
+            Proposal::LegacyExceptions => folder.ends_with("legacy"),
+            _ => folder.ends_with(Path::new("proposals").join(fork.name())),
+        };
         let fork = Proposals::ALL.iter().find(is_fork);
         let proposals = match fork {
             Some(Proposal::Threads) => Proposals::NONE.with(Proposal::Threads),

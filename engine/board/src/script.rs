@@ -5,6 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::thread::{self, Scope, ScopedJoinHandle};
 
+use breakeven::text::Unfolded;
 use breakeven::{Config, Result, Val};
 use wast::lexer::Lexer;
 use wast::parser::{self, ParseBuffer};
@@ -29,12 +30,13 @@ pub fn run_script(path: &Path, text: &str, config: &Config) -> Result<FileReport
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let engines = Engines::new(path, config)?;
 
-    let mut lexer = Lexer::new(text);
-    // The suite tests names that hold right-to-left marks.
-    lexer.allow_confusing_unicode(true);
-    let parsed = ParseBuffer::new_with_lexer(lexer).and_then(|buffer| {
-        let script = parser::parse::<Wast<'_>>(&buffer)?;
-        Ok(run_commands(World::new(&engines), script.directives))
+    let parsed = Unfolded::new(text).and_then(|unfolded| {
+        let log = parse_and_run(&engines, unfolded.text());
+        let mut log = log.map_err(|error| unfolded.original_error(error))?;
+        for (span, _) in &mut log {
+            *span = unfolded.original_span(*span);
+        }
+        Ok(log)
     });
     let mut log = parsed.unwrap_or_else(|error| {
         let message = format!("the script does not parse: {}", error.message());
@@ -73,6 +75,15 @@ pub fn run_script(path: &Path, text: &str, config: &Config) -> Result<FileReport
 
 /// Each command's place in the script and its outcome.
 type Log = Vec<(Span, Outcome)>;
+
+fn parse_and_run(engines: &Engines, text: &str) -> Result<Log, wast::Error> {
+    let mut lexer = Lexer::new(text);
+    // The suite tests names that hold right-to-left marks.
+    lexer.allow_confusing_unicode(true);
+    let buffer = ParseBuffer::new_with_lexer(lexer)?;
+    let script = parser::parse::<Wast<'_>>(&buffer)?;
+    Ok(run_commands(World::new(engines), script.directives))
+}
 
 fn run_commands<'a>(world: World<'a>, commands: Vec<WastDirective<'a>>) -> Log {
     thread::scope(|scope| {

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
+use breakeven::text::Unfolded;
 use breakeven::{Engine, Module, ModuleError};
 use wast::Wat;
 use wast::core::{Expression, FuncKind, Instruction, ItemKind, ModuleField, ModuleKind};
@@ -47,10 +48,14 @@ impl<'a> Source<'a> {
 /// Restates the refusal of a module in the text format with its file, line and column.
 fn locate(engine: &Engine, path: &Path, text: &[u8], error: &Error) -> Option<Error> {
     let text = str::from_utf8(text).ok()?.trim_start_matches('\u{feff}');
-    let mut located = match (
-        error.downcast_ref::<ModuleError>(),
-        find_cause(engine, text, error),
-    ) {
+    let cause =
+        Unfolded::new(text).and_then(
+            |unfolded| match find_cause(engine, unfolded.text(), error) {
+                Ok(span) => Ok(span.map(|span| unfolded.original_span(span))),
+                Err(syntax_error) => Err(unfolded.original_error(syntax_error)),
+            },
+        );
+    let mut located = match (error.downcast_ref::<ModuleError>(), cause) {
         // The text parser would blame its own build options, so let the decoder explain.
         (_, Err(syntax_error)) if syntax_error.message().contains("parsing components") => {
             return Module::new(engine, EMPTY_COMPONENT).err();

@@ -20,6 +20,8 @@ use crate::machine::{Ip, Table};
 pub struct Function {
     /// Its first opcode.
     pub code: Ip,
+    /// Where offset 0 would be, if all code lay as its own does.
+    origin: Ip,
     /// Its final `end`.
     pub last: Ip,
     pub table: Table,
@@ -131,12 +133,12 @@ impl Function {
             facts.max_depth
         };
         let floor = facts.num_locals + Caller::SLOTS as u32 + labels;
+        let code = info.code_at(facts.code_start);
+        let origin = code.bytes.as_ptr().wrapping_sub(code.base as usize);
         Self {
-            code: info.bytes.as_ptr().wrapping_add(facts.code_start as usize),
-            last: info
-                .bytes
-                .as_ptr()
-                .wrapping_add(info.body(slot.index).span.end as usize - 1),
+            code: origin.wrapping_add(facts.code_start as usize),
+            origin,
+            last: origin.wrapping_add(info.code(slot.index).end as usize - 1),
             table: table.table(),
             branches: side_table.map_or(ptr::null_mut(), |table| {
                 table.branches.as_ptr().cast_mut().cast()
@@ -193,7 +195,7 @@ impl Function {
     /// The module offset of a position.
     #[inline(always)]
     pub fn offset(&self, ip: Ip) -> u32 {
-        (ip.addr() - self.module().info.bytes.as_ptr().addr()) as u32
+        ip.addr().wrapping_sub(self.origin.addr()) as u32
     }
 
     /// The module offset of a position that was written back.
@@ -209,11 +211,7 @@ impl Function {
     /// The position of a module offset.
     #[inline(always)]
     pub fn address(&self, offset: u32) -> Ip {
-        self.module()
-            .info
-            .bytes
-            .as_ptr()
-            .wrapping_add(offset as usize)
+        self.origin.wrapping_add(offset as usize)
     }
 
     /// The record of the caller, in a frame of this function.

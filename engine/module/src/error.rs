@@ -80,6 +80,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn at(mut self, offset: usize) -> Self {
+        self.0.offset = offset;
+        self
+    }
+
     pub(crate) fn also_missing(mut self, proposals: Proposals) -> Self {
         self.0.missing = self.0.missing.union(proposals);
         self

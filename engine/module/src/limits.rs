@@ -65,6 +65,8 @@ limits! {
     // A side-table entry counts the entries that it skips in 24 signed bits, and each takes a byte.
     BODY_BYTES "bytes in a function body" (1 << 23) - 1;
     LOCALS "locals" 50_000;
+    // The tiers number locals in 16 bits.
+    LOCALS_AND_RETHROWS "locals and nested arms that rethrow" 65_000;
     OPERANDS "operands on the stack" 1 << 23;
     FIXED_ARRAY "operands of array.new_fixed" 10_000;
 }

@@ -1,6 +1,7 @@
 //! Reading instructions that have already been validated.
 
-use crate::{HeapType, Immediates, ModuleInfo, Op, RefType, Span, TypeId, ValType};
+use crate::legacy::LegacyOp;
+use crate::{Code, HeapType, Immediates, Landing, ModuleInfo, Op, RefType, Span, TypeId, ValType};
 
 /// The type of a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +12,8 @@ pub enum BlockType {
     Value(ValType),
     /// The parameters and results of a function type.
     Func(TypeId),
+    /// A type that only the translation of legacy exceptions has.
+    Landing(Landing),
 }
 
 impl BlockType {
@@ -24,6 +27,7 @@ impl BlockType {
                 let ty = module.registry.func_type(*id);
                 (ty.params(), ty.results())
             }
+            Self::Landing(landing) => landing.signature(module),
         }
     }
 }
@@ -71,25 +75,27 @@ pub struct BrOnCast {
 /// It checks nothing but the end of the module: on other bytes it panics or returns nonsense.
 #[derive(Clone, Copy, Debug)]
 pub struct Reader<'a> {
-    bytes: &'a [u8],
+    code: Code<'a>,
+    /// An index into the code's bytes.
     position: usize,
-    types: &'a [TypeId],
+    module: &'a ModuleInfo,
 }
 
 impl ModuleInfo {
     /// A reader at `offset`, which must be where an instruction or a body starts.
     #[inline]
     pub fn reader(&self, offset: u32) -> Reader<'_> {
+        let code = self.code_at(offset);
         Reader {
-            bytes: &self.bytes,
-            position: offset as usize,
-            types: &self.types,
+            code,
+            position: (offset - code.base) as usize,
+            module: self,
         }
     }
 
     /// The locals of the validated function `func`, parameters first, as runs of one type.
     pub fn locals(&self, func: u32) -> impl Iterator<Item = (u32, ValType)> {
-        let mut reader = self.reader(self.body(func).span.start);
+        let mut reader = self.reader(self.code(func).start);
         let declared = (0..reader.u32()).map(move |_| (reader.u32(), reader.val_type()));
         self.func_type(func)
             .params()
@@ -100,16 +106,19 @@ impl ModuleInfo {
 }
 
 impl Reader<'_> {
-    /// The offset in the module of the next byte.
+    /// The offset of the next byte.
     #[inline(always)]
     pub fn offset(&self) -> u32 {
-        self.position as u32
+        self.code.base + self.position as u32
     }
 
-    /// Moves to `offset` in the module.
+    /// Moves to `offset`, in any function.
     #[inline(always)]
     pub fn seek(&mut self, offset: u32) {
-        self.position = offset as usize;
+        self.position = offset.wrapping_sub(self.code.base) as usize;
+        if self.position > self.code.bytes.len() {
+            *self = self.module.reader(offset);
+        }
     }
 
     /// Whether it has reached the end of `span`.
@@ -121,7 +130,7 @@ impl Reader<'_> {
     /// The next byte, without consuming it.
     #[inline(always)]
     pub fn peek(&self) -> u8 {
-        self.bytes[self.position]
+        self.code.bytes[self.position]
     }
 
     /// Reads a byte, such as a lane index.
@@ -135,7 +144,7 @@ impl Reader<'_> {
     /// Reads `N` bytes, such as a float's, a vector's or a shuffle's.
     #[inline(always)]
     pub fn array<const N: usize>(&mut self) -> [u8; N] {
-        let bytes = self.bytes[self.position..]
+        let bytes = self.code.bytes[self.position..]
             .first_chunk()
             .expect("validated code");
         self.position += N;
@@ -150,6 +159,14 @@ impl Reader<'_> {
             Some(op) => op,
             None => Op::from_prefixed(byte, self.u32()).expect("validated code"),
         }
+    }
+
+    /// Reads the next opcode if it is one of legacy exceptions.
+    #[inline]
+    pub(crate) fn legacy_op(&mut self) -> Option<LegacyOp> {
+        let op = LegacyOp::from_byte(self.peek())?;
+        self.position += 1;
+        Some(op)
     }
 
     /// Reads a LEB128's bits, and how many there are.
@@ -206,7 +223,7 @@ impl Reader<'_> {
     /// Reads a type index, and gives the canonical type.
     #[inline]
     pub fn type_id(&mut self) -> TypeId {
-        self.types[self.u32() as usize]
+        self.module.types[self.u32() as usize]
     }
 
     /// Reads a memory argument.
@@ -258,7 +275,13 @@ impl Reader<'_> {
                 BlockType::Empty
             }
             0x41..0x80 => BlockType::Value(self.val_type()),
-            _ => BlockType::Func(self.type_id()),
+            _ => {
+                let (index, types) = (self.u64(), &self.module.types);
+                match index.checked_sub(types.len() as u64) {
+                    None => BlockType::Func(types[index as usize]),
+                    Some(number) => BlockType::Landing(Landing::from_number(number)),
+                }
+            }
         }
     }
 

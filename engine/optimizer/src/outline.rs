@@ -85,7 +85,7 @@ impl Outline {
         let facts = info
             .ensure_valid(func)
             .map_err(|error| Declined::Limit(error.to_string().into()))?;
-        let span = info.body(func).span;
+        let span = info.code(func);
         if span.end - span.start > MAX_BODY_BYTES {
             return Err(Declined::Limit(
                 format!("its body is over {MAX_BODY_BYTES} bytes").into(),

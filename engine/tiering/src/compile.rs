@@ -171,7 +171,7 @@ impl Compilers {
             name: module.info.func_name(job.func),
             wasm_bytes: module.info.body(job.func).span.len(),
             tier: job.tier,
-            at_loop: job.at_loop,
+            at_loop: job.at_loop.map(|at| module.info.original_offset(at)),
             when: started - self.created,
             cost: started.elapsed(),
             outcome: code.as_ref().map(|code| code.len).map_err(Declined::reason),

@@ -69,7 +69,7 @@ pub(crate) fn prospect(module: &Module, func: u32) -> Prospect {
 pub(crate) fn has_table(module: &Module, func: u32) -> bool {
     let info = &module.info;
     let mut reader = info.reader(info.facts(func).code_start);
-    while !reader.is_past(info.body(func).span) {
+    while !reader.is_past(info.code(func)) {
         let op = reader.op();
         if op == breakeven_module::Op::BrTable {
             return true;

@@ -122,8 +122,10 @@ impl Suite {
     /// The scripts of a proposal that has a folder of its own, and otherwise these.
     pub fn for_proposal(self, name: &str) -> Result<Self> {
         let own = || {
-            let proposals = self.check.suite.as_ref()?.proposals.as_ref()?;
-            Some(self.folder.as_ref()?.join(proposals).join(name))
+            let scripts = self.check.suite.as_ref()?;
+            let usual = || Some(scripts.proposals.as_ref()?.join(name));
+            let own = scripts.folders.get(name).cloned().or_else(usual)?;
+            Some(self.folder.as_ref()?.join(own))
         };
         match own().filter(|own| own.is_dir()) {
             Some(own) => self.at(own),

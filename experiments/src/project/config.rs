@@ -147,6 +147,9 @@ pub struct Scripts {
     pub extension: String,
     /// The folder inside it where a proposal may have a folder of its own.
     pub proposals: Option<PathBuf>,
+    /// The folders inside it of the proposals that have theirs elsewhere.
+    #[serde(default)]
+    pub folders: BTreeMap<String, PathBuf>,
     /// How to get them.
     pub hint: Option<String>,
 }

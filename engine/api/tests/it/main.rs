@@ -8,6 +8,7 @@ mod faults;
 mod funcs;
 mod generated;
 mod guest;
+mod legacy;
 mod limits;
 mod linking;
 #[cfg(target_os = "linux")]

@@ -218,7 +218,7 @@ impl<'a> Codegen<'a> {
             facts,
             func,
             options,
-            size_limit: (info.body(func).span.len() as usize * MAX_EXPANSION)
+            size_limit: (info.code(func).len() as usize * MAX_EXPANSION)
                 .clamp(1 << 20, Site::MAX_CODE_BYTES / 2),
             uses_fuel: module.engine.settings.fuel,
             polls: module.engine.settings.polls(),

@@ -193,13 +193,14 @@ impl Scan {
 
     fn read(&mut self, info: &ModuleInfo, mut offset: u32) {
         use breakeven_module::ops::code::*;
+        let (code, mut reader) = (info.code_at(offset), info.reader(offset));
         #[allow(
             non_upper_case_globals,
             reason = "opcodes are spelled as in the op table"
         )]
         loop {
-            offset = self.skim(&info.bytes, offset);
-            let mut reader = info.reader(offset);
+            offset = code.base + self.skim(code.bytes, offset - code.base);
+            reader.seek(offset);
             match u32::from(reader.byte()) {
                 Block => {
                     reader.block_type();
@@ -274,7 +275,7 @@ impl Scan {
             Op::MemoryCopy | Op::MemoryFill => {
                 self.uses_memory = true;
                 // A length that is a small constant makes no call. A wrong guess costs only speed.
-                if info.bytes[offset as usize - 2] != Op::I32Const.info().code as u8 {
+                if info.reader(offset - 2).peek() != Op::I32Const.info().code as u8 {
                     self.clobber();
                 }
             }

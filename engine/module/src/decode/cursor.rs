@@ -1,6 +1,7 @@
 //! Reading bytes that have not been checked: numbers, names and opcodes.
 
-use crate::{Catch, Error, ErrorKind, MemArg, Op, Result, Span};
+use crate::legacy::LegacyOp;
+use crate::{Catch, Error, MemArg, Op, Result, Span};
 
 /// A position in unchecked bytes. Every error that it returns is about the grammar.
 #[derive(Clone, Copy)]
@@ -190,10 +191,18 @@ impl<'a> Cursor<'a> {
         Op::from_byte(byte).map_or_else(|| self.prefixed_op(byte), Ok)
     }
 
+    /// Reads the next opcode if it is one of legacy exceptions, which [`op`](Self::op) refuses.
+    #[inline]
+    pub fn legacy_op(&mut self) -> Option<LegacyOp> {
+        let op = LegacyOp::from_byte(*self.bytes.get(self.position)?)?;
+        self.position += 1;
+        Some(op)
+    }
+
     fn prefixed_op(&mut self, byte: u8) -> Result<Op> {
         let start = self.position - 1;
         if !Op::is_prefix(byte) {
-            return Err(illegal_opcode(start, byte));
+            return Err(self.malformed(format_args!("illegal opcode {byte:02x}")));
         }
         let code = self.u32()?;
         Op::from_prefixed(byte, code).ok_or_else(|| {
@@ -241,17 +250,4 @@ fn out_of_bounds(offset: usize, len: usize) -> Error {
     let message =
         format_args!("length out of bounds: {len} is more than is left; is the file cut short?");
     Error::malformed(offset, message)
-}
-
-#[cold]
-fn illegal_opcode(offset: usize, byte: u8) -> Error {
-    const LEGACY_TRY: u8 = 0x06;
-    if byte != LEGACY_TRY {
-        return Error::malformed(offset, format_args!("illegal opcode {byte:02x}"));
-    }
-    let message = "illegal opcode 06: `try` belongs to legacy exceptions, which are outside \
-         Wasm 3.0; rebuild with `-sWASM_LEGACY_EXCEPTIONS=0` (Emscripten) or \
-         `-mllvm -wasm-use-legacy-eh=false` (Clang), or convert the module with \
-         `wasm-opt --translate-to-exnref`";
-    Error::new(ErrorKind::Unsupported, offset, message)
 }

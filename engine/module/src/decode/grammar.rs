@@ -4,7 +4,17 @@
 //! a module, the rest of its code is read by these functions, which look for grammar errors alone.
 
 use super::{Cursor, Raw};
+use crate::legacy::LegacyOp;
 use crate::{Error, Immediates, Op, Result, Span, ValType};
+
+/// The part of an open block that is being read, which decides what may end it besides `end`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    Then,
+    Try,
+    Catch,
+    Last,
+}
 
 impl Cursor<'_> {
     /// Reads a body's declarations of locals, and returns how many locals there are.
@@ -28,13 +38,17 @@ impl Cursor<'_> {
     /// Skips instructions up to the `end` that closes them, and says whether one names a data segment.
     pub fn skip_expr(&mut self) -> Result<bool> {
         let mut names_data = false;
-        // For each open block, whether it may still have an `else`.
-        let mut blocks = vec![false];
-        while let Some(may_else) = blocks.last_mut() {
+        let mut blocks = vec![Part::Last];
+        while let Some(part) = blocks.last_mut() {
+            if let Some(op) = self.legacy_op() {
+                self.skip_legacy(op, &mut blocks)?;
+                continue;
+            }
             let op = self.op()?;
             match op {
-                Op::Block | Op::Loop | Op::If | Op::TryTable => blocks.push(op == Op::If),
-                Op::Else if *may_else => *may_else = false,
+                Op::Block | Op::Loop | Op::TryTable => blocks.push(Part::Last),
+                Op::If => blocks.push(Part::Then),
+                Op::Else if *part == Part::Then => *part = Part::Last,
                 Op::Else => {
                     return Err(self.malformed("END opcode expected: found `else` outside an `if`"));
                 }
@@ -49,6 +63,29 @@ impl Cursor<'_> {
             self.skip_immediates(immediates)?;
         }
         Ok(names_data)
+    }
+
+    /// Skips the rest of a legacy instruction in the innermost of `blocks`.
+    fn skip_legacy(&mut self, op: LegacyOp, blocks: &mut Vec<Part>) -> Result<()> {
+        let part = blocks.last_mut().expect("a block is open");
+        match (op, *part) {
+            (LegacyOp::Try, _) => blocks.push(Part::Try),
+            (LegacyOp::Catch, Part::Try | Part::Catch) => *part = Part::Catch,
+            (LegacyOp::CatchAll, Part::Try | Part::Catch) => *part = Part::Last,
+            (LegacyOp::Delegate, Part::Try) => _ = blocks.pop(),
+            (LegacyOp::Rethrow, _) => {}
+            _ => {
+                let op = op.text();
+                return Err(self.malformed(format_args!(
+                    "END opcode expected: found `{op}` where no `try` can take it"
+                )));
+            }
+        }
+        match op {
+            LegacyOp::Try => self.block_type().map(drop),
+            LegacyOp::CatchAll => Ok(()),
+            _ => self.skip_indices(1),
+        }
     }
 
     pub fn skip_immediates(&mut self, immediates: Immediates) -> Result<()> {

@@ -38,7 +38,8 @@ proposals!(
     Gc,
     Threads,
     WideArithmetic,
-    CustomPageSizes
+    CustomPageSizes,
+    LegacyExceptions
 );
 
 impl Proposal {
@@ -52,6 +53,7 @@ impl Proposal {
         match self {
             Self::RelaxedSimd => Some(Self::Simd),
             Self::Gc => Some(Self::FunctionReferences),
+            Self::LegacyExceptions => Some(Self::Exceptions),
             _ => None,
         }
     }
@@ -77,7 +79,8 @@ impl Proposals {
         Self::NONE
             .with(Proposal::Threads)
             .with(Proposal::WideArithmetic)
-            .with(Proposal::CustomPageSizes),
+            .with(Proposal::CustomPageSizes)
+            .with(Proposal::LegacyExceptions),
     );
 
     /// This set and `proposal`.

@@ -8,7 +8,8 @@ use crate::validate::TableLocation;
 /// The body of a defined function.
 #[derive(Debug)]
 pub struct Body {
-    /// Its declarations of locals and its instructions, the final `end` included.
+    /// Its declarations of locals and its instructions, the final `end` included, as the module
+    /// has them. What runs is [`ModuleInfo::code`](crate::ModuleInfo::code).
     pub span: Span,
     /// Empty until the body is validated.
     pub(crate) facts: OnceLock<BodyFacts>,
@@ -37,7 +38,7 @@ impl Body {
 /// What validation learns about a body.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct BodyFacts {
-    /// The offset in the module of its first instruction.
+    /// The offset of the first instruction that it runs.
     pub code_start: u32,
     /// How many parameters it has.
     pub num_params: u32,

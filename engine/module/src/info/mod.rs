@@ -11,12 +11,14 @@ pub use bytes::*;
 pub use items::*;
 
 use crate::decode::Names;
+use crate::legacy::Translations;
 use crate::validate::{Context, Scratch, Tables};
 use crate::{ExternKind, ExternType, FuncType, Gates, MemoryType, Proposals, TypeId, TypeRegistry};
 
 /// A decoded and validated module, with its bytes.
 ///
 /// Each list is a whole index space, imports first. Every offset counts from the module's first byte.
+/// Those of [translated](Self::code) code lie past its last.
 #[derive(Debug)]
 pub struct ModuleInfo {
     /// The binary.
@@ -66,6 +68,8 @@ pub struct ModuleInfo {
     /// The side tables: one store for each thread that built them at load, or for each function later.
     pub(crate) side_tables: boxcar::Vec<OnceLock<Tables>>,
     pub(crate) scratch: Mutex<Scratch>,
+    /// Empty unless a body has legacy exceptions.
+    pub(crate) translations: OnceLock<Translations>,
 }
 
 impl ModuleInfo {
@@ -96,6 +100,7 @@ impl ModuleInfo {
             context: Default::default(),
             side_tables: Default::default(),
             scratch: Default::default(),
+            translations: Default::default(),
         }
     }
 
@@ -169,6 +174,7 @@ impl ModuleInfo {
 
     /// The index of the function whose body holds the byte at `offset`.
     pub fn func_at(&self, offset: u32) -> Option<u32> {
+        let offset = self.original_offset(offset);
         let index = self.bodies.partition_point(|body| body.span.end <= offset);
         let body = self.bodies.get(index)?;
         (body.span.start <= offset).then_some(self.imported.funcs + index as u32)

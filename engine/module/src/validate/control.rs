@@ -14,6 +14,10 @@ pub(super) enum BlockKind {
     If,
     /// A whole function or constant expression.
     Body,
+    /// A legacy `try`, before its arms and in each kind of arm.
+    Try,
+    Catch,
+    CatchAll,
 }
 
 /// An open block.
@@ -106,6 +110,11 @@ impl Validator<'_> {
     }
 
     fn block_type(&mut self) -> Result<Signature> {
+        if self.is_translation()
+            && let Some(signature) = self.landing()
+        {
+            return Ok(signature);
+        }
         Ok(match self.cursor.block_type()?.0 {
             BlockType::Empty => Signature::default(),
             BlockType::Value(ty) => Signature {
@@ -113,6 +122,7 @@ impl Validator<'_> {
                 results: Types::one(self.resolve(Raw(ty))?),
             },
             BlockType::Func(index) => self.module.context.signature(index.0, self.at)?.signature,
+            BlockType::Landing(_) => unreachable!("the grammar has no landings"),
         })
     }
 
@@ -168,7 +178,7 @@ impl Validator<'_> {
     }
 
     /// Pops the innermost frame's results, which must be all that it has.
-    fn finish_arm(&mut self) -> Result<()> {
+    pub(super) fn finish_arm(&mut self) -> Result<()> {
         let Frame {
             signature: Signature { results, .. },
             assigned,

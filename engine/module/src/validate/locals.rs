@@ -50,6 +50,10 @@ impl Validator<'_> {
             .listed
             .extend_from_slice(&listed_params[..listed_params.len().min(room)]);
         let mut total = params.len as usize;
+        let limit = match self.is_translation() {
+            true => limits::LOCALS_AND_RETHROWS,
+            false => limits::LOCALS,
+        };
         let mut cursor = self.cursor;
         cursor.local_runs(|count, raw, offset| {
             self.at = offset;
@@ -57,7 +61,7 @@ impl Validator<'_> {
             let Locals { listed, runs, .. } = &mut self.locals;
             let is_next = listed.len() == total;
             total += count as usize;
-            limits::LOCALS.check(total, offset)?;
+            limit.check(total, offset)?;
             if is_next && ty.is_defaultable() {
                 listed.resize(total.min(room), ty);
             }

@@ -6,6 +6,7 @@
 mod control;
 mod fast;
 mod gc;
+mod legacy;
 mod locals;
 mod queries;
 
@@ -23,7 +24,8 @@ pub(crate) use ty::{Context, Ty};
 
 use crate::decode::{Cursor, Features, Raw};
 use crate::{
-    BodyFacts, BodyFlags, Error, ModuleInfo, Op, Proposal, RefType, Result, Span, ValType, limits,
+    BodyFacts, BodyFlags, Code, Error, ModuleInfo, Op, Proposal, Reader, RefType, Result, Span,
+    ValType, limits,
 };
 use control::{BlockKind, Frame};
 use fast::{CasesByOp, Fast};
@@ -45,9 +47,11 @@ pub(crate) struct Scratch {
 pub(crate) struct Validator<'a> {
     module: &'a ModuleInfo,
     pub features: Features,
+    /// What positions count from: the module, or a body's translation.
+    code: Code<'a>,
     /// It ends where the code being validated does.
     cursor: Cursor<'a>,
-    /// The offset of the instruction being validated.
+    /// The position of the instruction being validated.
     at: usize,
     /// The operands' types.
     stack: Vec<Ty>,
@@ -58,6 +62,8 @@ pub(crate) struct Validator<'a> {
     fast: Option<Box<Fast>>,
     cases: Option<Box<CasesByOp<'a>>>,
     builds_tables: bool,
+    /// Whether the body has a legacy instruction so far.
+    has_legacy: bool,
     facts: BodyFacts,
 }
 
@@ -74,6 +80,7 @@ impl<'a> Validator<'a> {
         Self {
             module,
             features,
+            code: module.code_at(0),
             cursor,
             at: 0,
             stack,
@@ -83,6 +90,7 @@ impl<'a> Validator<'a> {
             fast,
             cases: None,
             builds_tables: false,
+            has_legacy: false,
             facts: BodyFacts::default(),
         }
     }
@@ -120,7 +128,10 @@ impl<'a> Validator<'a> {
 
     /// Starts on the code at `span`, which must leave `results`.
     fn begin(&mut self, span: Span, results: Types) {
-        self.cursor = Cursor::new(&self.module.bytes[..span.end as usize], span.start);
+        self.code = self.module.code_at(span.start);
+        let Code { bytes, base } = self.code;
+        self.cursor = Cursor::new(&bytes[..(span.end - base) as usize], span.start - base);
+        self.has_legacy = false;
         self.at = self.cursor.position;
         self.stack.clear();
 
@@ -139,7 +150,7 @@ impl<'a> Validator<'a> {
 
     /// Starts on the body of `func`, and stops before its first instruction.
     fn begin_body(&mut self, func: u32) -> Result<()> {
-        let span = self.module.body(func).span;
+        let span = self.module.code(func);
         let type_index = self.module.funcs[func as usize].type_index;
         let &ty::Callee {
             signature, flags, ..
@@ -152,17 +163,37 @@ impl<'a> Validator<'a> {
         self.facts.num_params = signature.params.len;
         self.facts.num_results = signature.results.len;
         self.declare_locals(signature.params)?;
-        self.facts.code_start = self.cursor.position as u32;
+        self.facts.code_start = self.code.base + self.cursor.position as u32;
         Ok(())
     }
 
+    fn is_translation(&self) -> bool {
+        self.code.base != 0
+    }
+
+    /// A reader at `position`, in code that has been validated.
+    fn reader_at(&self, position: usize) -> Reader<'a> {
+        self.module.reader(self.code.base + position as u32)
+    }
+
+    /// Validates the body of `func`, and gives the facts of the code that is to run.
     fn body(&mut self, func: u32) -> Result<BodyFacts> {
+        match self.instructions(func) {
+            Ok(()) if self.has_legacy => self.translated_body(func),
+            Ok(()) => Ok(self.facts),
+            Err(error) if self.is_translation() => Err(self.in_original(error)),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn instructions(&mut self, func: u32) -> Result<()> {
         self.begin_body(func)?;
         let mut fast = self.fast.take().unwrap_or_else(|| Fast::new(self.module));
         let cases = self
             .cases
             .take()
             .unwrap_or_else(|| fast::cases_by_op(self.module));
+        fast.set_code(self.code.base);
         fast.set_locals(&self.locals.listed);
         while !self.frames.is_empty() {
             match (self.locals.all_start_set, self.builds_tables) {
@@ -180,7 +211,7 @@ impl<'a> Validator<'a> {
                 .cursor
                 .malformed("section size mismatch: instructions follow the body's end"));
         }
-        Ok(self.facts)
+        Ok(())
     }
 
     /// Validates the body of `func`, and publishes its facts and its side table's place in `store`.
@@ -197,6 +228,9 @@ impl<'a> Validator<'a> {
         self.begin(span, Types::one(self.pack(expected)));
         while !self.frames.is_empty() {
             self.at = self.cursor.position;
+            if let Some(op) = self.cursor.legacy_op() {
+                return Err(self.not_constant(op.text()));
+            }
             let op = self.cursor.op()?;
             self.check_constant(op)?;
             match op {
@@ -232,15 +266,22 @@ impl<'a> Validator<'a> {
                     Ok(())
                 }
             }
-            _ => Err(self.invalid(format_args!(
-                "constant expression required: `{op}` is not constant"
-            ))),
+            _ => Err(self.not_constant(op.info().text)),
         }
+    }
+
+    fn not_constant(&self, op: &str) -> Error {
+        self.invalid(format_args!(
+            "constant expression required: `{op}` is not constant"
+        ))
     }
 
     /// Validates the next instruction.
     fn step(&mut self) -> Result<()> {
         self.at = self.cursor.position;
+        if let Some(op) = self.cursor.legacy_op() {
+            return self.legacy_instruction(op);
+        }
         let op = self.cursor.op()?;
         self.instruction(op)
     }

@@ -121,11 +121,12 @@ impl ModuleInfo {
             .collect();
         let operands = self.with_validator(|validator| {
             validator.begin_body(func).expect("the function is valid");
-            while validator.cursor.position < offset as usize {
+            let position = (offset - validator.code.base) as usize;
+            while validator.cursor.position < position {
                 validator.step().expect("the function is valid");
             }
             assert_eq!(
-                validator.cursor.position, offset as usize,
+                validator.cursor.position, position,
                 "no instruction starts at the offset"
             );
             // Only unreachable code has operands of no known type.
@@ -164,7 +165,7 @@ impl Validator<'_> {
         let mut blocks = vec![Roles::default()];
         while let Some(&innermost) = self.frames.last() {
             let start = self.builder.here(self.cursor.position);
-            let mut reader = self.module.reader(start.offset);
+            let mut reader = self.reader_at(self.cursor.position);
             self.step()?;
             let after = self.cursor.position;
             let first = handlers.len();
@@ -208,6 +209,11 @@ impl Validator<'_> {
                 guards: first..handlers.len(),
                 ..Roles::default()
             });
+        }
+        for Handler { range, target, .. } in &mut handlers {
+            for position in [&mut range.start, &mut range.end, target] {
+                *position += self.code.base;
+            }
         }
         handlers.sort_by_key(|handler| handler.range.end);
         Ok(handlers)

@@ -109,7 +109,9 @@ impl Validator<'_> {
             position: self.at,
             ..self.cursor
         };
-        let op = at.op().map(|op| format!(" for `{op}`")).unwrap_or_default();
+        let legacy = at.legacy_op().map(|op| op.text());
+        let op = legacy.or_else(|| Some(at.op().ok()?.info().text));
+        let op = op.map(|op| format!(" for `{op}`")).unwrap_or_default();
         self.invalid(format_args!(
             "type mismatch: instruction requires {required} but stack has {found}{op}"
         ))

@@ -78,6 +78,11 @@ impl TableBuilder {
         self.first_wide = self.tables.wide.len();
     }
 
+    /// Forgets the function that was begun last.
+    pub fn abandon(&mut self) {
+        self.tables.wide.truncate(self.first_wide);
+    }
+
     /// The code at `offset`, which comes after every entry so far.
     pub fn here(&self, offset: usize) -> Target {
         Target {

@@ -1,5 +1,7 @@
 //! Types packed into one word, and the module's declarations in that form.
 
+use std::ops::Range;
+
 use super::fast::{Cases, Effect};
 use crate::{
     BodyFlags, Error, HeapType, Operand, RefType, Result, TypeDef, TypeId, TypeRegistry, ValType,
@@ -35,6 +37,7 @@ impl Ty {
     pub const F32: Self = Self(3 << PAYLOAD_SHIFT);
     pub const F64: Self = Self(4 << PAYLOAD_SHIFT);
     pub const V128: Self = Self(5 << PAYLOAD_SHIFT | BodyFlags::V128 as u32);
+    pub const EXNREF: Self = Self(11 << PAYLOAD_SHIFT | REF | NULLABLE | BodyFlags::TRACED as u32);
 
     /// The number of types that have a [`column`](Self::column).
     pub const COLUMNS: u8 = 5;
@@ -199,6 +202,8 @@ pub(crate) struct Callee {
     pub signature: Signature,
     /// The [`BodyFlags`] that its types set.
     pub flags: u8,
+    /// The position of its parameters in the context's pool.
+    start: u32,
 }
 
 /// The effect of a call, by its type index plus one.
@@ -214,6 +219,7 @@ impl Default for Calls {
 /// What validation needs to know of a module, beyond its public fields.
 #[derive(Debug, Default)]
 pub(crate) struct Context {
+    /// Each function type's parameters, then its results or, if it has none and so can be a tag's, `exnref`.
     pool: Vec<Ty>,
     /// The function types, by type index.
     signatures: Vec<Option<Callee>>,
@@ -230,7 +236,7 @@ pub(crate) struct Context {
 impl Context {
     pub fn add_type(&mut self, registry: &TypeRegistry, def: &TypeDef) {
         let signature = def.as_func().map(|ty| {
-            let mut flags = 0;
+            let (mut flags, start) = (0, self.pool.len() as u32);
             let [params, results] = [ty.params(), ty.results()].map(|types| {
                 let start = self.pool.len();
                 self.pool.extend(
@@ -239,20 +245,17 @@ impl Context {
                         .map(|&ty| Ty::new(ty, registry))
                         .inspect(|ty| flags |= ty.flags()),
                 );
-                match self.pool[start..] {
-                    [] => Types::NONE,
-                    [only] => Types::one(only),
-                    _ => Types {
-                        len: types.len() as u32,
-                        one_or_start: Ty(start as u32),
-                    },
-                }
+                self.pooled(start..self.pool.len())
             });
+            if results.len == 0 {
+                self.pool.push(Ty::EXNREF);
+            }
             let call = Effect::call(self.list(&params), self.list(&results));
             Callee {
                 call,
                 signature: Signature { params, results },
                 flags,
+                start,
             }
         });
         // The fast loop sets no flags for types.
@@ -268,6 +271,30 @@ impl Context {
                 .iter()
                 .all(|field| field.storage.unpacked().is_defaultable()),
         );
+    }
+
+    /// The types at `range` of the pool.
+    pub fn pooled(&self, range: Range<usize>) -> Types {
+        match self.pool[range.clone()] {
+            [] => Types::NONE,
+            [only] => Types::one(only),
+            _ => Types {
+                len: range.len() as u32,
+                one_or_start: Ty(range.start as u32),
+            },
+        }
+    }
+
+    /// Where the pool has what a catch clause sends for `tag`: its payload, and then perhaps an `exnref`.
+    pub fn caught(&self, tag: u32, with_ref: bool) -> Range<usize> {
+        let ty = self.get_signature(self.tag_types[tag as usize]);
+        let ty = ty.expect("a tag has a function type");
+        let start = ty.start as usize;
+        start..start + ty.signature.params.len as usize + usize::from(with_ref)
+    }
+
+    pub fn unpacked_pool(&self) -> Box<[ValType]> {
+        self.pool.iter().filter_map(|ty| ty.unpack()).collect()
     }
 
     pub fn calls(&self) -> &Cases {

@@ -27,10 +27,10 @@ fn damaged_modules_get_the_same_verdict() {
 
 #[test]
 fn each_next_instruction_gets_the_same_verdict() {
-    let valid: usize = (0..16)
+    let valid: usize = (0..32)
         .map(|seed| soup::grow(&mut Rng::with_seed(seed), 100, compare))
         .sum();
-    assert!((400..1200).contains(&valid), "{valid} of 1600");
+    assert!((800..2400).contains(&valid), "{valid} of 3200");
 }
 
 #[test]

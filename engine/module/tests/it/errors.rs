@@ -104,6 +104,7 @@ fn each_proposal_is_gated_by_its_own_flag() {
             "(func unreachable i64.mul_wide_s drop drop)",
         ),
         (Proposal::CustomPageSizes, "(memory 1 (pagesize 1))"),
+        (Proposal::LegacyExceptions, "(func try end)"),
     ];
     assert_eq!(uses.map(|(proposal, _)| proposal), Proposal::ALL);
     for (proposal, text) in uses {
@@ -138,15 +139,7 @@ fn one_error_names_every_gate_that_is_in_the_way() {
 }
 
 #[test]
-fn legacy_exceptions_and_components_are_told_how_to_rebuild() {
-    for assignments in [&[][..], &["exceptions=off"]] {
-        let error = parse("(tag) (func try catch 0 end)", assignments).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Unsupported);
-        assert!(
-            error.message().contains("-sWASM_LEGACY_EXCEPTIONS=0"),
-            "{error}"
-        );
-    }
+fn a_component_is_told_how_to_rebuild() {
     let error = decode(b"\0asm\x0d\0\x01\0", &[]).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
     assert!(error.message().contains("wasm32-wasip1"), "{error}");

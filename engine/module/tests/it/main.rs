@@ -4,6 +4,7 @@ mod differential;
 mod errors;
 mod gates;
 mod info;
+mod legacy;
 mod limits;
 mod observers;
 mod opcodes;

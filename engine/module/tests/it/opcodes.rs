@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use breakeven_module::{ErrorKind, Immediates, OPS, Op, OpInfo, Operand, Proposals};
+use breakeven_module::{ErrorKind, Immediates, OPS, Op, OpInfo, Operand, Proposal, Proposals};
 use wasmparser::{BinaryReader, OperatorsReader};
 
 use crate::oracle::generate::{binary, leb, sized};
@@ -122,6 +122,7 @@ macro_rules! their_operators {
 }
 
 /// The names of the operators that wasmparser has for Wasm 2.0 and our proposals, each with its proposal.
+/// The table has no rows for legacy exceptions, which no tier sees.
 pub fn wasmparser_operators() -> BTreeSet<(String, String, String)> {
     let core = [
         "mvp",
@@ -132,6 +133,7 @@ pub fn wasmparser_operators() -> BTreeSet<(String, String, String)> {
     ];
     let gated: Vec<_> = Proposals::ALL
         .iter()
+        .filter(|&proposal| proposal != Proposal::LegacyExceptions)
         .map(|proposal| proposal.name().replace('-', "_"))
         .collect();
     let all = wasmparser::for_each_operator!(their_operators).into_iter();
@@ -219,8 +221,9 @@ fn every_opcode_parses_and_decodes() {
 
 #[test]
 fn every_other_encoding_is_an_illegal_opcode() {
+    let legacy = [0x06, 0x07, 0x09, 0x18, 0x19];
     let one_byte = (0..=255)
-        .filter(|&byte| !Op::is_prefix(byte as u8))
+        .filter(|&byte| !Op::is_prefix(byte as u8) && !legacy.contains(&byte))
         .map(|code| (None, code));
     let prefixed =
         (0xfb..=0xfe).flat_map(|prefix| (0..0x200).map(move |code| (Some(prefix), code)));

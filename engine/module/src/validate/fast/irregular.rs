@@ -104,7 +104,7 @@ impl Validator<'_> {
     /// Reads `count` labels, and returns the effect of `op` if the stack fits it for each.
     fn branches(&mut self, op: Op, count: usize, fast: &mut Fast, state: &State) -> Option<Effect> {
         let notes = fast.notes(state);
-        let first_label = self.cursor.position as u32;
+        let first_label = self.cursor.position;
         let mut fitted = None;
         for _ in 0..count {
             let column = *notes.iter().nth_back(self.cursor.u32().ok()? as usize)?;
@@ -114,7 +114,7 @@ impl Validator<'_> {
             }
         }
         if self.builds_tables {
-            let (mut labels, at) = (self.module.reader(first_label), self.at as u32);
+            let (mut labels, at) = (self.reader_at(first_label), self.at as u32);
             let events = (0..count).map(|_| Event {
                 action: JUMPS,
                 at,

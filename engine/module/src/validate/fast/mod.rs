@@ -27,12 +27,14 @@ use crate::ops::code;
 use crate::{BodyFlags, ModuleInfo};
 use effect::{DEAD, Nibbles};
 use plan::{CALL, LOOP, NO_RESULT, Note, PLAN, Standing};
-use window::{LARGE, SMALL, WIDTH, Window};
+use window::{LARGE, NOWHERE, SMALL, WIDTH, Window};
 
 /// The fast loop's tables for one module.
 #[derive(Debug)]
 pub(super) struct Fast {
     window: Window,
+    /// The offset of the code that the window is in.
+    base: u32,
     /// The regions that [`plan`] describes.
     columns: Vec<u8>,
     /// The place of the body's frame in the columns.
@@ -93,11 +95,19 @@ impl Fast {
         }
         Box::new(Self {
             window: Window::new(most as u16),
+            base: 0,
             columns,
             frames,
             events: [0; 256],
             num_events: 0,
         })
+    }
+
+    /// Prepares for positions in the code at offset `base`.
+    pub fn set_code(&mut self, base: u32) {
+        if std::mem::replace(&mut self.base, base) != base {
+            self.window.start = NOWHERE;
+        }
     }
 
     pub fn set_locals(&mut self, locals: &[Ty]) {
@@ -222,7 +232,7 @@ impl Validator<'_> {
         let (start, end) = (state.position, self.cursor.bytes.len());
         while state.position < end {
             if state.position.wrapping_sub(fast.window.start) >= WIDTH {
-                fast.window.move_to(&self.module.bytes, state.position);
+                fast.window.move_to(self.code.bytes, state.position);
             }
             let limit = end.min(fast.window.start + WIDTH);
             fast.run::<TABLES>(&mut state, limit - fast.window.start, cases);

@@ -58,8 +58,12 @@ impl Note {
     const COLUMNS: u8 = 9 * NO_RESULT;
 
     pub const fn column(self) -> u8 {
-        // The body's label is that of a block.
-        (self.standing as u8 * 3 + self.kind as u8 % 3) * NO_RESULT + self.result
+        // The body and the parts of a `try` have the label and the `end` of a block.
+        let kind = match self.kind {
+            BlockKind::Loop | BlockKind::If => self.kind,
+            _ => BlockKind::Block,
+        };
+        (self.standing as u8 * 3 + kind as u8) * NO_RESULT + self.result
     }
 
     /// The note of a column other than 0.

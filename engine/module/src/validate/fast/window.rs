@@ -20,6 +20,9 @@ pub(super) const LARGE: usize = 1 << 14;
 /// What stands for an opcode whose immediates are not of the simple form expected.
 pub(super) const IRREGULAR: u8 = 0xff;
 
+/// The start of a window that holds no position.
+pub(super) const NOWHERE: usize = usize::MAX / 2;
+
 /// For each byte of a window, the instruction that would start there.
 #[derive(Debug)]
 #[repr(C, align(64))]
@@ -30,7 +33,7 @@ pub(super) struct Window {
     pub argument: [i16; 256],
     /// Where the next one starts.
     pub next: [u8; 256],
-    /// The window's offset in the module.
+    /// The window's position in the code.
     pub start: usize,
     /// What any greater argument is read as.
     most: u16,
@@ -54,7 +57,7 @@ impl Window {
             op: [0; 256],
             argument: [0; 256],
             next: [0; 256],
-            start: usize::MAX / 2,
+            start: NOWHERE,
             most,
         }
     }

@@ -40,7 +40,10 @@ pub fn compare(module: &ModuleInfo, eager: &ModuleInfo) {
     for payload in Parser::new(0).parse_all(&module.bytes) {
         if let ValidPayload::Func(func, body) = validator.payload(&payload.unwrap()).unwrap() {
             let index = func.index;
-            compare_body(module, func.into_validator(Default::default()), &body);
+            match module.code(index) == module.body(index).span {
+                true => compare_body(module, func.into_validator(Default::default()), &body),
+                false => compare_translation(module, index, &body),
+            }
             assert_eq!(
                 module.side_table(index).unwrap(),
                 eager.side_table(index).unwrap()
@@ -48,6 +51,24 @@ pub fn compare(module: &ModuleInfo, eager: &ModuleInfo) {
             assert_eq!(module.facts(index), eager.facts(index));
         }
     }
+}
+
+/// A translation has the body's instructions, in order and with their offsets, apart from the legacy
+/// ones and those that stand for them.
+fn compare_translation(module: &ModuleInfo, func: u32, body: &FunctionBody<'_>) {
+    let mut reader = module.reader(module.facts(func).code_start);
+    let mut origins = Vec::new();
+    while !reader.is_past(module.code(func)) {
+        origins.push(module.original_offset(reader.offset()));
+        let op = reader.op();
+        reader.skip_immediates(op);
+    }
+    origins.dedup();
+    let operators = body.get_operators_reader().unwrap();
+    let offsets = operators
+        .into_iter_with_offsets()
+        .map(|op| op.unwrap().1 as u32);
+    assert_eq!(origins, offsets.collect::<Vec<_>>());
 }
 
 fn compare_body(module: &ModuleInfo, mut theirs: Theirs, body: &FunctionBody<'_>) {

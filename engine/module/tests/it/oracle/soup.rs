@@ -54,7 +54,48 @@ fn index(rng: &mut Rng, count: usize) -> Vec<u8> {
     number(rng, value)
 }
 
-fn instruction(rng: &mut Rng, depth: usize) -> (Op, Vec<u8>) {
+/// What an instruction does to the open blocks, each of which is known by what closes it.
+enum Nesting {
+    Opens(&'static [u8]),
+    /// It begins the last arm of the innermost.
+    Turns,
+    Closes,
+    Keeps,
+}
+
+/// `unreachable` and `end`, and for an `if` the same twice with `else`.
+const END: &[u8] = &[0, 0x0b];
+const ELSE_END: &[u8] = &[0, 0x05, 0, 0x0b];
+
+/// The types of the tags.
+const TAGS: [u8; 2] = [0, 4];
+
+fn block_type(rng: &mut Rng) -> Vec<u8> {
+    let plain = [0x40, 0x40, 0x40, 0x7f, 0x7f, 0x7e, 0x7d, 0x7c, 0x7b, 0x70];
+    match rng.u8(..8) {
+        0 => index(rng, TYPES.len()),
+        _ => vec![rng.choice(plain).unwrap()],
+    }
+}
+
+fn legacy_instruction(rng: &mut Rng, depth: usize) -> (Nesting, Vec<u8>) {
+    let (nesting, opcode, immediate) = match rng.u8(..8) {
+        0..3 => (Nesting::Opens(END), 0x06, block_type(rng)),
+        3 | 4 => (Nesting::Keeps, 0x07, index(rng, TAGS.len())),
+        5 => (Nesting::Keeps, 0x19, vec![]),
+        6 => (Nesting::Closes, 0x18, index(rng, depth)),
+        _ => (Nesting::Keeps, 0x09, index(rng, depth)),
+    };
+    // Half of the time, what comes before cannot have the wrong operands.
+    let start = if rng.bool() {
+        vec![0, opcode]
+    } else {
+        vec![opcode]
+    };
+    (nesting, [start, immediate].concat())
+}
+
+fn instruction(rng: &mut Rng, depth: usize) -> (Nesting, Vec<u8>) {
     use Op::*;
     const COMMON: [Op; 30] = [
         Block,
@@ -100,11 +141,7 @@ fn instruction(rng: &mut Rng, depth: usize) -> (Op, Vec<u8>) {
     let random = |rng: &mut Rng, len| (0..len).map(|_| rng.u8(..34)).collect();
     bytes.extend(match info.immediates {
         Immediates::None => vec![],
-        Immediates::Block | Immediates::TryTable if rng.u8(..8) == 0 => index(rng, TYPES.len()),
-        Immediates::Block | Immediates::TryTable => vec![
-            rng.choice([0x40, 0x40, 0x40, 0x7f, 0x7f, 0x7e, 0x7d, 0x7c, 0x7b, 0x70])
-                .unwrap(),
-        ],
+        Immediates::Block | Immediates::TryTable => block_type(rng),
         Immediates::Label => index(rng, depth),
         Immediates::Labels => [
             vec![2],
@@ -135,7 +172,14 @@ fn instruction(rng: &mut Rng, depth: usize) -> (Op, Vec<u8>) {
     if info.op == TryTable {
         bytes.extend([vec![1, 2], index(rng, depth)].concat());
     }
-    (info.op, bytes)
+    let nesting = match info.op {
+        Block | Loop | TryTable => Nesting::Opens(END),
+        If => Nesting::Opens(ELSE_END),
+        Else => Nesting::Turns,
+        End => Nesting::Closes,
+        _ => Nesting::Keeps,
+    };
+    (nesting, bytes)
 }
 
 /// A module in which function 0 has type `ty` and the body `code`.
@@ -165,6 +209,7 @@ fn module(ty: u8, memories: &[u8], code: &[u8]) -> Vec<u8> {
         (3, &sized(&funcs)),
         (4, &[1, 0x70, 0, 0]),
         (5, memories),
+        (13, &vector(TAGS.map(|ty| vec![0, ty]).into())),
         (6, &vector(globals.collect())),
         (10, &vector(bodies)),
     ])
@@ -193,26 +238,22 @@ pub fn grow(rng: &mut Rng, attempts: usize, mut is_valid: impl FnMut(&[u8]) -> b
     ];
     code.extend([leb(rng.choice([1, 290]).unwrap()), vec![0x7f]].concat());
     // The open blocks, the body's first. Some runs start deep, or near the end of a window.
-    let mut open = vec![Op::Block; rng.choice([1, 1, 1, 1, 110, 300]).unwrap()];
+    let mut open = vec![END; rng.choice([1, 1, 1, 1, 110, 300]).unwrap()];
     code.extend([0x02, 0x40].repeat(open.len() - 1));
-    let mut valid = 0;
+    let (mut valid, has_legacy) = (0, rng.u8(..3) == 0);
     for _ in 0..attempts {
-        let (op, bytes) = instruction(rng, open.len().min(5));
-        let mut then_open = open.clone();
-        match op {
-            Op::Block | Op::Loop | Op::If | Op::TryTable => then_open.push(op),
-            Op::Else => *then_open.last_mut().unwrap() = Op::Block,
-            Op::End => _ = then_open.pop(),
-            _ => {}
-        }
-        let close = |&op| {
-            if op == Op::If {
-                &[0, 0x05, 0, 0x0b][..]
-            } else {
-                &[0, 0x0b]
-            }
+        let (nesting, bytes) = match has_legacy && rng.u8(..3) == 0 {
+            true => legacy_instruction(rng, open.len().min(5)),
+            false => instruction(rng, open.len().min(5)),
         };
-        let closers: Vec<u8> = then_open.iter().rev().flat_map(close).copied().collect();
+        let mut then_open = open.clone();
+        match nesting {
+            Nesting::Opens(closer) => then_open.push(closer),
+            Nesting::Turns => *then_open.last_mut().unwrap() = END,
+            Nesting::Closes => _ = then_open.pop(),
+            Nesting::Keeps => {}
+        }
+        let closers: Vec<u8> = then_open.iter().rev().copied().flatten().copied().collect();
         if is_valid(&module(
             ty,
             memories,
