@@ -38,7 +38,7 @@ board *args:
 # Refuse a release unless the board is green by default and with every proposal on.
 release-check *folder:
     engine/board/board.sh "$@"
-    engine/board/board.sh "$@" --gate threads=on --gate wide-arithmetic=on --gate custom-page-sizes=on
+    engine/board/board.sh "$@" --gate custom-page-sizes=on
 
 # Time decoding, both compilers and each tier's code with criterion.
 micro *args:
@@ -65,8 +65,8 @@ wide *parts:
 features *args:
     benches/features/build.sh
     cargo build --release --package breakeven-cli --bin breakeven --package breakeven-micro --example embed
-    GATES=threads=on cargo lab workloads run --corpus benches/features/manifest.toml --sizes short,medium --rounds 5 "$@" \
-        --engine 'breakeven --gate threads=on' --engine library --engine wasmi --engine winch --engine cranelift --engine v8
+    cargo lab workloads run --corpus benches/features/manifest.toml --sizes short,medium --rounds 5 "$@" \
+        --engine breakeven --engine library --engine wasmi --engine winch --engine cranelift --engine v8
     cargo lab workloads run --corpus benches/features/manifest.toml --sizes short,medium fuel --rounds 5 \
         --fuel --engine breakeven --engine library --engine wasmi --engine winch --engine cranelift
 

@@ -16,7 +16,7 @@ fn validate_runs_nothing_and_can_time_itself() {
 #[test]
 fn inspect_shows_a_module_whatever_gates_it_needs_and_escapes_its_names() {
     let scene = Scene::with_module(
-        r#"(module (import "env" "log" (func (param i64))) (memory 1 1 shared)
+        r#"(module (import "env" "log" (func (param i64))) (memory 1 (pagesize 1))
             (func $small (export "clear\1b[2J")) (func $large nop nop nop))"#,
     );
     let output = scene.run("inspect m.wat").output();
@@ -25,7 +25,7 @@ fn inspect_shows_a_module_whatever_gates_it_needs_and_escapes_its_names() {
         "env::log",
         "(param i64)",
         "clear\\u{1b}[2J",
-        "--gate threads=on",
+        "--gate custom-page-sizes=on",
     ] {
         assert!(output.contains(phrase), "no `{phrase}` in:\n{output}");
     }

@@ -63,10 +63,12 @@ fn a_component_is_called_a_component() {
 
 #[test]
 fn a_module_that_needs_a_gate_names_the_flag() {
-    let scene = Scene::with_module("(module (memory 1 1 shared))");
-    scene.run("validate m.wat").ends(1, &["--gate threads=on"]);
+    let scene = Scene::with_module("(module (memory 1 (pagesize 1)))");
     scene
-        .run("validate --gate endtable=eager --gate threads=on m.wat")
+        .run("validate m.wat")
+        .ends(1, &["--gate custom-page-sizes=on"]);
+    scene
+        .run("validate --gate endtable=eager --gate custom-page-sizes=on m.wat")
         .ends(0, &[]);
 }
 
