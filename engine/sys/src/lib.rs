@@ -6,6 +6,7 @@
 
 mod code;
 pub mod fork;
+pub mod io;
 pub mod limits;
 mod mapping;
 mod memory_file;

@@ -46,6 +46,11 @@ pub fn check_room_to_grow(bytes: usize) -> io::Result<()> {
     }
 }
 
+/// How many descriptors the process may have open.
+pub fn descriptors() -> usize {
+    soft_limit(libc::RLIMIT_NOFILE as _).map_or(usize::MAX, |limit| limit as usize)
+}
+
 /// The largest file that may be made. Passing it kills the process with `SIGXFSZ`.
 pub(crate) fn file_size() -> u64 {
     soft_limit(libc::RLIMIT_FSIZE as _).unwrap_or(u64::MAX)

@@ -6,11 +6,12 @@ use std::net::TcpListener;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::fs::{Mode, OFlags};
+use rand_core::Rng;
 
-use crate::abi::Rights;
-use crate::descriptor::{Descriptor, Descriptors, Resource};
+use crate::host::{Clocks, Dir, Listener, Random, Stream, Table};
+use crate::p1::Descriptor;
 use crate::trace::Tracer;
+use crate::{Access, HostMonotonicClock, HostWallClock};
 
 /// The state of one guest's WASI. Keep it in the store's data.
 ///
@@ -20,7 +21,10 @@ pub struct WasiCtx {
     pub(crate) args: Vec<Vec<u8>>,
     /// Each is `NAME=VALUE`.
     pub(crate) env: Vec<Vec<u8>>,
-    pub(crate) descriptors: Descriptors,
+    pub(crate) descriptors: Table<Descriptor>,
+    pub(crate) clocks: Clocks,
+    pub(crate) random: Random,
+    pub(crate) exit_on_broken_pipe: bool,
     pub(crate) tracer: Option<Tracer>,
 }
 
@@ -37,29 +41,27 @@ impl Default for WasiCtx {
     }
 }
 
-/// What a guest may do in a folder that it is given.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    /// List, inspect and read.
-    ReadOnly,
-    /// Also create, change, rename and remove.
-    ReadWrite,
-}
-
 /// Builds a [`WasiCtx`]. The guest gets only what is named here.
 #[derive(Default)]
 pub struct WasiCtxBuilder {
     args: Vec<Vec<u8>>,
     env: Vec<Vec<u8>>,
-    stdin: Option<Resource>,
-    stdout: Option<Resource>,
-    stderr: Option<Resource>,
+    stdin: Option<Stream>,
+    stdout: Option<Stream>,
+    stderr: Option<Stream>,
     directories: Vec<Descriptor>,
     listeners: Vec<Descriptor>,
+    max_descriptors: Option<usize>,
+    clocks: Clocks,
+    random: Random,
+    exit_on_broken_pipe: bool,
     tracer: Option<Tracer>,
 }
 
 impl WasiCtxBuilder {
+    /// The highest that the default for [`max_descriptors`](Self::max_descriptors) goes.
+    pub const MOST_DESCRIPTORS_BY_DEFAULT: usize = crate::host::MOST_BY_DEFAULT;
+
     /// A builder that has given nothing yet.
     pub fn new() -> Self {
         Self::default()
@@ -102,38 +104,44 @@ impl WasiCtxBuilder {
     }
 
     /// Makes `reader` the guest's standard input.
+    ///
+    /// Under a deadline or in an async call, a reader that may block is read on another thread, up
+    /// to 64 KiB ahead. The standard library's files, pipes, sockets and bytes need no thread.
     pub fn stdin(&mut self, reader: impl Read + Send + 'static) -> &mut Self {
-        self.stdin = Some(Resource::Reader(Box::new(reader)));
+        self.stdin = Some(Stream::reader(reader));
         self
     }
 
     /// Makes `writer` the guest's standard output.
+    ///
+    /// The standard library's files, pipes and sockets are polled, so a deadline ends a wait on
+    /// them. Any other writer is called as a host function is, and should not block for long.
     pub fn stdout(&mut self, writer: impl Write + Send + 'static) -> &mut Self {
-        self.stdout = Some(Resource::Writer(Box::new(writer)));
+        self.stdout = Some(Stream::writer(writer));
         self
     }
 
-    /// Makes `writer` the guest's standard error.
+    /// Makes `writer` the guest's standard error. See [`stdout`](Self::stdout).
     pub fn stderr(&mut self, writer: impl Write + Send + 'static) -> &mut Self {
-        self.stderr = Some(Resource::Writer(Box::new(writer)));
+        self.stderr = Some(Stream::writer(writer));
         self
     }
 
     /// Lets the guest read this process's standard input.
     pub fn inherit_stdin(&mut self) -> &mut Self {
-        self.stdin = Some(Resource::Stdio(rustix::stdio::stdin()));
+        self.stdin = Some(Stream::stdio(rustix::stdio::stdin()));
         self
     }
 
     /// Lets the guest write to this process's standard output, unbuffered.
     pub fn inherit_stdout(&mut self) -> &mut Self {
-        self.stdout = Some(Resource::Stdio(rustix::stdio::stdout()));
+        self.stdout = Some(Stream::stdio(rustix::stdio::stdout()));
         self
     }
 
     /// Lets the guest write to this process's standard error.
     pub fn inherit_stderr(&mut self) -> &mut Self {
-        self.stderr = Some(Resource::Stdio(rustix::stdio::stderr()));
+        self.stderr = Some(Stream::stdio(rustix::stdio::stderr()));
         self
     }
 
@@ -153,24 +161,54 @@ impl WasiCtxBuilder {
         guest: impl Into<String>,
         access: Access,
     ) -> io::Result<&mut Self> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let dir = rustix::fs::open(host.as_ref(), flags, Mode::empty())?;
-        let revoked = match access {
-            Access::ReadOnly => Rights::CHANGE_DIRECTORY | Rights::CHANGE_FILE,
-            Access::ReadWrite => Rights::empty(),
-        };
-        let resource = Resource::directory(dir.into(), Some(guest.into()));
+        let dir = Dir::grant(host.as_ref(), access)?;
         self.directories
-            .push(Descriptor::new(resource, Rights::empty(), revoked));
+            .push(Descriptor::preopen(dir, guest.into()));
         Ok(self)
     }
 
     /// Gives the guest a listening socket. Sockets are numbered after the folders, because a guest
     /// looks for folders from descriptor 3 up and stops at the first that is not one.
     pub fn preopened_listener(&mut self, listener: TcpListener) -> &mut Self {
-        let resource = Resource::Listener(listener);
         self.listeners
-            .push(Descriptor::new(resource, Rights::empty(), Rights::empty()));
+            .push(Descriptor::listener(Listener::new(listener)));
+        self
+    }
+
+    /// Limits how many descriptors the guest may hold, counting those that it is given. Past that,
+    /// opening and accepting fail with `mfile`.
+    ///
+    /// The default is half of what the process may hold, and at most 16,384.
+    pub fn max_descriptors(&mut self, limit: usize) -> &mut Self {
+        self.max_descriptors = Some(limit);
+        self
+    }
+
+    /// Replaces the guest's calendar clock.
+    pub fn wall_clock(&mut self, clock: impl HostWallClock + 'static) -> &mut Self {
+        self.clocks.wall = Some(Box::new(clock));
+        self
+    }
+
+    /// Replaces the guest's monotonic clock, and its clocks of CPU time. Sleeps still take real
+    /// time: as long as the clock says is left when they start.
+    pub fn monotonic_clock(&mut self, clock: impl HostMonotonicClock + 'static) -> &mut Self {
+        self.clocks.monotonic = Some(Box::new(clock));
+        self
+    }
+
+    /// Replaces the source of `random_get`. Guests make keys from it, so outside tests it should be
+    /// unpredictable.
+    pub fn secure_random(&mut self, random: impl Rng + Send + 'static) -> &mut Self {
+        self.random = Random(Some(Box::new(random)));
+        self
+    }
+
+    /// Ends a guest that writes again to a pipe which it was told is closed, with the status that a
+    /// shell reports for `SIGPIPE`: [`I32Exit(141)`](crate::I32Exit). Sockets that the guest
+    /// accepted are exempt.
+    pub fn exit_on_broken_pipe(&mut self, enable: bool) -> &mut Self {
+        self.exit_on_broken_pipe = enable;
         self
     }
 
@@ -183,23 +221,26 @@ impl WasiCtxBuilder {
     /// Makes the context, leaving the builder empty.
     pub fn build(&mut self) -> WasiCtx {
         let given = std::mem::take(self);
-        let input = given
-            .stdin
-            .unwrap_or_else(|| Resource::Reader(Box::new(io::empty())));
-        let mut descriptors = Descriptors::default();
-        descriptors.insert(Descriptor::new(input, Rights::FD_WRITE, Rights::empty()));
-        for output in [given.stdout, given.stderr] {
-            let output = output.unwrap_or_else(|| Resource::Writer(Box::new(io::sink())));
-            descriptors.insert(Descriptor::new(output, Rights::FD_READ, Rights::empty()));
-        }
-        for descriptor in given.directories.into_iter().chain(given.listeners) {
-            descriptors.insert(descriptor);
-        }
+        let input = given.stdin.unwrap_or_else(|| Stream::reader(io::empty()));
+        let outputs = [given.stdout, given.stderr]
+            .map(|output| Descriptor::output(output.unwrap_or_else(|| Stream::writer(io::sink()))));
+        let descriptors = std::iter::once(Descriptor::input(input))
+            .chain(outputs)
+            .chain(given.directories)
+            .chain(given.listeners);
         WasiCtx {
             args: given.args,
             env: given.env,
-            descriptors,
+            descriptors: Table::new(descriptors, given.max_descriptors),
+            clocks: given.clocks,
+            random: given.random,
+            exit_on_broken_pipe: given.exit_on_broken_pipe,
             tracer: given.tracer,
         }
+    }
+
+    /// The same as [`build`](Self::build), under wasmtime's name.
+    pub fn build_p1(&mut self) -> WasiCtx {
+        self.build()
     }
 }

@@ -29,19 +29,22 @@
 //! # Ok::<(), breakeven::Error>(())
 //! ```
 
-mod abi;
-mod calls;
 mod context;
-mod descriptor;
 mod error;
-mod link;
-mod memory;
+mod host;
+pub mod p0;
+pub mod p1;
 mod pipe;
-mod signatures;
 pub mod trace;
+mod waiting;
 
-pub use context::{Access, WasiCtx, WasiCtxBuilder};
-pub use error::{BadPointer, I32Exit, errno_name};
-pub use link::{add_imports_to_linker, add_to_linker};
+pub use context::{WasiCtx, WasiCtxBuilder};
+pub use error::{BadPointer, I32Exit};
+/// wasmtime's name for [`Access`].
+pub use host::Access as FsPerms;
+pub use host::{Access, Deterministic, HostMonotonicClock, HostWallClock};
+pub use p1::error::errno_name;
+pub use p1::link::{add_imports_to_linker, add_to_linker};
+pub use p1::signatures::{FUNCTIONS, MODULE, Param, Signature};
 pub use pipe::MemoryOutputPipe;
-pub use signatures::{FUNCTIONS, MODULE, Param, Signature};
+pub use rand_core::Rng;

@@ -6,12 +6,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::memory::GuestMemory;
-use crate::signatures::Signature;
-
-/// How much of a path or of written data a trace keeps.
-const MAX_TEXT: usize = 256;
-
 /// One line of a trace.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -63,36 +57,4 @@ impl Tracer {
             .unwrap_or_else(PoisonError::into_inner)
             .write_all(&line)
     }
-}
-
-/// Names a call's arguments. This comes before the call, which may overwrite what they point to.
-pub(crate) fn describe(
-    function: &Signature,
-    args: &[i128],
-    memory: &GuestMemory,
-) -> Map<String, Value> {
-    let mut described = Map::new();
-    for (index, (param, &arg)) in function.params.iter().zip(args).enumerate() {
-        let len = args.get(index + 1).map_or(0, |&len| len as u32);
-        let mut value = serde_json::Number::from_i128(arg).map_or(Value::Null, Value::Number);
-        if param.name.ends_with("path") {
-            value = memory
-                .bytes(arg as u32, len)
-                .map_or(value, |path| text(path.iter()));
-        } else if param.name == "ciovs"
-            && let Ok(buffers) = memory.gather(arg as u32, len)
-        {
-            described.insert(
-                "data".into(),
-                text(buffers.iter().flat_map(|buffer| buffer.iter())),
-            );
-        }
-        described.insert(param.name.into(), value);
-    }
-    described
-}
-
-fn text<'a>(bytes: impl Iterator<Item = &'a u8>) -> Value {
-    let start: Vec<u8> = bytes.take(MAX_TEXT).copied().collect();
-    String::from_utf8_lossy(&start).into()
 }

@@ -1,18 +1,23 @@
 //! A guest that makes whatever call a test asks of it.
 
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
-use breakeven::{Engine, Instance, Linker, Module, Result, Store, Val};
+use breakeven::{Config, Engine, Extern, Instance, Linker, Module, Result, Store, Val};
 use breakeven_wasi::{Access, FUNCTIONS, MODULE, Signature, WasiCtx, WasiCtxBuilder, errno_name};
 
 /// Where calls put their results.
 pub const OUT: u64 = 0;
-pub const MEMORY_SIZE: u64 = 1 << 22;
+pub const MEMORY_SIZE: u64 = 1 << 23;
 pub const DIR: u64 = 3;
 
 pub const READ: u64 = 1 << 1;
 pub const WRITE: u64 = 1 << 6;
 pub const CREAT: u64 = 1;
+pub const DIRECTORY: u64 = 2;
+pub const EXCL: u64 = 4;
 pub const TRUNC: u64 = 8;
 pub const APPEND: u64 = 1;
 pub const NONBLOCK: u64 = 4;
@@ -50,6 +55,36 @@ macro_rules! ok {
 }
 pub(crate) use {call, ok};
 
+/// How a guest is built and run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Plain,
+    /// It has a deadline, so no call may block.
+    Timed,
+    SharedMemory,
+    /// It imports `wasi_unstable`.
+    Unstable,
+}
+
+impl Form {
+    /// The forms in which a deadline ends a call.
+    pub const TIMED: &[Self] = &[Self::Timed];
+
+    /// The forms that must all give the same answers.
+    pub fn alike() -> impl Iterator<Item = Self> {
+        [Self::Plain, Self::SharedMemory]
+            .into_iter()
+            .chain(Self::TIMED.iter().copied())
+    }
+}
+
+/// A context with `folder` at descriptor [`DIR`].
+pub fn given(folder: &Path) -> WasiCtxBuilder {
+    let mut wasi = WasiCtx::builder();
+    wasi.preopened_dir(folder, "/", Access::ReadWrite).unwrap();
+    wasi
+}
+
 pub struct Guest {
     store: Store<WasiCtx>,
     instance: Instance,
@@ -58,12 +93,23 @@ pub struct Guest {
 
 impl Guest {
     pub fn new(wasi: &mut WasiCtxBuilder) -> Self {
+        Self::of(Form::Plain, wasi)
+    }
+
+    pub fn of(form: Form, wasi: &mut WasiCtxBuilder) -> Self {
+        let module = if form == Form::Unstable {
+            "wasi_unstable"
+        } else {
+            MODULE
+        };
         let (mut imports, mut exports) = (String::new(), String::new());
         for Signature {
             name,
             params,
             returns_errno,
-        } in &FUNCTIONS
+        } in FUNCTIONS
+            .iter()
+            .filter(|function| module == MODULE || function.name != "sock_accept")
         {
             let types: String = params
                 .iter()
@@ -76,14 +122,28 @@ impl Guest {
             let args: String = (0..params.len())
                 .map(|index| format!("(local.get {index})"))
                 .collect();
-            imports += &format!(r#"(import "{MODULE}" "{name}" (func ${name} {ty}))"#);
+            imports += &format!(r#"(import "{module}" "{name}" (func ${name} {ty}))"#);
             exports += &format!(r#"(func (export "{name}") {ty} (call ${name} {args}))"#);
         }
-        let text = format!(r#"(module {imports} {exports} (memory (export "memory") 64))"#);
-        let engine = Engine::default();
+        let pages = MEMORY_SIZE >> 16;
+        let shared = if form == Form::SharedMemory {
+            "shared"
+        } else {
+            ""
+        };
+        let text = format!(
+            r#"(module {imports} {exports} (memory (export "memory") {pages} {pages} {shared}))"#
+        );
+        let is_timed = Form::TIMED.contains(&form);
+        let engine = Engine::new(Config::new().epoch_interruption(is_timed)).unwrap();
         let mut linker = Linker::new(&engine);
-        breakeven_wasi::add_to_linker(&mut linker, |wasi| wasi).unwrap();
+        match form {
+            Form::Unstable => breakeven_wasi::p0::add_to_linker_sync(&mut linker, |wasi| wasi),
+            _ => breakeven_wasi::add_to_linker(&mut linker, |wasi| wasi),
+        }
+        .unwrap();
         let mut store = Store::new(&engine, wasi.build());
+        store.set_epoch_deadline(1);
         let instance = linker
             .instantiate(&mut store, &Module::new(&engine, text).unwrap())
             .unwrap();
@@ -95,11 +155,34 @@ impl Guest {
     }
 
     pub fn in_folder(folder: &Path) -> Self {
-        Self::new(
-            WasiCtx::builder()
-                .preopened_dir(folder, "/", Access::ReadWrite)
-                .unwrap(),
-        )
+        Self::new(&mut given(folder))
+    }
+
+    /// Starts again with another context.
+    pub fn restart(&mut self, wasi: &mut WasiCtxBuilder) {
+        *self.store.data_mut() = wasi.build();
+        self.free_all();
+    }
+
+    /// Forgets what [`reserve`](Self::reserve) has handed out.
+    pub fn free_all(&mut self) {
+        self.next_free = 256;
+    }
+
+    /// Runs `calls` with a deadline that passes after `time`.
+    pub fn within<T>(&mut self, time: Duration, calls: impl FnOnce(&mut Self) -> T) -> T {
+        let (engine, (done, is_done)) = (self.store.engine().clone(), mpsc::channel::<()>());
+        let result = std::thread::scope(|scope| {
+            scope.spawn(move || {
+                if is_done.recv_timeout(time) == Err(RecvTimeoutError::Timeout) {
+                    engine.increment_epoch();
+                }
+            });
+            let _done = done;
+            calls(self)
+        });
+        self.store.set_epoch_deadline(1);
+        result
     }
 
     pub fn try_call(&mut self, function: &str, args: &[Arg]) -> Result<String> {
@@ -124,9 +207,15 @@ impl Guest {
         Ok(errno_name(results[0].unwrap_i32() as u16).unwrap())
     }
 
-    pub fn bytes(&mut self, address: u64, len: u64) -> &mut [u8] {
-        let memory = self.instance.get_memory(&mut self.store, "memory").unwrap();
-        &mut memory.data_mut(&mut self.store)[address as usize..][..len as usize]
+    pub fn bytes(&mut self, address: u64, len: u64) -> Vec<u8> {
+        let range = address as usize..(address + len) as usize;
+        match self.instance.get_export(&mut self.store, "memory") {
+            Some(Extern::SharedMemory(memory)) => memory.atomic_data()[range]
+                .iter()
+                .map(|byte| byte.load(Relaxed))
+                .collect(),
+            memory => memory.unwrap().into_memory().unwrap().data(&self.store)[range].to_vec(),
+        }
     }
 
     pub fn u32_at(&mut self, address: u64) -> u64 {
@@ -134,7 +223,7 @@ impl Guest {
     }
 
     pub fn u64_at(&mut self, address: u64) -> u64 {
-        u64::from_le_bytes((*self.bytes(address, 8)).try_into().unwrap())
+        u64::from_le_bytes(self.bytes(address, 8).try_into().unwrap())
     }
 
     pub fn reserve(&mut self, len: u64) -> u64 {
@@ -144,8 +233,20 @@ impl Guest {
 
     pub fn put(&mut self, bytes: &[u8]) -> u64 {
         let address = self.reserve(bytes.len() as u64);
-        self.bytes(address, bytes.len() as u64)
-            .copy_from_slice(bytes);
+        match self.instance.get_export(&mut self.store, "memory") {
+            Some(Extern::SharedMemory(memory)) => {
+                let cells = memory.atomic_data()[address as usize..].iter();
+                cells
+                    .zip(bytes)
+                    .for_each(|(cell, &byte)| cell.store(byte, Relaxed));
+            }
+            memory => {
+                let memory = memory.unwrap().into_memory().unwrap();
+                memory
+                    .write(&mut self.store, address as usize, bytes)
+                    .unwrap();
+            }
+        }
         address
     }
 
@@ -190,7 +291,7 @@ impl Guest {
         let errno = call!(self, fd_read(fd, self.iovecs(&[(buffer, 256)]), 1, OUT));
         let len = self.u32_at(OUT);
         if errno == "success" {
-            Ok(String::from_utf8_lossy(self.bytes(buffer, len)).into())
+            Ok(String::from_utf8_lossy(&self.bytes(buffer, len)).into())
         } else {
             Err(errno)
         }

@@ -1,8 +1,17 @@
 //! WASI as a guest sees it.
 
+mod deadline;
 mod files;
+mod fuzz;
 mod guest;
+#[cfg(target_os = "linux")]
+mod host;
+#[cfg(target_os = "linux")]
+mod linux;
+mod memories;
 mod poll;
 mod process;
 mod sandbox;
 mod sockets;
+mod tree;
+mod unstable;

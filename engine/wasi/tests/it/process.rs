@@ -1,9 +1,14 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use breakeven::{Config, Engine, ExternType, Linker, Module, Store};
-use breakeven_wasi::{BadPointer, FUNCTIONS, I32Exit, MemoryOutputPipe, WasiCtx};
+use breakeven::{Engine, ExternType, Module};
+use breakeven_wasi::{
+    BadPointer, Deterministic, FUNCTIONS, HostMonotonicClock, HostWallClock, I32Exit,
+    MemoryOutputPipe, WasiCtx,
+};
 
 use crate::guest::{DIR, Guest, MEMORY_SIZE, OUT, call, ok};
+use crate::poll::{HOUR, clock, poll};
 
 /// The Bytecode Alliance's adapter exports every function of the witx, with its core type.
 #[test]
@@ -125,85 +130,64 @@ fn a_pointer_outside_memory_is_a_trap_and_nothing_is_written() {
     ok!(guest, clock_time_get(0, 0, MEMORY_SIZE - 8));
 }
 
+struct Stopped(u64);
+
+impl HostWallClock for Stopped {
+    fn resolution(&self) -> Duration {
+        Duration::from_secs(1)
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_secs(self.0)
+    }
+}
+
+impl HostMonotonicClock for Stopped {
+    fn resolution(&self) -> u64 {
+        7
+    }
+
+    fn now(&self) -> u64 {
+        self.0
+    }
+}
+
 #[test]
-fn no_arguments_make_any_function_panic() {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("file"), "text").unwrap();
-    let mut guest = Guest::in_folder(folder.path());
-    let edges = [
-        0,
-        0,
-        1,
-        2,
-        3,
-        3,
-        4,
-        4,
-        5,
-        64,
-        MEMORY_SIZE - 1,
-        MEMORY_SIZE,
-        1 << 31,
-        u32::MAX.into(),
-        1 << 63,
-        !0,
-    ];
-    let mut seed = 1_u64;
-    let mut answered = 0;
-    // Left out: waiting, which could be for ever, and claiming disk space.
-    for function in FUNCTIONS
-        .iter()
-        .filter(|f| !["poll_oneoff", "fd_allocate"].contains(&f.name))
-    {
-        for _ in 0..100 {
-            let args = function.params.iter().map(|_| {
-                seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-                edges[(seed >> 60) as usize].into()
-            });
-            match guest.try_call(function.name, &args.collect::<Vec<_>>()) {
-                Ok(_) => answered += 1,
-                Err(error) => assert!(
-                    error.is::<BadPointer>() || error.is::<I32Exit>(),
-                    "{error:?}"
-                ),
-            }
-        }
-        if [
-            "fd_advise",
-            "fd_close",
-            "fd_renumber",
-            "fd_fdstat_set_rights",
-        ]
-        .contains(&function.name)
-        {
-            guest = Guest::in_folder(folder.path());
-            guest.open("file", 0, crate::guest::READ | crate::guest::WRITE, 0);
+fn clocks_can_be_replaced_and_one_that_stands_still_holds_up_no_sleep() {
+    let mut guest = Guest::new(
+        WasiCtx::builder()
+            .wall_clock(Stopped(5))
+            .monotonic_clock(Stopped(HOUR)),
+    );
+    let second = 1_000_000_000;
+    for (id, expected) in (0..).zip([[5 * second, second], [HOUR, 7], [HOUR, 7], [HOUR, 7]]) {
+        ok!(guest, clock_time_get(id, 0, OUT));
+        ok!(guest, clock_res_get(id, OUT + 8));
+        assert_eq!([guest.u64_at(OUT), guest.u64_at(OUT + 8)], expected);
+    }
+    let sleeps = [clock(1, HOUR + 1000, true), clock(2, 2 * HOUR, true)];
+    assert_eq!(poll(&mut guest, &sleeps), [[1, 0, 0]]);
+}
+
+#[test]
+fn randomness_can_be_replaced() {
+    let mut guest = Guest::new(WasiCtx::builder().secure_random(Deterministic::new(vec![1, 2, 3])));
+    ok!(guest, random_get(OUT, 4));
+    ok!(guest, random_get(OUT + 4, 3));
+    assert_eq!(guest.bytes(OUT, 8), [1, 2, 3, 1, 2, 3, 1, 0]);
+}
+
+#[test]
+fn a_second_write_to_a_closed_pipe_ends_the_guest_only_on_request() {
+    for exits in [false, true] {
+        let (_, writer) = std::io::pipe().unwrap();
+        let mut guest = Guest::new(WasiCtx::builder().stdout(writer).exit_on_broken_pipe(exits));
+        // A child that another test is starting may hold the other end for a moment.
+        while guest.write(1, "x") != "pipe" {}
+        let args = [1, guest.iovecs(&[(0, 1)]), 1, OUT].map(Into::into);
+        match guest.try_call("fd_write", &args) {
+            Ok(errno) => assert_eq!((exits, &*errno), (false, "pipe")),
+            Err(error) => assert_eq!((exits, error.downcast_ref()), (true, Some(&I32Exit(141)))),
         }
     }
-    assert!(answered > 3000, "{answered}");
-}
-
-fn error_from_random_get(memory: &str) -> String {
-    let engine = Engine::new(Config::new().gate("threads", "on").unwrap()).unwrap();
-    let text = format!(
-        r#"(module (import "wasi_snapshot_preview1" "random_get" (func $get (param i32 i32) (result i32))) {memory}
-            (func $start (drop (call $get (i32.const 0) (i32.const 8)))) (start $start))"#
-    );
-    let module = Module::new(&engine, text).unwrap();
-    let mut linker = Linker::new(&engine);
-    breakeven_wasi::add_imports_to_linker(&mut linker, &module, |wasi| wasi).unwrap();
-    format!(
-        "{:#}",
-        linker
-            .instantiate(Store::new(&engine, WasiCtx::default()), &module)
-            .unwrap_err()
-    )
-}
-
-#[test]
-fn a_memory_that_is_shared_or_not_exported_is_refused_by_name() {
-    assert!(error_from_random_get("(memory 1)").contains("export its memory"));
-    assert!(
-        error_from_random_get(r#"(memory (export "memory") 1 1 shared)"#).contains("shared memory")
-    );
 }

@@ -1,28 +1,10 @@
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
 
 use breakeven_wasi::{Access, WasiCtx};
 
 use crate::guest::{CREAT, DIR, FOLLOW, Guest, OUT, READ, TRUNC, WRITE, call, ok};
-
-/// Every name, its contents and its modification time.
-fn snapshot(folder: &Path) -> Vec<String> {
-    let mut entries = Vec::new();
-    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-        let (path, metadata) = (entry.path(), entry.metadata().unwrap());
-        entries.push(format!(
-            "{path:?} {:?} {:?}",
-            fs::read(&path).ok(),
-            metadata.modified().unwrap()
-        ));
-        if metadata.is_dir() {
-            entries.extend(snapshot(&path));
-        }
-    }
-    entries.sort();
-    entries
-}
+use crate::tree::snapshot;
 
 /// Tries every call that changes something on `file`, `folder` and the free name `new`.
 fn try_to_change(guest: &mut Guest, file: &str, folder: &str, new: &str) -> Vec<String> {
@@ -148,6 +130,38 @@ fn a_read_only_folder_can_be_read_and_never_changed() {
         "{errnos:?}"
     );
     assert_eq!(snapshot(root.path()), before);
+}
+
+#[test]
+fn a_read_only_folder_refuses_at_the_open_even_when_the_request_is_masked() {
+    let root = tempfile::tempdir().unwrap();
+    fs::create_dir(root.path().join("folder")).unwrap();
+    fs::write(root.path().join("file"), "text").unwrap();
+    fs::write(root.path().join("folder/file"), "text").unwrap();
+    let mut wasi = WasiCtx::builder();
+    let mut guest = Guest::new(
+        wasi.preopened_dir(root.path(), "/", Access::ReadOnly)
+            .unwrap(),
+    );
+    for dir in [DIR, guest.open("folder", 2, READ, 0)] {
+        // wasi-libc asks only for the rights that the folder says are inherited.
+        ok!(guest, fd_fdstat_get(dir, OUT));
+        let inherited = guest.u64_at(OUT + 16);
+        for (wanted, errno) in [
+            (!READ, "notcapable"),
+            (!0, "notcapable"),
+            (!WRITE, "success"),
+        ] {
+            let rights = wanted & inherited;
+            assert_eq!(
+                call!(
+                    guest,
+                    path_open(dir, FOLLOW, "file", 0, rights, inherited, 0, OUT)
+                ),
+                errno
+            );
+        }
+    }
 }
 
 #[test]

@@ -1,18 +1,30 @@
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 
 use breakeven_wasi::WasiCtx;
 
-use crate::guest::{Guest, NONBLOCK, OUT, call, ok};
+use crate::guest::{Form, Guest, NONBLOCK, OUT, call, ok};
 use crate::poll::{HOUR, clock, poll, readable};
 
-const LISTENER: u64 = 3;
+pub const LISTENER: u64 = 3;
 
 #[test]
 fn a_guest_serves_a_client_without_blocking() {
+    Form::alike().for_each(serve_without_blocking);
+}
+
+/// A guest with a listener, and the address at which to reach it.
+pub fn server(form: Form) -> (Guest, SocketAddr) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    let mut guest = Guest::new(WasiCtx::builder().preopened_listener(listener));
+    (
+        Guest::of(form, WasiCtx::builder().preopened_listener(listener)),
+        address,
+    )
+}
+
+fn serve_without_blocking(form: Form) {
+    let (mut guest, address) = server(form);
     ok!(guest, fd_fdstat_set_flags(LISTENER, NONBLOCK));
     assert_eq!(call!(guest, sock_accept(LISTENER, 0, OUT)), "again");
 
@@ -41,6 +53,27 @@ fn a_guest_serves_a_client_without_blocking() {
     let mut reply = String::new();
     client.read_to_string(&mut reply).unwrap();
     assert_eq!(reply, "ping");
+}
+
+#[test]
+fn a_receive_that_waits_for_all_gets_all() {
+    for form in Form::alike() {
+        let (mut guest, address) = server(form);
+        let client = std::thread::spawn(move || {
+            let mut client = TcpStream::connect(address).unwrap();
+            client.write_all(b"pi").unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            client.write_all(b"ng").unwrap();
+        });
+        ok!(guest, sock_accept(LISTENER, 0, OUT));
+        let (fd, buffer, all) = (guest.u32_at(OUT), guest.reserve(4), 2);
+        ok!(
+            guest,
+            sock_recv(fd, guest.iovecs(&[(buffer, 4)]), 1, all, OUT, OUT + 4)
+        );
+        assert_eq!(guest.bytes(buffer, 4), b"ping");
+        client.join().unwrap();
+    }
 }
 
 #[test]

@@ -1,10 +1,10 @@
-//! Preview 1's flags and records, and their counterparts on the host.
+//! Preview 1's flags and records, and how those of the snapshot before it differ.
 
 use bitflags::{Flags, bitflags};
-use cap_std::fs::{Metadata, MetadataExt};
-use rustix::fs::{FileType, OFlags};
+use rustix::fs::SeekFrom;
+use smallvec::SmallVec;
 
-use crate::error::{Errno, Result};
+use crate::host::{Clock, Errno, FileType, Metadata, NewTime};
 
 bitflags! {
     #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -121,89 +121,104 @@ impl Rights {
     );
 }
 
-impl FdFlags {
-    pub fn to_host(self) -> OFlags {
-        let mut host = OFlags::empty();
-        host.set(OFlags::APPEND, self.contains(Self::APPEND));
-        host.set(OFlags::NONBLOCK, self.contains(Self::NONBLOCK));
-        if self.intersects(Self::DSYNC | Self::RSYNC | Self::SYNC) {
-            host |= OFlags::SYNC;
-        }
-        host
-    }
-}
-
 /// Reads a flags argument, refusing bits that preview 1 does not define.
 pub(crate) fn flags<F: Flags>(bits: F::Bits) -> Result<F, Errno> {
     F::from_bits(bits).ok_or(Errno::Inval)
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
-pub(crate) enum Filetype {
-    Unknown = 0,
-    BlockDevice = 1,
-    CharacterDevice = 2,
-    Directory = 3,
-    RegularFile = 4,
-    SocketStream = 6,
-    SymbolicLink = 7,
-}
-
-impl From<FileType> for Filetype {
-    fn from(host: FileType) -> Self {
-        match host {
-            FileType::BlockDevice => Self::BlockDevice,
-            FileType::CharacterDevice => Self::CharacterDevice,
-            FileType::Directory => Self::Directory,
-            FileType::RegularFile => Self::RegularFile,
-            FileType::Socket => Self::SocketStream,
-            FileType::Symlink => Self::SymbolicLink,
-            FileType::Fifo | FileType::Unknown => Self::Unknown,
-        }
+pub(crate) fn filetype(filetype: FileType) -> u64 {
+    match filetype {
+        FileType::Fifo | FileType::Unknown => 0,
+        FileType::BlockDevice => 1,
+        FileType::CharacterDevice => 2,
+        FileType::Directory => 3,
+        FileType::RegularFile => 4,
+        FileType::Socket => 6,
+        FileType::Symlink => 7,
     }
 }
 
-impl From<&Metadata> for Filetype {
-    fn from(metadata: &Metadata) -> Self {
-        FileType::from_raw_mode(metadata.mode() as rustix::fs::RawMode).into()
+pub(crate) fn clock(id: u32) -> Result<Clock, Errno> {
+    match id {
+        0 => Ok(Clock::Wall),
+        1 => Ok(Clock::Monotonic),
+        2 => Ok(Clock::ProcessCpu),
+        3 => Ok(Clock::ThreadCpu),
+        _ => Err(Errno::Inval),
     }
 }
 
-/// A WASI timestamp. Times before 1970 read as 0.
-pub(crate) fn timestamp(seconds: i64, nanoseconds: i64) -> u64 {
-    let total = i128::from(seconds) * 1_000_000_000 + i128::from(nanoseconds);
-    total.clamp(0, u64::MAX.into()) as u64
-}
-
-/// The `filestat` record, whose fields each take one 64-bit word.
-pub(crate) fn filestat(metadata: &Metadata) -> [u64; 8] {
-    [
-        metadata.dev(),
-        metadata.ino(),
-        Filetype::from(metadata) as u64,
-        metadata.nlink(),
-        metadata.size(),
-        timestamp(metadata.atime(), metadata.atime_nsec()),
-        timestamp(metadata.mtime(), metadata.mtime_nsec()),
-        timestamp(metadata.ctime(), metadata.ctime_nsec()),
-    ]
-}
-
-/// The access and modification times that a `set_times` call asks for; `None` keeps the old one.
-pub(crate) fn new_times(
-    atim: u64,
-    mtim: u64,
-    fst_flags: u32,
-) -> Result<[Option<std::time::SystemTime>; 2], Errno> {
+/// The access and modification times that a `set_times` call asks for.
+pub(crate) fn new_times(atim: u64, mtim: u64, fst_flags: u32) -> Result<[NewTime; 2], Errno> {
     // Each time has two bits: "set to the argument" and "set to now".
     let time = |bits, nanoseconds| match bits {
-        0 => Ok(None),
-        1 => Ok(Some(
-            std::time::UNIX_EPOCH + std::time::Duration::from_nanos(nanoseconds),
-        )),
-        2 => Ok(Some(std::time::SystemTime::now())),
+        0 => Ok(NewTime::Keep),
+        1 => Ok(NewTime::At(nanoseconds)),
+        2 => Ok(NewTime::Now),
         _ => Err(Errno::Inval),
     };
     Ok([time(fst_flags & 3, atim)?, time(fst_flags >> 2, mtim)?])
+}
+
+/// The two import modules. They differ only as the methods here say.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Snapshot {
+    /// `wasi_unstable`.
+    Preview0,
+    Preview1,
+}
+
+impl Snapshot {
+    pub const ALL: [Self; 2] = [Self::Preview0, Self::Preview1];
+
+    pub fn module(self) -> &'static str {
+        match self {
+            Self::Preview0 => "wasi_unstable",
+            Self::Preview1 => super::MODULE,
+        }
+    }
+
+    pub fn has(self, function: &str) -> bool {
+        self == Self::Preview1 || function != "sock_accept"
+    }
+
+    pub fn seek_from(self, whence: u32, offset: i64) -> Result<SeekFrom, Errno> {
+        match (self, whence) {
+            (Self::Preview0, 2) | (Self::Preview1, 0) if offset >= 0 => {
+                Ok(SeekFrom::Start(offset as u64))
+            }
+            (Self::Preview0, 0) | (Self::Preview1, 1) => Ok(SeekFrom::Current(offset)),
+            (Self::Preview0, 1) | (Self::Preview1, 2) => Ok(SeekFrom::End(offset)),
+            _ => Err(Errno::Inval),
+        }
+    }
+
+    /// The words of a `filestat` record. In the older one, the count of links has 32 bits and
+    /// shares the type's word.
+    pub fn filestat(self, metadata: Metadata) -> SmallVec<[u64; 8]> {
+        let mut words = SmallVec::from_buf([
+            metadata.device,
+            metadata.inode,
+            filetype(metadata.filetype),
+            metadata.links,
+            metadata.size,
+            metadata.accessed,
+            metadata.modified,
+            metadata.changed,
+        ]);
+        if self == Self::Preview0 {
+            let links = words.remove(3).min(u32::MAX.into());
+            words[2] |= links << 32;
+        }
+        words
+    }
+
+    /// The word of a `subscription` record at which a clock's fields start. In the older one, an
+    /// unused identifier comes before them. They take the last four.
+    pub fn clock_fields(self) -> usize {
+        match self {
+            Self::Preview0 => 3,
+            Self::Preview1 => 2,
+        }
+    }
 }

@@ -1,14 +1,9 @@
 //! Calls on a descriptor itself, and on the attributes of the file behind it.
 
-use std::time::SystemTime;
-
-use cap_std::fs::Metadata;
-use rustix::fs::{FallocateFlags, Timespec, Timestamps, UTIME_OMIT};
-
 use super::Call;
-use crate::abi::{self, FdFlags, Rights};
-use crate::descriptor::Resource;
-use crate::error::{Errno, Result};
+use super::abi::{self, FdFlags, Rights};
+use super::error::Result;
+use crate::host::Errno;
 
 impl Call<'_> {
     pub fn fd_close(&mut self, fd: u32) -> Result {
@@ -18,18 +13,19 @@ impl Call<'_> {
 
     pub fn fd_renumber(&mut self, fd: u32, to: u32) -> Result {
         let descriptors = &mut self.ctx.descriptors;
-        descriptors.get(to, Rights::empty())?;
+        descriptors.get(to)?;
         if fd != to {
             let moved = descriptors.remove(fd)?;
-            *descriptors.get_mut(to, Rights::empty())? = moved;
+            *descriptors.get_mut(to)? = moved;
         }
         Ok(())
     }
 
     pub fn fd_fdstat_get(&mut self, fd: u32, out: u32) -> Result {
-        let descriptor = self.ctx.descriptors.get(fd, Rights::empty())?;
+        let descriptor = self.ctx.descriptors.get(fd)?;
         let (base, inheriting) = descriptor.rights();
-        let head = descriptor.resource.filetype() as u64 | u64::from(descriptor.flags.bits()) << 16;
+        let filetype = abi::filetype(descriptor.resource.filetype());
+        let head = filetype | u64::from(descriptor.flags.bits()) << 16;
         self.memory
             .write_words(out, &[head, base.bits(), inheriting.bits()])
     }
@@ -38,24 +34,27 @@ impl Call<'_> {
         let descriptor = self
             .ctx
             .descriptors
-            .get_mut(fd, Rights::FD_FDSTAT_SET_FLAGS)?;
+            .allowed_mut(fd, Rights::FD_FDSTAT_SET_FLAGS)?;
         let flags: FdFlags = abi::flags(flags)?;
         // As with `fcntl`, the flags for synchronous writes stay as the file was opened.
         let fixed = descriptor.flags - FdFlags::APPEND - FdFlags::NONBLOCK;
         if !(fixed | FdFlags::APPEND | FdFlags::NONBLOCK).contains(flags) {
             return Err(Errno::NotSup.into());
         }
-        if !matches!(descriptor.resource, Resource::Stdio(_))
-            && let Some(fd) = descriptor.resource.host_fd()
-        {
-            rustix::fs::fcntl_setfl(fd, (flags | fixed).to_host())?;
+        if (flags ^ descriptor.flags).contains(FdFlags::APPEND) {
+            descriptor
+                .resource
+                .set_append(flags.contains(FdFlags::APPEND))?;
         }
+        descriptor
+            .resource
+            .set_nonblocking(flags.contains(FdFlags::NONBLOCK));
         descriptor.flags = flags | fixed;
         Ok(())
     }
 
     pub fn fd_fdstat_set_rights(&mut self, fd: u32, base: u64, inheriting: u64) -> Result {
-        let descriptor = self.ctx.descriptors.get_mut(fd, Rights::empty())?;
+        let descriptor = self.ctx.descriptors.get_mut(fd)?;
         let [base, inheriting] = [base, inheriting].map(Rights::from_bits_retain);
         let (old_base, old_inheriting) = descriptor.rights();
         if !old_base.contains(base) || !old_inheriting.contains(inheriting) {
@@ -67,25 +66,17 @@ impl Call<'_> {
     }
 
     pub fn fd_filestat_get(&mut self, fd: u32, out: u32) -> Result {
-        let filestat = match &self
-            .ctx
-            .descriptors
-            .get(fd, Rights::FD_FILESTAT_GET)?
-            .resource
-        {
-            Resource::File(file, _) => abi::filestat(&Metadata::from_file(file)?),
-            Resource::Directory(directory) => abi::filestat(&directory.dir.dir_metadata()?),
-            stream => [0, 0, stream.filetype() as u64, 0, 0, 0, 0, 0],
-        };
+        let descriptor = self.ctx.descriptors.allowed(fd, Rights::FD_FILESTAT_GET)?;
+        let filestat = self.snapshot.filestat(descriptor.resource.metadata()?);
         self.memory.write_words(out, &filestat)
     }
 
     pub fn fd_filestat_set_size(&mut self, fd: u32, size: u64) -> Result {
-        Ok(self
+        let file = self
             .ctx
             .descriptors
-            .file(fd, Rights::FD_FILESTAT_SET_SIZE)?
-            .set_len(size)?)
+            .file(fd, Rights::FD_FILESTAT_SET_SIZE)?;
+        Ok(file.set_size(size)?)
     }
 
     pub fn fd_filestat_set_times(
@@ -95,15 +86,13 @@ impl Call<'_> {
         mtim: u64,
         fst_flags: u32,
     ) -> Result {
-        let fd = self.stored(fd, Rights::FD_FILESTAT_SET_TIMES)?;
-        let [last_access, last_modification] = abi::new_times(atim, mtim, fst_flags)?.map(timespec);
-        Ok(rustix::fs::futimens(
-            fd,
-            &Timestamps {
-                last_access,
-                last_modification,
-            },
-        )?)
+        let descriptor = self
+            .ctx
+            .descriptors
+            .allowed(fd, Rights::FD_FILESTAT_SET_TIMES)?;
+        Ok(descriptor
+            .resource
+            .set_times(abi::new_times(atim, mtim, fst_flags)?)?)
     }
 
     /// Advice is a hint, and changes nothing that a guest can see, so it is checked and dropped.
@@ -119,42 +108,16 @@ impl Call<'_> {
 
     pub fn fd_allocate(&mut self, fd: u32, offset: u64, len: u64) -> Result {
         let file = self.ctx.descriptors.file(fd, Rights::FD_ALLOCATE)?;
-        Ok(rustix::fs::fallocate(
-            file,
-            FallocateFlags::empty(),
-            offset,
-            len,
-        )?)
+        Ok(file.allocate(offset, len, self.waiter)?)
     }
 
     pub fn fd_sync(&mut self, fd: u32) -> Result {
-        Ok(rustix::fs::fsync(self.stored(fd, Rights::FD_SYNC)?)?)
+        let descriptor = self.ctx.descriptors.allowed(fd, Rights::FD_SYNC)?;
+        Ok(descriptor.resource.sync(false, self.waiter)?)
     }
 
     pub fn fd_datasync(&mut self, fd: u32) -> Result {
-        match self.ctx.descriptors.file(fd, Rights::FD_DATASYNC) {
-            Ok(file) => Ok(file.sync_data()?),
-            Err(_) => Ok(rustix::fs::fsync(self.stored(fd, Rights::FD_DATASYNC)?)?),
-        }
+        let descriptor = self.ctx.descriptors.allowed(fd, Rights::FD_DATASYNC)?;
+        Ok(descriptor.resource.sync(true, self.waiter)?)
     }
-
-    /// The host's descriptor for something in the file system: a file or a folder.
-    fn stored(&self, fd: u32, rights: Rights) -> Result<std::os::fd::BorrowedFd<'_>, Errno> {
-        match &self.ctx.descriptors.get(fd, rights)?.resource {
-            stored @ (Resource::File(..) | Resource::Directory(_)) => stored.host_fd(),
-            _ => None,
-        }
-        .ok_or(Errno::Inval)
-    }
-}
-
-fn timespec(time: Option<SystemTime>) -> Timespec {
-    let since_epoch = time.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
-    let keep = Timespec {
-        tv_sec: 0,
-        tv_nsec: UTIME_OMIT,
-    };
-    since_epoch
-        .and_then(|time| time.try_into().ok())
-        .unwrap_or(keep)
 }

@@ -1,8 +1,13 @@
 //! The guest as a process: its arguments, environment, randomness and end.
 
 use super::Call;
-use crate::error::{Errno, Failure, I32Exit, Result};
-use crate::memory::GuestMemory;
+use super::error::{Failure, Result};
+use super::memory::GuestMemory;
+use crate::I32Exit;
+use crate::host::{Errno, Finish};
+
+/// The number of `SIGPIPE`, on every host as in preview 1.
+pub(super) const SIGPIPE: u32 = 13;
 
 impl Call<'_> {
     pub fn args_get(&mut self, argv: u32, argv_buf: u32) -> Result {
@@ -22,11 +27,29 @@ impl Call<'_> {
     }
 
     pub fn random_get(&mut self, buf: u32, buf_len: u32) -> Result {
-        Ok(getrandom::fill(self.memory.bytes_mut(buf, buf_len)?).map_err(|_| Errno::Io)?)
+        let buffer = self.memory.buffer(buf, buf_len)?;
+        let filled = self
+            .waiter
+            .transfer(buffer.len(), Finish::WhenComplete, |_, part| {
+                self.memory.scatter(&buffer, part, |into| {
+                    let Some(bytes) = into.first_mut() else {
+                        return Ok(0);
+                    };
+                    self.ctx.random.fill(bytes).map(|()| bytes.len())
+                })
+            })?;
+        if filled < buffer.len() {
+            return Err(Errno::Io.into());
+        }
+        Ok(())
     }
 
     pub fn sched_yield(&mut self) -> Result {
+        if self.waiter.is_resumed() {
+            return Ok(());
+        }
         std::thread::yield_now();
+        self.waiter.pause()?;
         Ok(())
     }
 
@@ -39,7 +62,7 @@ impl Call<'_> {
     pub fn proc_raise(&mut self, signal: u32) -> Result {
         match signal {
             // none, pipe, chld, cont, urg and winch are ignored.
-            0 | 13 | 16 | 17 | 22 | 27 => Ok(()),
+            0 | SIGPIPE | 16 | 17 | 22 | 27 => Ok(()),
             // stop, tstp, ttin and ttou would suspend it, and nothing could resume it.
             18..=21 => Err(Errno::NotSup.into()),
             ..=30 => self.proc_exit(128 + signal),

@@ -1,0 +1,52 @@
+//! Work that can only be done by blocking, for a caller that may not block.
+
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use rustix::event::PollFlags;
+
+use super::{Errno, Handle, Result, Wait, Waiter};
+
+/// Work on a thread of its own. If the job is dropped, the work runs to its end unheeded.
+pub(super) struct Job<T> {
+    thread: Option<JoinHandle<T>>,
+    /// A pipe that gets a byte when the work is over.
+    over: Handle,
+}
+
+impl<T: Send + 'static> Job<T> {
+    pub fn start(work: impl FnOnce() -> T + Send + 'static) -> Result<Self> {
+        let (reader, mut writer) = std::io::pipe()?;
+        let over = Handle::from(OwnedFd::from(reader));
+        let kept_open = over.clone();
+        let thread = thread::Builder::new().spawn(move || {
+            let result = work();
+            // Closing the pipe, as a panic does, says the same, unless a forked child has it open.
+            let _ = writer.write(&[0]);
+            drop(kept_open);
+            result
+        });
+        Ok(Self {
+            thread: Some(thread.map_err(|_| Errno::NoMem)?),
+            over,
+        })
+    }
+
+    /// Waits for the work's result, which can be taken once. A panic in it goes on here.
+    pub fn finish(&mut self, waiter: &mut Waiter) -> Result<T> {
+        loop {
+            let wait = Wait {
+                sources: vec![(self.over.clone(), PollFlags::IN)],
+                timeout: None,
+            };
+            if !wait.block(Duration::ZERO)?[0].is_empty() {
+                break;
+            }
+            waiter.wait(wait)?;
+        }
+        let ending = self.thread.take().ok_or(Errno::Io)?.join();
+        Ok(ending.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    }
+}
