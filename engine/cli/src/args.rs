@@ -1,16 +1,16 @@
 //! The command line's grammar. Each subcommand keeps its own options.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use anyhow::Result;
 use breakeven::Config;
 use breakeven::gates::Gates;
-use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::commands::{gates, inspect, opcodes, probe, validate, wast};
-use crate::exit::Usage;
+use crate::exit::{self, Usage};
 use crate::run;
 
 /// A WebAssembly engine that prepares each function only as far as it pays.
@@ -56,31 +56,20 @@ pub fn parse() -> Command {
     {
         words.insert(1, "run".into());
     }
-    let cli = Cli::try_parse_from(words);
-    cli.unwrap_or_else(|error| with_tip(error).exit()).command
-}
-
-/// Says what stands here for one of wasmtime's groups of options, if that is the mistake.
-fn with_tip(mut error: clap::Error) -> clap::Error {
-    let option = error.get(ContextKind::InvalidArg).map(ToString::to_string);
-    let instead = match option.as_deref() {
-        Some("-W" | "--wasm") => "--fuel, --timeout, --max-memory or --gate PROPOSAL=on",
-        Some("-S" | "--wasi") => "--dir, --env or --listen",
-        Some("-O" | "--optimize" | "-C" | "--codegen") => "--gate; `breakeven gates` lists them",
-        _ => return error,
-    };
-    let tip = format!("for this option of wasmtime's, use {instead}");
-    error.insert(
-        ContextKind::Suggested,
-        ContextValue::StyledStrs(vec![tip.into()]),
-    );
-    error
+    Cli::try_parse_from(&words).map_or_else(
+        |error| match words.get(2..).and_then(run::wasmtime::help) {
+            Some(outcome) => std::process::exit(exit::report(outcome)),
+            None => error.exit(),
+        },
+        |cli| cli.command,
+    )
 }
 
 /// Whether the first argument is a path or one of `run`'s options, rather than a subcommand.
 fn implies_run(first: &str) -> bool {
     first.contains(['.', '/'])
         || first.starts_with('-') && !["-h", "--help", "-V", "--version"].contains(&first)
+        || !Command::has_subcommand(first) && first != "help" && Path::new(first).is_file()
 }
 
 #[derive(Args)]
@@ -93,7 +82,11 @@ pub struct GateOptions {
 impl GateOptions {
     /// The default configuration, with these gates set.
     pub fn config(&self) -> Result<Config> {
-        let mut gates = Gates::default();
+        self.config_from(Gates::default())
+    }
+
+    /// The same, starting from other gates than the defaults.
+    pub fn config_from(&self, mut gates: Gates) -> Result<Config> {
         for assignment in &self.assignments {
             gates
                 .assign(assignment)

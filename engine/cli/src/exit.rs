@@ -2,6 +2,9 @@
 
 use std::fmt;
 use std::io::{self, Write};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use anstyle::AnsiColor;
 use anyhow::{Error, Result};
@@ -28,7 +31,11 @@ impl std::error::Error for Usage {}
 
 pub fn status(error: &Error) -> i32 {
     if let Some(I32Exit(status)) = error.downcast_ref() {
-        *status
+        // The system keeps only the low byte, which must not turn a failure into success.
+        match *status as u8 {
+            0 if *status != SUCCESS => FAILURE,
+            low => low.into(),
+        }
     } else if error.is::<Trap>() || error.is::<BadPointer>() || error.is::<ThrownException>() {
         TRAP
     } else if error.is::<Usage>() {
@@ -41,7 +48,9 @@ pub fn status(error: &Error) -> i32 {
 /// Prints the error, if there is one, and returns the status to exit with.
 pub fn report(outcome: Result<i32>) -> i32 {
     outcome.unwrap_or_else(|error| {
-        if !error.is::<I32Exit>() {
+        if error.downcast_ref() == Some(&Trap::Interrupt) {
+            complain_briefly(describe(&error));
+        } else if !error.is::<I32Exit>() {
             say(AnsiColor::Red, "error", &describe(&error));
         }
         status(&error)
@@ -66,6 +75,17 @@ fn describe(error: &Error) -> String {
         Some(backtrace) => format!("{message}\n{}", backtrace.trim_end()),
         None => message,
     }
+}
+
+/// Reports an error, but waits no more than a second: standard error may be the very pipe that a
+/// guest which timed out was stuck on.
+pub fn complain_briefly(message: String) {
+    let (said, heard) = mpsc::channel();
+    let _ = thread::Builder::new().spawn(move || {
+        say(AnsiColor::Red, "error", &message);
+        said.send(())
+    });
+    let _ = heard.recv_timeout(Duration::from_secs(1));
 }
 
 pub fn note(message: &str) {

@@ -17,7 +17,7 @@ unsafe extern "C" {}
 
 fn main() {
     let outcome = match args::parse() {
-        Command::Run(args) => run::run(&args),
+        Command::Run(mut args) => run::run(&mut args),
         Command::Validate(args) => commands::validate::run(&args),
         Command::Inspect(args) => commands::inspect::run(&args),
         Command::Wast(args) => commands::wast::run(&args),

@@ -6,16 +6,38 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result};
 use breakeven_wasi::trace::Tracer;
-use breakeven_wasi::{Access, WasiCtx};
+use breakeven_wasi::{Access, WasiCtx, WasiCtxBuilder};
 
 use super::Options;
 use crate::exit;
 
+/// The process exists for its guest, so it keeps only a few descriptors for itself.
+fn most_descriptors() -> usize {
+    const KEPT: usize = 16;
+    let limit = breakeven_sys::limits::descriptors();
+    (limit - KEPT.min(limit / 2)).min(WasiCtxBuilder::MOST_DESCRIPTORS_BY_DEFAULT)
+}
+
 pub fn context(options: &Options, tracer: Option<Tracer>) -> Result<WasiCtx> {
     let mut wasi = WasiCtx::builder();
-    wasi.inherit_stdio()
-        .arg(options.program_name())
-        .args(options.args());
+    let asked = &options.wasmtime;
+    wasi.arg(options.argv0.as_deref().unwrap_or(options.program_name()))
+        .args(options.args())
+        .exit_on_broken_pipe(true)
+        .max_descriptors(asked.max_resources.unwrap_or_else(most_descriptors));
+    let streams = [
+        WasiCtxBuilder::inherit_stdin,
+        WasiCtxBuilder::inherit_stdout,
+        WasiCtxBuilder::inherit_stderr,
+    ];
+    for (inherit, withheld) in streams.into_iter().zip(asked.withheld) {
+        if !withheld {
+            inherit(&mut wasi);
+        }
+    }
+    if asked.inherit_env {
+        wasi.inherit_env();
+    }
     for var in &options.vars {
         let mut parts = var
             .as_bytes()
@@ -30,15 +52,23 @@ pub fn context(options: &Options, tracer: Option<Tracer>) -> Result<WasiCtx> {
             wasi.env(name, value);
         }
     }
-    for dir in &options.dirs {
-        let (host, guest) = dir.split_once("::").unwrap_or((dir, dir));
-        wasi.preopened_dir(host, guest, Access::ReadWrite)
-            .with_context(|| format!("cannot open the folder `{host}` for --dir"))?;
+    for (flag, dirs, access) in [
+        ("--dir", &options.dirs, Access::ReadWrite),
+        ("--dir-ro", &options.read_only_dirs, Access::ReadOnly),
+    ] {
+        for dir in dirs {
+            let (host, guest) = dir.split_once("::").unwrap_or((dir, dir));
+            wasi.preopened_dir(host, guest, access)
+                .with_context(|| format!("cannot open the folder `{host}` for {flag}"))?;
+        }
     }
-    for address in &options.listen {
+    let blocking = options.listen.iter().map(|address| (address, false));
+    let nonblocking = asked.tcplisten.iter().map(|address| (address, true));
+    for (address, is_nonblocking) in blocking.chain(nonblocking) {
         let listener = TcpListener::bind(address).with_context(|| {
             format!("cannot listen on `{address}` (expected such as 127.0.0.1:8080)")
         })?;
+        listener.set_nonblocking(is_nonblocking)?;
         if address.ends_with(":0") {
             exit::note(&format!("listening on {}", listener.local_addr()?));
         }

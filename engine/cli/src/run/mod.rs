@@ -3,15 +3,17 @@
 mod budget;
 mod grants;
 mod invoke;
+mod link;
 pub mod measures;
 mod options;
+pub mod wasmtime;
 mod watchdog;
 
 use std::fs::File;
 use std::mem::ManuallyDrop;
 
 use anyhow::{Context, Result};
-use breakeven::{Config, Engine, Func, Linker, Module, Store, Trap, Val};
+use breakeven::{Config, Engine, Func, Linker, Store, Trap, Val};
 use breakeven_wasi::WasiCtx;
 use breakeven_wasi::trace::{Event, Tracer};
 
@@ -30,7 +32,8 @@ struct Host {
     budget: MemoryBudget,
 }
 
-pub fn run(options: &Options) -> Result<i32> {
+pub fn run(options: &mut Options) -> Result<i32> {
+    options.resolve()?;
     measures::check(options)?;
     let Some(path) = &options.trace_host else {
         return run_traced(options, None);
@@ -78,7 +81,7 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
             .timeout
             .map(|timeout| Watchdog::start(&engine, timeout))
             .transpose()?;
-        let instance = instantiate(&mut store, &mut linker, &main, &preloads, options);
+        let instance = link::instantiate(&mut store, &mut linker, &main, &preloads, options);
         let outcome = instance.and_then(|instance| {
             stopwatch.instantiated(store.deferred_time());
             let mut export = |name| instance.get_func(&mut *store, name);
@@ -121,13 +124,17 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
 }
 
 fn configure(options: &Options) -> Result<Config> {
-    let mut config = options.gates.config()?;
+    let mut config = options.gates.config_from(options.wasmtime.gates())?;
     config
         .consume_fuel(options.fuel.is_some())
         .epoch_interruption(options.timeout.is_some())
         .count_work(options.counts.is_some())
         .time_deferred(options.timings.is_some())
+        .deterministic(options.deterministic)
         .perf_map(options.perf_map);
+    if let Some(bytes) = options.wasmtime.max_wasm_stack {
+        config.max_wasm_stack(bytes);
+    }
     if options.verbose {
         config
             .on_tier_event(|event| exit::say(anstyle::AnsiColor::Cyan, "tier", &event.to_string()));
@@ -136,7 +143,7 @@ fn configure(options: &Options) -> Result<Config> {
 }
 
 fn new_store(engine: &Engine, options: &Options, tracer: Option<Tracer>) -> Result<Store<Host>> {
-    let budget = MemoryBudget::new(options.max_memory.unwrap_or(u64::MAX));
+    let budget = MemoryBudget::new(options);
     let mut store = Store::new(
         engine,
         Host {
@@ -144,7 +151,7 @@ fn new_store(engine: &Engine, options: &Options, tracer: Option<Tracer>) -> Resu
             budget,
         },
     );
-    if options.max_memory.is_some() {
+    if store.data().budget.is_binding {
         store.limiter(|host| &mut host.budget);
     }
     if let Some(fuel) = options.fuel {
@@ -154,29 +161,6 @@ fn new_store(engine: &Engine, options: &Options, tracer: Option<Tracer>) -> Resu
         store.set_epoch_deadline(1);
     }
     Ok(store)
-}
-
-fn instantiate(
-    store: &mut Store<Host>,
-    linker: &mut Linker<Host>,
-    main: &Module,
-    preloads: &[Module],
-    options: &Options,
-) -> Result<breakeven::Instance> {
-    // Modules share WASI's functions, and a preload may stand in for some of them.
-    linker.allow_shadowing(true);
-    for module in preloads.iter().chain([main]) {
-        breakeven_wasi::add_imports_to_linker(linker, module, |host| &mut host.wasi)?;
-    }
-    for ((name, path), module) in options.preloads.iter().zip(preloads) {
-        let failed = || format!("cannot preload `{}`", path.display());
-        linker
-            .module(&mut *store, name, module)
-            .with_context(failed)?;
-    }
-    linker
-        .instantiate(store, main)
-        .with_context(|| format!("cannot instantiate `{}`", options.module().display()))
 }
 
 /// Initialises a reactor, then calls the entry.
@@ -209,6 +193,9 @@ fn explain(error: anyhow::Error, budget: &MemoryBudget, options: &Options) -> an
             error.context(format!("the guest used up --fuel {fuel}"))
         }
         (Some(Trap::Interrupt), _, Some(timeout)) => error.context(watchdog::timed_out(timeout)),
+        (Some(Trap::StackOverflow), ..) if options.wasmtime.max_wasm_stack > Some(8 << 20) => {
+            error.context("-W max-wasm-stack cannot give more than 8 MiB")
+        }
         _ => match budget.refusal() {
             Some(refusal) => error.context(refusal),
             None => error,

@@ -6,13 +6,20 @@ use std::time::Duration;
 
 use clap::ValueHint;
 
+use super::wasmtime;
 use crate::args::GateOptions;
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Give the guest a folder, under the name GUEST if that is given
-    #[arg(long = "dir", value_name = "HOST[::GUEST]", value_hint = ValueHint::DirPath)]
+    #[arg(long = "dir", value_name = "HOST[::GUEST]", value_hint = ValueHint::DirPath, value_parser = parse_dir)]
     pub dirs: Vec<String>,
+    /// Give the guest a folder that it can only read, numbered after those of --dir
+    #[arg(long = "dir-ro", value_name = "HOST[::GUEST]", value_hint = ValueHint::DirPath)]
+    pub read_only_dirs: Vec<String>,
+    /// Tell the guest that this is its name, instead of the module's file name
+    #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
+    pub argv0: Option<OsString>,
     /// Give the guest a variable; without a value, the one that it has here
     #[arg(long = "env", value_name = "NAME[=VALUE]")]
     pub vars: Vec<OsString>,
@@ -42,6 +49,9 @@ pub struct Options {
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
     pub max_memory: Option<u64>,
 
+    /// Give the same results on every run: canonical NaNs, and an exact limit on recursion
+    #[arg(long)]
+    pub deterministic: bool,
     #[command(flatten)]
     pub gates: GateOptions,
 
@@ -65,9 +75,24 @@ pub struct Options {
     #[arg(required = true, trailing_var_arg = true, value_names = ["MODULE", "ARGS"], num_args = 1..)]
     #[arg(value_hint = ValueHint::FilePath)]
     module_and_args: Vec<OsString>,
+
+    #[command(flatten)]
+    wasmtime_flags: wasmtime::Flags,
+    /// What those flags ask for.
+    #[arg(skip)]
+    pub wasmtime: wasmtime::Settings,
 }
 
 impl Options {
+    /// Takes in wasmtime's options. Where one of ours says the same thing, ours holds.
+    pub fn resolve(&mut self) -> anyhow::Result<()> {
+        self.wasmtime = self.wasmtime_flags.read()?;
+        self.fuel = self.fuel.or(self.wasmtime.fuel);
+        self.timeout = self.timeout.or(self.wasmtime.timeout);
+        self.deterministic |= self.wasmtime.is_deterministic();
+        Ok(())
+    }
+
     pub fn module(&self) -> &Path {
         Path::new(&self.module_and_args[0])
     }
@@ -84,6 +109,17 @@ impl Options {
     }
 }
 
+/// Other tools take a suffix for a read-only folder. Here it would be part of the guest's name for a
+/// writable one.
+fn parse_dir(text: &str) -> Result<String, &'static str> {
+    match text.split_once("::") {
+        Some((_, guest)) if guest.ends_with(":ro") || guest.ends_with(":readonly") => {
+            Err("for a folder that the guest can only read, use --dir-ro")
+        }
+        _ => Ok(text.into()),
+    }
+}
+
 fn parse_preload(text: &str) -> Result<(String, PathBuf), &'static str> {
     let (name, path) = text
         .split_once('=')
@@ -91,16 +127,22 @@ fn parse_preload(text: &str) -> Result<(String, PathBuf), &'static str> {
     Ok((name.into(), path.into()))
 }
 
-fn parse_count(text: &str) -> Result<u64, String> {
-    let count = text.replace('_', "").parse();
+pub fn parse_count(text: &str) -> Result<u64, String> {
+    let digits = text.replace('_', "");
+    let count = match digits.strip_prefix("0x") {
+        Some(hex) => u64::from_str_radix(hex, 16),
+        None => digits.parse(),
+    };
     count.map_err(|error| format!("{error}; expected a whole number such as 1_000_000"))
 }
 
 /// A bare number is seconds.
-fn parse_time(text: &str) -> Result<Duration, String> {
+pub fn parse_time(text: &str) -> Result<Duration, String> {
     let time = match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string()),
-        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string()),
+        Err(_) => {
+            humantime::parse_duration(&text.replace('μ', "u")).map_err(|error| error.to_string())
+        }
     };
     time.map_err(|error| format!("{error}; expected a time such as 2s or 500ms"))
 }

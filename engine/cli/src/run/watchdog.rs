@@ -1,17 +1,16 @@
 //! `--timeout`.
 
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use anstyle::AnsiColor;
 use anyhow::{Context, Result};
 use breakeven::Engine;
 
 use crate::exit;
 
-/// How long running code has to notice the interrupt, and so to trap with a backtrace.
-const GRACE: Duration = Duration::from_millis(100);
+/// How long the guest has to notice the interrupt, and so to trap with a backtrace.
+const GRACE: Duration = Duration::from_millis(500);
 
 pub fn timed_out(timeout: Duration) -> String {
     format!(
@@ -20,50 +19,43 @@ pub fn timed_out(timeout: Duration) -> String {
     )
 }
 
-/// Interrupts the guest when its time is up. If it does not stop, because it is blocked in a host
-/// call, the watchdog ends the process. Dropping it calls that off.
-pub struct Watchdog {
-    finished: Arc<Mutex<bool>>,
-}
+/// Interrupts the guest when its time is up. If it does not stop, because a system call is stuck on
+/// a disk or a device, the watchdog ends the process. Dropping it calls both off.
+pub struct Watchdog(Arc<(Mutex<bool>, Condvar)>);
 
 impl Watchdog {
     pub fn start(engine: &Engine, timeout: Duration) -> Result<Self> {
-        let finished = Arc::new(Mutex::new(false));
-        let (engine, seen) = (engine.clone(), Arc::clone(&finished));
+        let shared = Arc::new((Mutex::new(true), Condvar::new()));
+        let (engine, seen) = (engine.clone(), Arc::clone(&shared));
         let watch = move || {
-            thread::sleep(timeout);
+            let (is_running, changed) = &*seen;
+            let wait = |guard, time| {
+                let woken = changed.wait_timeout_while(guard, time, |is_running| *is_running);
+                let (guard, _) = woken.unwrap_or_else(PoisonError::into_inner);
+                Some(guard).filter(|is_running| **is_running)
+            };
+            let guard = wait(
+                is_running.lock().unwrap_or_else(PoisonError::into_inner),
+                timeout,
+            )?;
             engine.increment_epoch();
-            thread::sleep(GRACE);
             // The lock is held to the end, so that only one of the two threads reports.
-            let finished = seen.lock().unwrap_or_else(PoisonError::into_inner);
-            if !*finished {
-                give_up(timeout);
-            }
+            let _guard = wait(guard, GRACE)?;
+            let message = "wasm trap: interrupt, while it was stuck in a host call";
+            exit::complain_briefly(format!("{}: {message}", timed_out(timeout)));
+            std::process::exit(exit::TRAP)
         };
         thread::Builder::new()
-            .spawn(watch)
+            .spawn::<_, Option<()>>(watch)
             .context("cannot start the thread that --timeout needs")?;
-        Ok(Self { finished })
+        Ok(Self(shared))
     }
 }
 
 impl Drop for Watchdog {
     fn drop(&mut self) {
-        *self.finished.lock().unwrap_or_else(PoisonError::into_inner) = true;
+        let (is_running, changed) = &*self.0;
+        *is_running.lock().unwrap_or_else(PoisonError::into_inner) = false;
+        changed.notify_one();
     }
-}
-
-fn give_up(timeout: Duration) -> ! {
-    // Standard error may be the very pipe that the guest is stuck on, so another thread writes.
-    let (said, heard) = mpsc::channel();
-    let message = format!(
-        "{}: wasm trap: interrupt, while it waited in a host call",
-        timed_out(timeout)
-    );
-    let _ = thread::Builder::new().spawn(move || {
-        exit::say(AnsiColor::Red, "error", &message);
-        said.send(())
-    });
-    let _ = heard.recv_timeout(GRACE);
-    std::process::exit(exit::TRAP)
 }

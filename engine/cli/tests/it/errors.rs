@@ -139,19 +139,6 @@ fn mistakes_on_the_command_line_exit_2() {
 }
 
 #[test]
-fn wasmtimes_option_groups_point_to_the_options_that_replace_them() {
-    let scene = Scene::with_module("(module)");
-    for (line, replacement) in [
-        ("run -W fuel=5 m.wat", "--fuel"),
-        ("-Wthreads m.wat", "--gate"),
-        ("run --wasi tcplisten=127.0.0.1:0 m.wat", "--listen"),
-        ("run -O opt-level=0 m.wat", "--gate"),
-    ] {
-        scene.run(line).ends(2, &["wasmtime", replacement]);
-    }
-}
-
-#[test]
 fn colour_is_for_terminals_and_no_color_turns_it_off() {
     let scene = Scene::new();
     let coloured = |vars: &[(&str, &str)]| {

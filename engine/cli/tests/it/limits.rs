@@ -41,10 +41,11 @@ fn a_timeout_stops_a_blocked_read_write_or_sleep() {
         let scene = Scene::with_module(&wasi_command(body));
         let ran = Ran::of(
             scene
-                .command("run --timeout 0.05 m.wat")
+                .command("run --timeout 0.05 --timings t.json m.wat")
                 .stdin(reader.try_clone().unwrap()),
         );
-        ran.ends(134, &["--timeout 50ms", "host call"]);
+        ran.ends(134, &["--timeout 50ms", "backtrace"]);
+        assert!(scene.json("t.json")["execute_ns"].is_u64());
     }
     // The guest fills standard error, so even the message cannot be written.
     let scene = Scene::with_module(&wasi_command(&stuck("fd_write", 2)));
@@ -55,6 +56,15 @@ fn a_timeout_stops_a_blocked_read_write_or_sleep() {
 fn a_guest_that_finishes_does_not_wait_for_its_timeout() {
     Scene::with_module(&wasi_command(""))
         .run("run --timeout 1000h m.wat")
+        .ends(0, &[]);
+}
+
+#[test]
+fn each_repetition_has_the_whole_timeout() {
+    let sleep = "(i64.store (i32.const 24) (i64.const 50_000_000))
+                 (drop (call $poll_oneoff (i32.const 0) (i32.const 100) (i32.const 1) (i32.const 200)))";
+    Scene::with_module(&wasi_command(sleep))
+        .run("run --timeout 1s --repeat 22 m.wat")
         .ends(0, &[]);
 }
 

@@ -9,3 +9,4 @@ mod probe;
 mod run;
 mod scene;
 mod wasi_testsuite;
+mod wasmtime;

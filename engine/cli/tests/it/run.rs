@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use crate::scene::{Ran, Scene, wasi_command, wasi_module};
 
-fn hello() -> String {
+pub fn hello() -> String {
     wasi_module(
         r#"(data (i32.const 100) "hello\n")
            (func (export "_start") (drop (call $print (i32.const 100) (i32.const 6))))"#,
@@ -12,7 +12,7 @@ fn hello() -> String {
 }
 
 /// Prints the guest's `args` or `environ`, each followed by a NUL.
-fn print_strings(which: &str) -> Scene {
+pub fn print_strings(which: &str) -> Scene {
     Scene::with_module(&wasi_command(&format!(
         "(drop (call ${which}_sizes_get (i32.const 16) (i32.const 20)))
          (drop (call ${which}_get (i32.const 100) (i32.const 1000)))
@@ -109,6 +109,62 @@ fn the_exit_status_is_the_guests_own_and_comes_with_no_message() {
 }
 
 #[test]
+fn a_failure_that_does_not_fit_a_byte_stays_a_failure() {
+    for (given, status) in [(256, 1), (-256, 1), (i32::MIN, 1), (258, 2), (-1, 255)] {
+        let scene = Scene::with_module(&wasi_command(&format!(
+            "(call $proc_exit (i32.const {given}))"
+        )));
+        scene.run("run m.wat").ends(status, &[]);
+    }
+}
+
+#[test]
+fn a_guest_that_ignores_a_closed_pipe_ends_quietly_as_if_by_sigpipe() {
+    let scene = Scene::with_module(&wasi_command(
+        "(loop (drop (call $print (i32.const 0) (i32.const 2))) (br 0))",
+    ));
+    let (_, writer) = std::io::pipe().unwrap();
+    let ran = Ran::of(scene.command("run m.wat").stdout(writer));
+    assert_eq!((ran.status, &*ran.stderr), (Some(141), ""));
+}
+
+#[test]
+fn a_read_only_folder_refuses_to_open_a_file_for_writing() {
+    let scene = Scene::with_module(&wasi_module(
+        r#"(data (i32.const 100) "file")
+           (func (export "open") (param i64) (result i32)
+               (call $path_open (i32.const 3) (i32.const 0) (i32.const 100) (i32.const 4) (i32.const 0)
+                   (local.get 0) (i64.const 0) (i32.const 0) (i32.const 8)))"#,
+    ))
+    .file("data/file", "");
+    for (flag, rights, errno) in [
+        ("--dir-ro", 2, "0\n"),
+        ("--dir-ro", 64, "76\n"),
+        ("--dir", 64, "0\n"),
+    ] {
+        assert_eq!(
+            scene
+                .run(&format!("run {flag} data::/ --invoke open m.wat {rights}"))
+                .output(),
+            errno
+        );
+    }
+    scene
+        .run("run --dir data::/::ro m.wat")
+        .ends(2, &["--dir-ro"]);
+}
+
+#[test]
+fn an_imported_shared_memory_is_supplied_within_the_limits() {
+    let imported = r#"(memory (export "memory") (import "env" "memory") 2 9 shared)"#;
+    let scene = Scene::with_module(&hello().replace(r#"(memory (export "memory") 1)"#, imported));
+    assert_eq!(scene.run("run m.wat").output(), "hello\n");
+    scene
+        .run("run --max-memory 64KiB m.wat")
+        .ends(1, &["--max-memory allows"]);
+}
+
+#[test]
 fn a_closed_pipe_is_an_errno_for_the_guest() {
     let scene = Scene::with_module(&wasi_command(
         "(local $errno i32)
@@ -180,18 +236,17 @@ fn a_preloaded_module_is_initialised_and_can_be_imported() {
 }
 
 #[test]
-fn the_older_module_name_works_where_the_function_is_the_same() {
-    let importing = |name, ty| {
-        Scene::with_module(&format!(
-            r#"(module (import "wasi_unstable" "{name}" (func {ty})) (func (export "_start")))"#
-        ))
-    };
-    importing("fd_write", "(param i32 i32 i32 i32) (result i32)")
+fn the_older_module_name_works() {
+    let older = hello().replace("wasi_snapshot_preview1", "wasi_unstable");
+    let accept = r#""wasi_unstable" "sock_accept""#;
+    Scene::with_module(&older)
         .run("run m.wat")
-        .ends(0, &[]);
-    importing("fd_seek", "(param i32 i64 i32 i32) (result i32)")
-        .run("run m.wat")
-        .ends(1, &["fd_seek"]);
+        .ends(1, &["sock_accept"]);
+    let mixed = older.replace(accept, r#""wasi_snapshot_preview1" "sock_accept""#);
+    assert_eq!(
+        Scene::with_module(&mixed).run("run m.wat").output(),
+        "hello\n"
+    );
 }
 
 #[test]
