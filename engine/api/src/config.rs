@@ -98,7 +98,8 @@ impl Config {
         self
     }
 
-    /// Sets the bytes of native stack that a guest may use. The default is also the most, 8 MiB.
+    /// Sets the bytes of stack that a store's compiled frames may take. Its interpreted frames, which
+    /// are larger, may take twice that. The default is also the most, 8 MiB.
     ///
     /// Guests run on a stack of the engine's, so the calling thread's own size does not matter.
     pub fn max_wasm_stack(&mut self, bytes: usize) -> &mut Self {

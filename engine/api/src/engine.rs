@@ -1,8 +1,8 @@
 //! What modules and stores that work together share.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use breakeven_module::{ModuleBytes, ModuleInfo, Threads, TypeRegistry};
 use breakeven_runtime as rt;
@@ -66,6 +66,11 @@ impl Engine {
         self.0.config.settings.epochs
     }
 
+    /// A handle that does not keep the engine alive, for the thread that moves its epoch on.
+    pub fn weak(&self) -> EngineWeak {
+        EngineWeak(Arc::downgrade(&self.0))
+    }
+
     /// Moves the epoch on by one, which interrupts each guest whose deadline it reaches.
     ///
     /// Any thread, or a signal handler, may call this.
@@ -112,6 +117,17 @@ impl Threads for Shared {
 
     fn spawn(&self, stack_bytes: usize, work: Box<dyn FnOnce() + Send>) -> bool {
         thread::spawn_beside(stack_bytes, work)
+    }
+}
+
+/// A handle that does not keep its [`Engine`] alive.
+#[derive(Clone, Debug, Default)]
+pub struct EngineWeak(Weak<Shared>);
+
+impl EngineWeak {
+    /// The engine, if a handle, a module or a store still has it.
+    pub fn upgrade(&self) -> Option<Engine> {
+        self.0.upgrade().map(Engine)
     }
 }
 

@@ -43,6 +43,7 @@
 //!
 //! All are on by default. Without either compiler, the interpreter runs everything.
 
+mod asynchronous;
 mod backtrace;
 mod config;
 mod engine;
@@ -63,12 +64,13 @@ mod values;
 
 pub use anyhow::{Context, Error, Result, bail, ensure, format_err};
 pub use breakeven_module::{Error as ModuleError, ErrorKind as ModuleErrorKind};
+pub use breakeven_runtime::meter::UpdateDeadline;
 pub use breakeven_runtime::{Counts as WorkCounts, Tier, Trap};
 pub use breakeven_tiering::TierEvent;
 
 pub use backtrace::{FrameInfo, WasmBacktrace};
 pub use config::Config;
-pub use engine::Engine;
+pub use engine::{Engine, EngineWeak};
 pub use error::{LinkError, LinkErrorKind, ThrownException};
 pub use externs::*;
 pub use func::*;

@@ -159,6 +159,8 @@ fn to_binary(bytes: ModuleBytes, path: Option<&Path>) -> Result<ModuleBytes> {
     }
     let text = str::from_utf8(&bytes).context("neither a binary module nor UTF-8 text")?;
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    // Reading a decimal literal takes floating-point arithmetic.
+    let _mode = rt::DefaultFloatMode::enter();
     Ok(crate::text::assemble(text, path)?.into())
 }
 

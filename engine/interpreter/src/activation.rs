@@ -175,9 +175,9 @@ impl Act {
         while exit == Exit::Paused {
             exit = Machine::new(self.saved, self).dispatch();
         }
-        self.store().fuel = self.fuel;
+        self.store().meter.fuel = self.fuel;
         if exit != Exit::Call {
-            self.store().value_top = self.base;
+            self.store().run.value_top = self.base;
         }
         match exit {
             Exit::Return => Action::Return,
@@ -194,7 +194,7 @@ pub unsafe extern "C" fn enter(
     storage: *mut interpreter::Activation,
 ) -> Action {
     let store = (*instance).store;
-    let base = (*store).value_top;
+    let base = (*store).run.value_top;
     let saved = Registers {
         ip: ptr::null(),
         sp: base,
@@ -211,8 +211,8 @@ pub unsafe extern "C" fn enter(
         module: ptr::null(),
         store,
         position: ptr::null(),
-        fuel: (*store).fuel,
-        limit: (*store).value_end,
+        fuel: (*store).meter.fuel,
+        limit: (*store).run.value_end,
         callee: Target {
             instance,
             slot,

@@ -302,7 +302,7 @@ impl Machine {
         self.spill();
         self.act.saved.fp = self.fp;
         self.act.saved.sp = self.sp;
-        (*self.act.store).value_top = self.sp.add(1);
+        (*self.act.store).run.value_top = self.sp.add(1);
     }
 }
 

@@ -66,6 +66,8 @@ impl Compiler {
         options: Options,
         at_loop: Option<u32>,
     ) -> Result<Compiled<'_>, Declined> {
+        // Cranelift folds constants with this thread's arithmetic.
+        let _mode = breakeven_runtime::DefaultFloatMode::enter();
         let info = self.generate(module, func, options, at_loop)?;
         Ok(Compiled {
             code: &self.code,

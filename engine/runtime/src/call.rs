@@ -1,11 +1,65 @@
 //! Calls from the host into the guest.
+//!
+//! A call goes on with its store's stack if the thread is on that already, and otherwise takes a stack
+//! of its own. So no call reads anything of another store's, which some other thread may be running.
 
 use std::ptr;
 
 use crate::abi::Callee;
-use crate::stack::{self, VALUE_SLOTS};
-use crate::walk::{Entrance, Resume};
+use crate::arch::DefaultFloatMode;
+use crate::stack::{self, StackRef, pool};
+use crate::walk::{Frame, Resume};
 use crate::{Cause, Fault, FuncRef, Instance, Store, Trap, arch};
+
+/// Where the code that is running in a store has got to.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Run {
+    /// The innermost guest frame, while Rust runs below it.
+    pub(crate) exit: Frame,
+    /// The first free slot of the interpreter's value stack.
+    pub value_top: *mut u64,
+    /// The end of that stack, until [`Store::deepen_values`] moves it.
+    pub value_end: *mut u64,
+    /// The innermost call from the host, or null.
+    pub(crate) entrance: *const Entrance,
+    pub(crate) stack: StackRef,
+}
+
+/// One call from the host that is under way.
+pub(crate) struct Entrance {
+    pub(crate) way_out: Resume,
+    /// The store's run before this call.
+    pub(crate) outer: Run,
+}
+
+impl Run {
+    pub(crate) const IDLE: Self = Self {
+        exit: Frame { pc: 0, fp: 0 },
+        value_top: ptr::null_mut(),
+        value_end: ptr::null_mut(),
+        entrance: ptr::null(),
+        stack: StackRef::NONE,
+    };
+
+    /// A run that has `bytes` of an empty stack.
+    #[inline]
+    pub(crate) fn new(stack: StackRef, bytes: usize) -> Self {
+        Self {
+            value_top: stack.values(),
+            value_end: stack.shallow_values_end(bytes),
+            stack,
+            ..Self::IDLE
+        }
+    }
+
+    /// Whether the run has no call from the host but its first.
+    #[inline]
+    pub(crate) fn is_outermost(&self) -> bool {
+        // SAFETY: an entrance is linked for as long as its frame lives.
+        unsafe { self.entrance.as_ref() }.is_none_or(|entrance| entrance.outer.entrance.is_null())
+    }
+}
 
 impl Store {
     /// Calls a function. Its arguments, and then its results, are in the scratch array.
@@ -27,46 +81,94 @@ impl Store {
         callee: Callee,
         caller: *mut Instance,
     ) -> Result<(), Box<Fault>> {
-        let (stack, _mapping) = stack::acquire().map_err(no_stack)?;
-        let mut entrance = Entrance {
-            way_out: Resume::default(),
-            outer: self.entrance,
-            outer_exit: self.exit,
-        };
-        let outer_values = (self.value_top, self.value_end);
-        let this: *mut Self = self;
-
-        // SAFETY: the stack is mapped, and this thread's. Its header names the store that called the host,
-        // if any, and that store is alive and suspended. Running code reaches the store through raw
-        // pointers only, so `self` is not used until it is over; it returns here however it ends.
+        (self.callee, self.caller) = (callee, caller);
+        let _mode = DefaultFloatMode::enter();
+        // SAFETY: as required of the caller.
         unsafe {
-            let outer_store = stack.running().read();
-            let sp = if outer_store.is_null() {
-                (*this).value_top = stack.values();
-                stack.start((*this).stack_bytes)
-            } else if stack::exhausted() {
-                return Err(self.fault_here(Trap::StackOverflow.into()));
+            if self.run.stack == StackRef::NONE {
+                self.enter_new_stack(Run::IDLE, self.stack_bytes)?;
             } else {
-                (*this).value_top = (*outer_store).value_top;
-                ptr::null_mut()
-            };
-            (*this).value_end = stack.values().add(VALUE_SLOTS);
-            (*this).callee = callee;
-            (*this).caller = caller;
-            let entrance = &raw mut entrance;
-            (*this).entrance = entrance;
-            stack.running().write(this);
-            arch::enter(this, sp, &raw mut (*entrance).way_out);
-            stack.running().write(outer_store);
+                self.reenter()?;
+            }
         }
-
-        (self.entrance, self.exit) = (entrance.outer, entrance.outer_exit);
-        (self.value_top, self.value_end) = outer_values;
         if self.fault.is_none() && self.exception == 0 {
             Ok(())
         } else {
             Err(self.take_fault())
         }
+    }
+
+    /// Calls the callee from code that the store is already running.
+    ///
+    /// # Safety
+    /// As for [`Self::call`].
+    #[inline(never)]
+    unsafe fn reenter(&mut self) -> Result<(), Box<Fault>> {
+        // SAFETY: as required of the caller.
+        unsafe {
+            if !self.run.stack.is_current() {
+                return self.enter_new_stack(self.run, self.stack_allowance());
+            }
+            if stack::exhausted() {
+                return Err(self.fault_here(Trap::StackOverflow.into()));
+            }
+            self.enter(self.run, ptr::null_mut());
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Self::call`], and `outer` is the store's run.
+    #[inline(always)]
+    unsafe fn enter_new_stack(&mut self, outer: Run, bytes: usize) -> Result<(), Box<Fault>> {
+        let mut stack = pool::take().map_err(|cause| self.fault_here(cause))?;
+        let sp = stack.assign(self, bytes);
+        self.run = Run::new(stack.as_ref(), bytes);
+        // SAFETY: the run is on that stack, which is idle.
+        pool::nested(|| unsafe { self.enter(outer, sp) });
+        pool::give(stack, &mut self.calls);
+        Ok(())
+    }
+
+    /// Calls the callee, at `sp` unless that is null, and then makes `outer` the store's run.
+    ///
+    /// # Safety
+    /// As for [`Self::call`], and the call will be on the stack of the store's run.
+    #[inline(always)]
+    unsafe fn enter(&mut self, outer: Run, sp: *mut u8) {
+        let way_out = Resume::default();
+        let mut entrance = Entrance { way_out, outer };
+        let (this, entrance): (*mut Self, _) = (self, &raw mut entrance);
+        // SAFETY: running code reaches the store through raw pointers only, so `self` is not used until
+        // it is over. It returns here however it ends.
+        unsafe {
+            (*this).run.entrance = entrance;
+            arch::enter(this, sp, &raw mut (*entrance).way_out);
+            (*this).run = outer;
+        }
+    }
+
+    /// The bytes that a call gets on a new stack: whatever the calls under way have left.
+    #[inline]
+    pub(crate) fn stack_allowance(&self) -> usize {
+        let run = &self.run;
+        if run.entrance.is_null() {
+            return self.stack_bytes;
+        }
+        // SAFETY: a run with an entrance has a stack.
+        unsafe { run.stack.bytes_left(run.exit.fp, run.value_top) }
+    }
+
+    /// Lets the interpreter use all of its value stack, and returns the new [`Run::value_end`]. Until
+    /// then it has only a shallow part, which tells the runtime whether there are pages to give back.
+    ///
+    /// # Safety
+    /// The store is running.
+    #[cold]
+    pub unsafe fn deepen_values(&mut self) -> *mut u64 {
+        // SAFETY: as required of the caller.
+        self.run.value_end = unsafe { self.run.stack.deepen() };
+        self.run.value_end
     }
 
     #[cold]
@@ -76,9 +178,4 @@ impl Store {
             .take()
             .unwrap_or_else(|| Cause::Exception(self.roots.root(exception)).into())
     }
-}
-
-#[cold]
-fn no_stack(error: std::io::Error) -> Box<Fault> {
-    Cause::Resources(format!("cannot map a stack for the guest: {error}")).into()
 }

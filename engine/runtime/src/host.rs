@@ -61,7 +61,9 @@ where
     // of the store.
     let (body, store) = unsafe { (&(*slot.cast::<HostFunc<F>>()).body, &mut *store) };
     // A panic must not unwind into guest frames. It is resumed outside, so no broken state is hidden.
-    let cause = match catch_unwind(AssertUnwindSafe(|| body(store))) {
+    let outcome = catch_unwind(AssertUnwindSafe(|| body(store)));
+    arch::DefaultFloatMode::reassert();
+    let cause = match outcome {
         Ok(Ok(())) => return true,
         Ok(Err(cause)) => cause,
         Err(payload) => Cause::Panic(payload),

@@ -5,17 +5,15 @@
 //! The interpreter runs, through any number of interpreted and host calls, until it has an [`Action`]
 //! for the stub. It never calls compiled code itself, so nothing has to unwind a Rust frame.
 //!
-//! An activation's values start at [`Store::value_top`] and end before [`Store::value_end`]. It
-//! raises `value_top` past its live values before anything else can run, and puts it back before any
-//! action but [`Action::Call`]. That includes the host's limiter, the destructors that a collection
-//! runs and the policy's listener, since each may call a guest in another store. `enter` checks
-//! [`stack::exhausted`](crate::stack::exhausted).
+//! An activation's values start at [`Run::value_top`] and end before [`Run::value_end`]. It raises
+//! `value_top` past its live values before a call or a poll, and puts it back before any action but
+//! [`Action::Call`]. `enter` checks [`stack::exhausted`](crate::stack::exhausted).
 
 use std::mem::MaybeUninit;
 
-#[cfg(doc)]
-use crate::Store;
 use crate::{Instance, Module, Slot};
+#[cfg(doc)]
+use crate::{Run, Store};
 
 /// The interpreter's own state for one entry into it, in the stub's frame.
 pub type Activation = MaybeUninit<[usize; 24]>;

@@ -40,6 +40,8 @@ mod view;
 mod walk;
 
 pub use abi::Value;
+pub use arch::DefaultFloatMode;
+pub use call::Run;
 pub use engine::{Engine, Settings};
 pub use func::{FuncRecord, FuncRef};
 pub use gc::Root;

@@ -2,7 +2,7 @@
 
 use breakeven_sys::signal::{self, Fault, Redirect};
 
-use crate::stack::Stack;
+use crate::stack::StackRef;
 use crate::walk::Frame;
 use crate::{Store, Trap, arch, code};
 
@@ -18,10 +18,10 @@ unsafe fn claim(fault: &Fault) -> Option<Redirect> {
     // SAFETY: code that this thread is executing is alive.
     let trap = unsafe { code::find(fault.pc) }?.site(fault.pc)?.trap()?;
     // SAFETY: compiled code runs only on a guest stack, whose header names its store.
-    let store = unsafe { Stack::around(fault.sp).running().read() };
+    let store = unsafe { (*StackRef::around(fault.sp).header()).store };
     // SAFETY: as above. The walker expects an address after the instruction's first byte.
     unsafe {
-        (*store).exit = Frame {
+        (*store).run.exit = Frame {
             pc: fault.pc + 1,
             fp: fault.fp,
         }

@@ -10,10 +10,12 @@ use breakeven_module::{ExternType, GlobalType, TypeId};
 use crate::abi::{Callee, SCRATCH_LEN};
 use crate::gc::{Heap, Roots};
 use crate::interpreter::Interpreter;
-use crate::walk::{Entrance, Frame, Resume};
+use crate::meter::Meter;
+use crate::stack::{self, CallCount, Fibers};
+use crate::walk::Resume;
 use crate::{
     Cause, Engine, Fault, FuncRecord, FuncRef, HostFunc, Instance, MAX_OPERANDS, Memory, Raised,
-    Table, Trap, Value,
+    Run, Table, Trap, Value,
 };
 
 /// Exact counts of the work done.
@@ -73,20 +75,16 @@ pub struct Global {
 pub struct Store {
     /// Itself, where an instance has its store, so that it can stand in for a host function's instance.
     pub(crate) this: *mut Self,
-    /// The fuel left: see [`crate::meter`].
-    pub fuel: i64,
-    /// The epoch at which code is interrupted.
-    pub deadline: u64,
+    /// Its fuel and deadline.
+    pub meter: Meter,
     /// The instance that last made a call which may have reached the host; null if the host made it.
     pub caller: *mut Instance,
     /// The exception being thrown, or null.
     pub exception: u32,
     /// The GC heap.
     pub heap: Heap,
-    /// The first free slot of the interpreter's value stack.
-    pub value_top: *mut u64,
-    /// The end of that stack.
-    pub value_end: *mut u64,
+    /// Where the running code has got to.
+    pub run: Run,
     /// What a stub calls next.
     pub callee: Callee,
     /// Where compiled code puts the operands for [`helpers::perform`](crate::helpers::perform).
@@ -106,9 +104,9 @@ pub struct Store {
     /// Its engine.
     pub engine: Arc<Engine>,
 
-    pub(crate) exit: Frame,
+    pub(crate) fibers: Fibers,
+    pub(crate) calls: CallCount,
     pub(crate) resume: Resume,
-    pub(crate) entrance: *const Entrance,
     pub(crate) interpreter: Interpreter,
     pub(crate) stack_bytes: usize,
     pub(crate) fault: Option<Box<Fault>>,
@@ -131,24 +129,26 @@ pub struct Store {
 /// The owner of a [`Store`].
 pub struct OwnedStore(NonNull<Store>);
 
-// SAFETY: every pointer in a store is to something that it owns or that is `Sync`, except those of a
-// running call, which borrows the store mutably. `host_data` is the embedding API's to answer for.
+// SAFETY: every pointer in a store is to something that it owns or that is `Sync`, except those of its
+// calls. These lead to stacks that serve this store alone, and to their entrances, which last as long as
+// the call that borrows the store. No other store or thread keeps a pointer to it. `host_data` is the embedding API's to answer for.
 unsafe impl Send for OwnedStore {}
 // SAFETY: as above, and nothing in a store changes through a shared reference.
 unsafe impl Sync for OwnedStore {}
 
-/// Builds a store with a zeroed scratch array in place. `Box::new` would build its 16 KB on the stack
-/// and copy them, which is half the cost of a new store.
+/// Builds a store in place, and leaves its scratch array as the allocator gave it. Few stores use more
+/// than the start of those 16 KB, and writing them would be most of a store's time and memory.
 macro_rules! boxed_store {
     ($($field:ident: $value:expr,)+) => {{
         let _names_every_field = |Store { $($field: _,)+ scratch: _ }: &Store| ();
         $(let $field = $value;)+
         let mut store = Box::<Store>::new_uninit();
         let place = store.as_mut_ptr();
-        // SAFETY: every field is written, and all zeros is a `Value`.
+        // SAFETY: every other field is written. To the compiler, the assembly fills the array with bits of
+        // its own choosing, and any bits are a `Value`.
         unsafe {
             $((&raw mut (*place).$field).write($field);)+
-            (&raw mut (*place).scratch).write_bytes(0, 1);
+            std::arch::asm!("/* {} */", in(reg) &raw mut (*place).scratch, options(nostack, preserves_flags));
             store.assume_init()
         }
     }};
@@ -161,13 +161,11 @@ impl OwnedStore {
         records.push(FuncRecord::NULL);
         let store = boxed_store! {
             this: ptr::null_mut(),
-            fuel: 0,
-            deadline: 0,
+            meter: Meter::default(),
             caller: ptr::null_mut(),
             exception: 0,
             heap: Heap::default(),
-            value_top: ptr::null_mut(),
-            value_end: ptr::null_mut(),
+            run: Run::IDLE,
             callee: Callee {
                 instance: ptr::null_mut(),
                 slot: ptr::null(),
@@ -180,9 +178,9 @@ impl OwnedStore {
             host_data: ptr::null_mut(),
             roots: Roots::default(),
             limiter: None,
-            exit: Frame::default(),
+            fibers: Fibers::default(),
+            calls: CallCount::default(),
             resume: Resume::default(),
-            entrance: ptr::null(),
             interpreter: engine.interpreter,
             stack_bytes: engine.settings.stack_bytes,
             fault: None,
@@ -224,6 +222,9 @@ impl DerefMut for OwnedStore {
 
 impl Drop for OwnedStore {
     fn drop(&mut self) {
+        if self.calls.is_high() {
+            stack::pool::tidy();
+        }
         // SAFETY: the store, its instances and its host globals were each leaked from a box or allocated
         // by `Instance::allocate`, and no code is running in them.
         unsafe {
@@ -245,6 +246,10 @@ impl Store {
         match cause {
             Cause::Exception(root) => self.throw(root.get()),
             cause => {
+                if matches!(cause, Cause::Trap(Trap::StackOverflow)) {
+                    // SAFETY: only running code raises an overflow.
+                    unsafe { self.deepen_values() };
+                }
                 self.fault = Some(self.fault_here(cause));
                 Raised(())
             }

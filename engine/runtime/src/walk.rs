@@ -1,7 +1,7 @@
 //! The one stack walker, which serves backtraces, exceptions and GC roots.
 //!
-//! It follows frame pointers from the store's exit frame. A frame whose address is in compiled code is
-//! a compiled function's, one that an [`Entrance`] names is the host's way in, and any other is the
+//! It follows frame pointers from a [`Run`]'s exit frame. A frame whose address is in compiled code is
+//! a compiled function's, one that an entrance names is the host's way in, and any other is the
 //! interpreter's stub. At an entrance the walk skips the host's frames, to the exit before them.
 
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -10,7 +10,7 @@ use std::ptr;
 use crate::code::{self, Function, NO_LINK, Site};
 use crate::interpreter::Activation;
 use crate::trap::{BACKTRACE_FRAMES, Position};
-use crate::{Module, Store, arch};
+use crate::{Module, Run, Store, arch};
 
 /// A native frame: the address that it resumes at, and its frame pointer.
 #[derive(Clone, Copy, Default)]
@@ -29,45 +29,51 @@ pub(crate) struct Resume {
     pub(crate) sp: usize,
 }
 
-/// One call from the host that is under way.
-pub(crate) struct Entrance {
-    pub(crate) way_out: Resume,
-    /// The store's entrance and exit frame before this call.
-    pub(crate) outer: *const Entrance,
-    pub(crate) outer_exit: Frame,
-}
-
 enum Owner<'a> {
     Compiled(&'a Function),
     Interpreter(*mut Activation),
     Host,
 }
 
-impl Store {
-    fn walk(&self, mut visit: impl FnMut(Frame, Owner<'_>) -> ControlFlow<()>) {
-        let (mut frame, mut entrance) = (self.exit, self.entrance);
+impl Run {
+    /// Visits its frames, innermost first, and returns the run from before its first call.
+    fn walk(
+        mut self,
+        mut visit: impl FnMut(Frame, Owner<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<(), Self> {
         // SAFETY: `call` links an entrance for as long as its frame lives. While one is linked, Rust runs
         // only below a stub that has set the exit frame, every frame from there to the entrance keeps the
         // chain of frame pointers, and the store keeps the modules of their code alive.
         unsafe {
-            while let Some(way_in) = entrance.as_ref() {
+            while let Some(way_in) = self.entrance.as_ref() {
+                let frame = self.exit;
                 if frame.fp == way_in.way_out.fp {
-                    if visit(frame, Owner::Host).is_break() {
-                        return;
-                    }
-                    (frame, entrance) = (way_in.outer_exit, way_in.outer);
+                    visit(frame, Owner::Host)?;
+                    self = way_in.outer;
                     continue;
                 }
                 let activation =
                     ptr::with_exposed_provenance_mut(frame.fp - arch::INTERPRETER_FRAME);
                 let owner = code::find(frame.pc - 1)
                     .map_or(Owner::Interpreter(activation), Owner::Compiled);
-                if visit(frame, owner).is_break() {
-                    return;
-                }
+                visit(frame, owner)?;
                 let [fp, pc] = ptr::with_exposed_provenance::<[usize; 2]>(frame.fp).read();
-                frame = Frame { pc, fp };
+                self.exit = Frame { pc, fp };
             }
+        }
+        Continue(self)
+    }
+}
+
+impl Store {
+    /// Visits the running code's frames, and then those of the code that is waiting for its fiber.
+    fn walk(&self, mut visit: impl FnMut(Frame, Owner<'_>) -> ControlFlow<()>) {
+        let mut next = Some(self.run);
+        while let Some(run) = next
+            && let Continue(first) = run.walk(&mut visit)
+        {
+            // SAFETY: a run that leads to the running code is not suspended.
+            next = unsafe { first.stack.resumer() };
         }
     }
 
@@ -112,10 +118,10 @@ impl Store {
         positions
     }
 
-    /// Visits each traced reference in the guest's frames, and returns how many frames it walked.
+    /// Visits each traced reference in the guest's frames, suspended ones included, and returns how many frames it walked.
     pub(crate) fn stack_roots(&self, visit: &mut dyn FnMut(&mut u32)) -> usize {
         let mut frames = 0;
-        self.walk(|frame, owner| {
+        let mut visit_frame = |frame: Frame, owner: Owner<'_>| {
             frames += 1;
             match owner {
                 Owner::Compiled(function) => {
@@ -135,7 +141,10 @@ impl Store {
                 Owner::Host => {}
             }
             Continue(())
-        });
+        };
+        for run in self.fibers.parked_runs().chain([self.run]) {
+            let _ = run.walk(&mut visit_frame);
+        }
         frames
     }
 }
@@ -149,7 +158,7 @@ pub(crate) unsafe extern "C" fn unwind(store: *mut Store) {
     // SAFETY: the code that failed has returned to its stub, and holds no borrow.
     let store = unsafe { &mut *store };
     // SAFETY: a running store has an entrance.
-    let mut resume = unsafe { (*store.entrance).way_out };
+    let mut resume = unsafe { (*store.run.entrance).way_out };
     if store.fault.is_none() {
         store.walk(|Frame { pc, fp }, owner| {
             match owner {

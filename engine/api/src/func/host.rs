@@ -66,7 +66,7 @@ macro_rules! closures {
             F: Fn($($ty),*) -> R + Send + Sync + 'static,
         {
             fn into_host(self) -> Host<T> {
-                Host::typed(move |_, ($($value,)*)| self($($value),*))
+                Host::typed(move |_, ($($value,)*)| Ok(self($($value),*)))
             }
         }
 
@@ -75,7 +75,7 @@ macro_rules! closures {
             F: Fn(Caller<'_, T>, $($ty),*) -> R + Send + Sync + 'static,
         {
             fn into_host(self) -> Host<T> {
-                Host::typed(move |caller, ($($value,)*)| self(caller, $($value),*))
+                Host::typed(move |caller, ($($value,)*)| Ok(self(caller, $($value),*)))
             }
         }
     };
@@ -126,14 +126,14 @@ impl<T: 'static> Host<T> {
     }
 
     #[inline]
-    fn typed<P: List, R: Returned>(
-        func: impl Fn(Caller<'_, T>, P) -> R + Send + Sync + 'static,
+    pub(crate) fn typed<P: List, R: Returned>(
+        func: impl Fn(Caller<'_, T>, P) -> Result<R> + Send + Sync + 'static,
     ) -> Self {
         let body = move |core: &mut Core| {
             // SAFETY: `new` runs this with a `Store<T>` and arguments of `P`'s types.
             let (params, caller) =
                 unsafe { (P::read_all(core, Locator::params()), Caller::new(core)) };
-            func(caller, params)
+            func(caller, params)?
                 .into_result()?
                 .write_all(core, Locator::results())
         };

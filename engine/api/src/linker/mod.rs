@@ -8,6 +8,7 @@ use std::fmt;
 
 use breakeven_module as inner;
 
+pub(crate) use self::modules::is_command;
 use self::names::Names;
 use crate::error::nearest;
 use crate::func::Host;
@@ -58,7 +59,12 @@ impl<T> Linker<T> {
     }
 
     #[inline(never)]
-    fn insert(&mut self, module: &str, name: &str, item: Definition<T>) -> Result<&mut Self> {
+    pub(crate) fn insert(
+        &mut self,
+        module: &str,
+        name: &str,
+        item: Definition<T>,
+    ) -> Result<&mut Self> {
         ensure!(
             self.definitions
                 .insert(module, name, item, self.allow_shadowing),

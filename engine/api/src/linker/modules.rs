@@ -1,7 +1,9 @@
 //! Whole modules as definitions, by WASI's convention of commands and reactors.
 
 use super::Linker;
-use crate::{AsContextMut, Context, ExternType, Func, Module, Result, bail, ensure};
+use crate::{
+    AsContextMut, Caller, Context, ExternType, Func, InstancePre, Module, Result, Val, ensure,
+};
 
 /// What toolchains export from a command without meaning it to be imported.
 const INCIDENTAL: &[&str] = &[
@@ -14,6 +16,20 @@ const INCIDENTAL: &[&str] = &[
     "__rtti_base",
 ];
 
+fn exports_func(module: &Module, name: &str) -> bool {
+    matches!(module.get_export(name), Some(ExternType::Func(_)))
+}
+
+/// Whether a module is a command, and not a reactor.
+pub(crate) fn is_command(module_name: &str, module: &Module) -> Result<bool> {
+    let starts = exports_func(module, "_start");
+    ensure!(
+        !(starts && exports_func(module, "_initialize")),
+        "`{module_name}` exports both `_start` and `_initialize`"
+    );
+    Ok(starts)
+}
+
 impl<T: 'static> Linker<T> {
     /// Defines the exports of `module` under `module_name`.
     ///
@@ -25,22 +41,33 @@ impl<T: 'static> Linker<T> {
         module_name: &str,
         module: &Module,
     ) -> Result<&mut Self> {
-        let exports_func = |name| matches!(module.get_export(name), Some(ExternType::Func(_)));
-        match (exports_func("_start"), exports_func("_initialize")) {
-            (true, true) => bail!("`{module_name}` exports both `_start` and `_initialize`"),
-            (true, false) => self.command(module_name, module),
-            (false, initializes) => {
-                let instance = self.instantiate(&mut store, module)?;
-                if initializes {
-                    let initialize = instance.get_typed_func::<(), ()>(&store, "_initialize")?;
-                    initialize.call(&mut store, ())?;
+        if is_command(module_name, module)? {
+            return self.command(module_name, module, |ready, name| {
+                move |mut caller, params, results| {
+                    let instance = ready.instantiate(&mut caller)?;
+                    let func = instance.require_func(&caller, &name)?;
+                    func.call(&mut caller, params, results)
                 }
-                self.instance(store, module_name, instance)
-            }
+            });
         }
+        let instance = self.instantiate(&mut store, module)?;
+        if exports_func(module, "_initialize") {
+            let initialize = instance.get_typed_func::<(), ()>(&store, "_initialize")?;
+            initialize.call(&mut store, ())?;
+        }
+        self.instance(store, module_name, instance)
     }
 
-    fn command(&mut self, module_name: &str, module: &Module) -> Result<&mut Self> {
+    /// Defines each function of a command by what `host_func` makes of the module and that name.
+    pub(crate) fn command<F>(
+        &mut self,
+        module_name: &str,
+        module: &Module,
+        host_func: impl Fn(InstancePre<T>, String) -> F,
+    ) -> Result<&mut Self>
+    where
+        F: Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static,
+    {
         let ready = self.instantiate_pre(module)?;
         for export in module.exports() {
             let name = export.name().to_owned();
@@ -51,17 +78,11 @@ impl<T: 'static> Linker<T> {
                 );
                 continue;
             };
-            let ready = ready.clone();
             self.func_new(
                 module_name,
                 export.name(),
                 ty,
-                move |mut caller, params, results| {
-                    let func = ready
-                        .instantiate(&mut caller)?
-                        .require_func(&caller, &name)?;
-                    func.call(&mut caller, params, results)
-                },
+                host_func(ready.clone(), name),
             )?;
         }
         Ok(self)

@@ -2,11 +2,10 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::{Core, Store};
-use crate::{Caller, Engine, ExnRef, Result, Rooted, WorkCounts, ensure};
+use crate::{Caller, Engine, ExnRef, Result, Rooted, WorkCounts};
 
 /// Anything that lends a store for reading: a [`Store`], a [`Caller`], or a reference to one.
 pub trait AsContext {
@@ -55,12 +54,6 @@ impl<'a, T> StoreContext<'a, T> {
     pub fn engine(&self) -> &'a Engine {
         self.core.engine()
     }
-
-    /// The fuel that is left: see [`Store::get_fuel`].
-    pub fn get_fuel(&self) -> Result<u64> {
-        self.core.check_fuel_is_on()?;
-        Ok(self.core.raw.fuel.max(0) as u64 + self.core.state().spare_fuel)
-    }
 }
 
 impl<'a, T> StoreContextMut<'a, T> {
@@ -77,16 +70,6 @@ impl<'a, T> StoreContextMut<'a, T> {
     pub(crate) fn split(self) -> (&'a mut T, &'a Core) {
         // SAFETY: the store is a `Store<T>`, and is borrowed exclusively for `'a`.
         (unsafe { &mut *self.core.data() }, self.core)
-    }
-}
-
-impl Core {
-    fn check_fuel_is_on(&self) -> Result<()> {
-        ensure!(
-            self.raw.engine.settings.fuel,
-            "this engine does not count fuel; turn on Config::consume_fuel"
-        );
-        Ok(())
     }
 }
 
@@ -109,61 +92,6 @@ macro_rules! store_methods {
             pub fn engine(&self) -> &Engine {
                 self.as_context().engine()
             }
-
-            /// The fuel that is left.
-            ///
-            /// # Errors
-            ///
-            /// Without [`Config::consume_fuel`](crate::Config::consume_fuel).
-            pub fn get_fuel(&self) -> Result<u64> {
-                self.as_context().get_fuel()
-            }
-
-            /// Sets the fuel that is left. A guest that uses it up traps with
-            /// [`Trap::OutOfFuel`](crate::Trap::OutOfFuel) at its next call or loop.
-            ///
-            /// Each instruction costs 1, but for `nop`, `drop`, `block`, `loop`, `try_table`, `else`,
-            /// `end`, `return` and `unreachable`, which are free. Every tier charges the same.
-            ///
-            /// # Errors
-            ///
-            /// Without [`Config::consume_fuel`](crate::Config::consume_fuel).
-            pub fn set_fuel(&mut self, fuel: u64) -> Result<()> {
-                let core = self.as_context_mut().core;
-                core.check_fuel_is_on()?;
-                // Half the range leaves the tiers room to add to the count.
-                let counted = fuel.min(1 << 62);
-                core.raw.fuel = counted as i64;
-                core.state_mut().spare_fuel = fuel - counted;
-                Ok(())
-            }
-
-            /// Makes guests trap with [`Trap::Interrupt`](crate::Trap::Interrupt) after this many
-            /// more calls of [`Engine::increment_epoch`].
-            ///
-            /// It has no effect without
-            /// [`Config::epoch_interruption`](crate::Config::epoch_interruption).
-            pub fn set_epoch_deadline(&mut self, ticks_beyond_current: u64) {
-                let raw = &mut self.as_context_mut().core.raw;
-                raw.deadline = raw.engine.epoch.load(Relaxed).saturating_add(ticks_beyond_current);
-            }
-
-            /// Does what a guest does when it tests its deadline. A host function that waits or works
-            /// for long calls this now and then, and returns the error.
-            ///
-            /// # Errors
-            ///
-            /// [`Trap::Interrupt`](crate::Trap::Interrupt), if the deadline has passed.
-            pub fn check_epoch_deadline(&mut self) -> Result<()> {
-                let raw = &self.as_context().core.raw;
-                if raw.engine.settings.epochs && raw.engine.epoch.load(Relaxed) >= raw.deadline {
-                    return Err(crate::Trap::Interrupt.into());
-                }
-                Ok(())
-            }
-
-            /// Does nothing, since a deadline always traps. Programs for other engines call it.
-            pub fn epoch_deadline_trap(&mut self) {}
 
             /// Collects garbage now, dropping the host's values that nothing reaches.
             ///

@@ -57,8 +57,6 @@ pub(crate) struct State {
     /// The exception that a [`ThrownException`](crate::ThrownException) stands for.
     pub(crate) pending: Option<rt::Root>,
     pub(crate) roots: RootBook,
-    /// Fuel beyond what the runtime's signed count holds, which no guest lives to reach.
-    pub(super) spare_fuel: u64,
     /// The most instances, memories and tables that the store may hold.
     pub(super) most: [usize; 3],
 }
@@ -140,7 +138,6 @@ impl<T> Store<T> {
             engine: engine.clone(),
             pending: None,
             roots: RootBook::default(),
-            spare_fuel: 0,
             most: [usize::MAX; 3],
         };
         let mut raw = rt::OwnedStore::new(engine.raw().clone());

@@ -3,6 +3,7 @@
 mod context;
 mod core;
 mod limits;
+mod meter;
 
 pub use context::{AsContext, AsContextMut, StoreContext, StoreContextMut};
 pub use limits::{ResourceLimiter, StoreLimits, StoreLimitsBuilder};

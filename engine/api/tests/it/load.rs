@@ -9,7 +9,7 @@ use breakeven::*;
 use crate::guest::*;
 
 /// Runs `test` in a child process, so that its limits and its memory use are its own.
-fn alone(test: impl FnOnce()) {
+pub fn alone(test: impl FnOnce()) {
     const CHILD: &str = "BREAKEVEN_TEST_CHILD";
     if env::var_os(CHILD).is_some() {
         return test();
@@ -35,7 +35,7 @@ fn alone(test: impl FnOnce()) {
 }
 
 /// A line of `/proc/self/status`, in KiB.
-fn kib(key: &str) -> u64 {
+pub fn kib(key: &str) -> u64 {
     let status = fs::read_to_string("/proc/self/status").unwrap();
     let line = status
         .lines()

@@ -20,6 +20,10 @@ mod opcodes;
 #[cfg(all(feature = "optimizer", target_os = "linux"))]
 mod optimizer;
 mod references;
+#[cfg(target_os = "linux")]
+mod stack_memory;
+mod stacks;
+mod suspension;
 #[cfg(all(
     feature = "baseline",
     feature = "optimizer",

@@ -26,7 +26,7 @@ impl Codegen<'_> {
             self.asm.alu_imm(
                 Alu::Sub,
                 true,
-                Rm::field(RAX, offset_of!(Store, fuel)),
+                Rm::field(RAX, offset_of!(Store, meter.fuel)),
                 unpaid,
             );
         }
@@ -65,8 +65,12 @@ impl Codegen<'_> {
         });
         self.load_store(store);
         if engine.settings.fuel {
-            self.asm
-                .alu_imm(Alu::Cmp, true, Rm::field(store, offset_of!(Store, fuel)), 0);
+            self.asm.alu_imm(
+                Alu::Cmp,
+                true,
+                Rm::field(store, offset_of!(Store, meter.fuel)),
+                0,
+            );
             self.asm.jump_if(Cond::LESS, due);
         }
         if engine.settings.epochs {
@@ -76,7 +80,7 @@ impl Codegen<'_> {
                 Alu::Cmp,
                 true,
                 RAX,
-                Rm::field(store, offset_of!(Store, deadline)),
+                Rm::field(store, offset_of!(Store, meter.deadline)),
             );
             self.asm.jump_if(Cond::ABOVE_EQ, due);
         }

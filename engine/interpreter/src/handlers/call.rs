@@ -118,9 +118,9 @@ unsafe fn leave_to_general<const TAIL: bool>(mut m: Machine, callee: Target) -> 
 unsafe fn general(mut m: Machine, is_tail: bool) -> Exit {
     let Target { instance, slot, ty } = m.act.callee;
     m.act.saved.fp = m.fp;
-    match interpreted(m.act.store, m.sp.add(1), instance, &*slot) {
+    match interpreted(m.act.store, instance, &*slot) {
         Ok(Some(callee)) => {
-            if !m.has_room(m.callee_fp(callee, is_tail), callee) {
+            if !m.make_room(m.callee_fp(callee, is_tail), callee) {
                 return m.trap(Trap::StackOverflow);
             }
             m.pass_arguments(callee, is_tail, callee.is_wide);
@@ -153,7 +153,7 @@ unsafe fn call_foreign(mut m: Machine, callee: Callee, ty: TypeId, is_tail: bool
 /// Pushes an activation's first frame, with the arguments that are in the scratch array.
 #[inline(always)]
 pub unsafe fn from_outside(mut m: Machine, instance: *mut Instance, slot: &Slot) -> Exit {
-    let callee = match interpreted(m.act.store, m.fp, instance, slot) {
+    let callee = match interpreted(m.act.store, instance, slot) {
         Ok(Some(callee)) => callee,
         Ok(None) => {
             m.act.store().callee = Callee {
@@ -165,7 +165,7 @@ pub unsafe fn from_outside(mut m: Machine, instance: *mut Instance, slot: &Slot)
         }
         Err(_) => return Exit::Unwind,
     };
-    if stack::exhausted() || !m.has_room(m.fp, callee) {
+    if stack::exhausted() || !m.make_room(m.fp, callee) {
         return m.trap(Trap::StackOverflow);
     }
     foreign::import_arguments(m.act.store(), callee.ty(), m.fp);
@@ -174,11 +174,10 @@ pub unsafe fn from_outside(mut m: Machine, instance: *mut Instance, slot: &Slot)
 }
 
 /// Charges a call to the slot, and gives its function unless that is the host's or is compiled, as it
-/// may have been just now. The live values end at `value_top`.
+/// may have been just now.
 #[inline(always)]
 unsafe fn interpreted<'a>(
     store: *mut Store,
-    value_top: *mut u64,
     instance: *mut Instance,
     slot: &Slot,
 ) -> Result<Option<&'a Function>, Raised> {
@@ -188,7 +187,6 @@ unsafe fn interpreted<'a>(
     let (store, module, prepared) = (&mut *store, &*(*instance).module, Function::of(slot));
     let heat = prepared.map_or_else(|| Function::heat_of(module, slot), |function| function.heat);
     if heat != 0 && !heat::charge(slot, heat) {
-        store.value_top = value_top;
         store.deferring(|| module.hot(slot, Tier::Interpreter, None));
         if !slot.is_interpreted() {
             return Ok(None);
@@ -287,6 +285,15 @@ impl Machine {
     #[inline(always)]
     unsafe fn has_room(&self, fp: *mut u64, callee: &Function) -> bool {
         fp.wrapping_add(callee.frame_slots as usize) <= self.act.limit
+    }
+
+    /// As [`Self::has_room`], but goes on into the deep part of the stack.
+    #[inline(always)]
+    unsafe fn make_room(&mut self, fp: *mut u64, callee: &Function) -> bool {
+        self.has_room(fp, callee) || {
+            self.act.limit = self.act.store().deepen_values();
+            self.has_room(fp, callee)
+        }
     }
 
     /// Makes the top operands the parameters of a new frame, above the current one or in its place.

@@ -54,7 +54,7 @@ pub unsafe fn call(mut m: Machine, callee: Callee, ty: &FuncType, is_tail: bool)
     }
     m.expose_frames();
     if (*callee.slot).is_host() {
-        (*store).fuel = m.act.fuel;
+        (*store).meter.fuel = m.act.fuel;
         let returned = HostFunc::call(store, callee.slot).is_ok();
         return come_back(m, ty, returned);
     }
@@ -66,7 +66,7 @@ pub unsafe fn call(mut m: Machine, callee: Callee, ty: &FuncType, is_tail: bool)
 /// Goes on after a call, which has `returned` its results or else raised something.
 #[inline(always)]
 pub unsafe fn come_back(mut m: Machine, ty: &FuncType, returned: bool) -> Exit {
-    m.act.fuel = m.act.store().fuel;
+    m.act.fuel = m.act.store().meter.fuel;
     m.act.refresh_memory();
     if !returned {
         return m.jump(handler!(exception::unwind));

@@ -45,7 +45,6 @@ pub unsafe fn land(mut m: Machine, delta: isize) -> Exit {
 unsafe fn hot_loop(mut m: Machine) -> Exit {
     let (function, store) = (m.act.function(), m.act.store());
     let (slot, offset) = (function.slot(), function.offset(m.ip));
-    store.value_top = m.sp.add(1);
     let Some(entry) =
         store.deferring(|| function.module().hot(slot, Tier::Interpreter, Some(offset)))
     else {

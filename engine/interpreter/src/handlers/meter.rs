@@ -103,9 +103,9 @@ impl Machine {
         job: impl FnOnce(&mut Store) -> Result<T, Raised>,
     ) -> Option<T> {
         self.expose_frames();
-        self.act.store().fuel = self.act.fuel;
+        self.act.store().meter.fuel = self.act.fuel;
         let outcome = job(self.act.store());
-        self.act.fuel = self.act.store().fuel;
+        self.act.fuel = self.act.store().meter.fuel;
         self.act.refresh_memory();
         self.fill();
         outcome.ok()

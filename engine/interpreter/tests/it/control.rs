@@ -1,5 +1,5 @@
 use breakeven_runtime::stack::VALUE_SLOTS;
-use breakeven_runtime::{Cause, Settings, Trap};
+use breakeven_runtime::{Cause, Trap};
 
 use crate::support::{Guest, every_mode, settings};
 
@@ -27,13 +27,7 @@ fn a_long_run_needs_only_a_small_stack() {
         (func $f (export "f") (param i32) (result i32)
             (if (local.get 0) (then (return_call $f (i32.sub (local.get 0) (i32.const 1)))))
             (call $down (i32.const 50000))))"#;
-    let mut guest = Guest::new(
-        Settings {
-            stack_bytes: 64 << 10,
-            ..settings(&[])
-        },
-        source,
-    );
+    let mut guest = Guest::new(settings(&[]), source);
     let thread = std::thread::Builder::new().stack_size(128 << 10);
     let run = thread.spawn(move || guest.call("f", 400_000)).unwrap();
     assert_eq!(run.join().unwrap(), Ok(50_000));

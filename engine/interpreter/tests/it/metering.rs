@@ -28,9 +28,9 @@ fn fuel_and_counts_are_exact_in_every_mode() {
             },
             COUNTDOWN,
         );
-        guest.store.fuel = 100;
+        guest.store.meter.fuel = 100;
         guest.call("f", 10).unwrap();
-        assert_eq!(guest.store.fuel, 40);
+        assert_eq!(guest.store.meter.fuel, 40);
         assert_eq!(
             guest.store.counts,
             Counts {
@@ -47,11 +47,11 @@ fn fuel_is_tested_at_loops_and_entries() {
     for mode in every_mode().into_iter().filter(|mode| mode.fuel) {
         let mut guest = Guest::new(mode, COUNTDOWN);
         for (fuel, op) in [(11, Op::Loop), (12, Op::End)] {
-            guest.store.fuel = fuel;
+            guest.store.meter.fuel = fuel;
             let fault = guest.try_call("f", 10).err().unwrap();
             assert_eq!(
                 (
-                    guest.store.fuel,
+                    guest.store.meter.fuel,
                     opcode_at(&guest, fault.backtrace[0].offset)
                 ),
                 (-1, op)
@@ -71,7 +71,7 @@ fn a_deadline_stops_an_endless_loop_and_endless_tail_calls() {
             },
             source,
         );
-        guest.store.deadline = 1;
+        guest.store.meter.deadline = 1;
         let engine = guest.store.engine.clone();
         let clock = std::thread::spawn(move || {
             std::thread::sleep(std::time::Duration::from_millis(20));

@@ -53,7 +53,7 @@ impl Guest {
         let info = ModuleInfo::decode(binary, &engine.types, &engine.settings.gates).unwrap();
         let module = Module::new(engine.clone(), info, policy);
         let mut store = OwnedStore::new(engine);
-        (store.fuel, store.deadline) = (i64::MAX, u64::MAX);
+        (store.meter.fuel, store.meter.deadline) = (i64::MAX, u64::MAX);
         let depths = Arc::<Mutex<Vec<usize>>>::default();
         let mut imports = Vec::new();
         for import in &module.info.imports {

@@ -33,13 +33,13 @@ impl Translator<'_> {
     pub(super) fn save_fuel(&mut self) {
         self.pay_fuel();
         if self.has_fuel() {
-            self.set_store_field(offset_of!(Store, fuel), self.variables[FUEL]);
+            self.set_store_field(offset_of!(Store, meter.fuel), self.variables[FUEL]);
         }
     }
 
     pub(super) fn load_fuel(&mut self) {
         if self.has_fuel() {
-            self.variables[FUEL] = self.store_field(I64, offset_of!(Store, fuel));
+            self.variables[FUEL] = self.store_field(I64, offset_of!(Store, meter.fuel));
         }
     }
 
@@ -65,7 +65,7 @@ impl Translator<'_> {
             let clock = self.symbol(Symbol::Epoch);
             // Atomic, so that Cranelift does not reuse an earlier reading.
             let now = self.ins().atomic_load(I64, MemFlagsData::trusted(), clock);
-            let deadline = self.store_field(I64, offset_of!(Store, deadline));
+            let deadline = self.store_field(I64, offset_of!(Store, meter.deadline));
             self.ins()
                 .icmp(IntCC::UnsignedGreaterThanOrEqual, now, deadline)
         });

@@ -11,7 +11,7 @@ use super::Memory;
 use crate::Trap;
 use crate::speculation::within;
 
-/// How often a waiter looks whether it has been interrupted.
+/// How often a waiter polls.
 const POLL: Duration = Duration::from_millis(5);
 
 /// How a wait ended. The discriminant is the instruction's result.
@@ -51,18 +51,19 @@ impl Memory {
         Ok(woken.map(|(_, thread)| thread.unpark()).count() as u32)
     }
 
-    /// Waits at an address if its 4 or 8 bytes hold `expected`, and traps once `interrupted` says so.
-    pub fn wait(
+    /// Waits at an address if its 4 or 8 bytes hold `expected`. It calls `poll` now and then,
+    /// with no lock held, and ends with any error from that.
+    pub fn wait<E: From<Trap>>(
         &self,
         address: u64,
         is_64: bool,
         expected: u64,
         timeout: Option<Duration>,
-        interrupted: Option<&dyn Fn() -> bool>,
-    ) -> Result<Woken, Trap> {
+        mut poll: Option<&mut dyn FnMut() -> Result<(), E>>,
+    ) -> Result<Woken, E> {
         let cell = self.atomic_cell(address, if is_64 { 8 } else { 4 })?;
         if !self.ty.shared {
-            return Err(Trap::AtomicWaitNonSharedMemory);
+            return Err(Trap::AtomicWaitNonSharedMemory.into());
         }
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let mut queue = self.waiters.queue.lock();
@@ -78,25 +79,35 @@ impl Memory {
             return Ok(Woken::Mismatch);
         }
         let key = (address, self.waiters.tickets.fetch_add(1, SeqCst));
-        queue.insert(key, thread::current());
-        while queue.contains_key(&key) {
+        queue.insert(key, this_thread());
+        drop(queue);
+        let outcome = loop {
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            let is_interrupted = interrupted.is_some_and(|interrupted| interrupted());
-            if is_interrupted || left == Some(Duration::ZERO) {
-                queue.remove(&key);
-                return if is_interrupted {
-                    Err(Trap::Interrupt)
-                } else {
-                    Ok(Woken::TimedOut)
-                };
+            if left == Some(Duration::ZERO) {
+                break Ok(Woken::TimedOut);
             }
-            drop(queue);
-            match left.into_iter().chain(interrupted.map(|_| POLL)).min() {
+            match left.into_iter().chain(poll.is_some().then_some(POLL)).min() {
                 Some(nap) => thread::park_timeout(nap),
                 None => thread::park(),
             }
-            queue = self.waiters.queue.lock();
+            if let Some(Err(error)) = poll.as_mut().map(|poll| poll()) {
+                break Err(error);
+            }
+            // The poll may have been suspended, and resumed by another thread.
+            match self.waiters.queue.lock().get_mut(&key) {
+                Some(waiter) => *waiter = this_thread(),
+                None => return Ok(Woken::Notified),
+            }
+        };
+        match self.waiters.queue.lock().remove(&key) {
+            Some(_) => outcome,
+            None => outcome.map(|_| Woken::Notified),
         }
-        Ok(Woken::Notified)
     }
+}
+
+/// Out of line, so that the compiler cannot keep a thread-local's address across a poll.
+#[inline(never)]
+fn this_thread() -> Thread {
+    thread::current()
 }

@@ -193,14 +193,14 @@ unsafe fn attempt(
                     return Ok(memory.notify(address, b as u32)?.into());
                 }
                 let timeout = (c as i64 >= 0).then(|| Duration::from_nanos(c));
-                let is_late: &dyn Fn() -> bool = &|| store.is_late();
-                let interrupted = store.engine.settings.epochs.then_some(is_late);
+                let (memory, polls) = (memory.clone(), store.engine.settings.epochs);
+                let poll: &mut dyn FnMut() -> _ = &mut || store.poll();
                 return Ok(memory.wait(
                     address,
                     op == Op::MemoryAtomicWait64,
                     b,
                     timeout,
-                    interrupted,
+                    polls.then_some(poll),
                 )? as u64);
             }
             _ => unreachable!("the tiers implement {op:?} themselves"),
