@@ -16,3 +16,4 @@ pub mod rule;
 mod words;
 
 pub use cli::main;
+pub use measure::ladder;

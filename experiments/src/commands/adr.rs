@@ -147,11 +147,7 @@ impl Adr {
         } = record;
         let link = link(project, record, &project.config.folders.adrs);
         let mut evidence = vec![report::citation(record, &link)? + "\n"];
-        evidence.extend(
-            report::tables(experiment, results)
-                .first()
-                .map(|table| table.markdown()),
-        );
+        evidence.extend(report::headline_table(experiment, results).map(|table| table.markdown()));
         let plot = plot::among(&record.files).into_iter().next();
         evidence.extend(plot.map(|plot| format!("![Total time]({link}/{})", encoded(plot))));
 

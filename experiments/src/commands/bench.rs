@@ -1,19 +1,20 @@
 //! `bench`: from a plan to a record.
 
-use std::path::PathBuf;
-
 use anyhow::{Result, ensure};
 
 use super::outcome::Outcome;
-use super::{Exit, peers, threshold};
+use super::{Exit, own_program, peers, threshold};
 use crate::measure::machine::Lock;
 use crate::measure::{Effort, Task, Trial, with_twin};
 use crate::project::board::Suite;
-use crate::project::corpus::{Corpus, module_task};
+use crate::project::config::Run;
+use crate::project::corpus::Corpus;
 use crate::project::engine::Engine;
 use crate::project::plan::{self, Plan, Values};
-use crate::project::{Project, TomlFile};
-use crate::record::{Board, Context, Experiment, Kind, Record, Settings};
+use crate::project::{Project, TomlFile, tries};
+use crate::record::{
+    Board, Context, DecideOn, Experiment, Kind, Record, Settings, Terms, WORK_UNIT,
+};
 use crate::rule::stats::LOOKS;
 
 /// How many workloads a quick run looks at.
@@ -30,12 +31,6 @@ pub struct Args {
     /// One look at a few workloads; the record cannot be cited
     #[arg(long)]
     quick: bool,
-    /// Measure this module instead of the plan's workloads; the record decides no gate
-    #[arg(long, value_name = "MODULE")]
-    wasm: Option<PathBuf>,
-    /// The module's arguments
-    #[arg(last = true, requires = "wasm")]
-    args: Vec<String>,
     /// Leave the board for `flip` to run
     #[arg(long)]
     no_board: bool,
@@ -43,6 +38,8 @@ pub struct Args {
     outcome: Outcome,
     #[command(flatten)]
     peers: peers::Args,
+    #[command(flatten)]
+    own: own_program::Args,
 }
 
 /// How to run a plan.
@@ -50,27 +47,20 @@ pub struct Args {
 pub struct Options {
     pub quick: bool,
     pub no_board: bool,
-    /// A module to measure instead of the plan's workloads.
-    pub module: Option<Task>,
+    /// A module to measure instead of the plan's workloads, at each of its sizes.
+    pub module: Option<Vec<Task>>,
     /// Why the record cannot be cited, beside the usual reasons.
     pub scratch: Option<String>,
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<Exit> {
-    let module = args.wasm.as_ref().map(|path| {
-        let mut task = module_task(
-            &path.file_stem().unwrap_or_default().to_string_lossy(),
-            path.clone(),
-        )?;
-        (task.cell.size, task.args) = ("as given".into(), args.args.clone());
-        anyhow::Ok(task)
-    });
+    let own = args.own.program()?;
     let mut options = Options {
         quick: args.quick,
         no_board: args.no_board,
-        module: module.transpose()?,
+        module: own.as_ref().map(|own| own.tasks.clone()),
         // Among the checkout's records it would be the newest, and so decide the gate.
-        scratch: (args.wasm.is_some() && project.keeps_ledger()).then(|| {
+        scratch: (own.is_some() && project.keeps_ledger()).then(|| {
             "--wasm replaces the planned workloads (to cite it, send it elsewhere with --results)"
                 .into()
         }),
@@ -113,18 +103,28 @@ pub fn measure(project: &Project, file: &TomlFile, options: Options) -> Result<R
     context.scratch = options.scratch.or(context.scratch);
     (context.plan_text, context.cores) = (Some(file.text.clone()), plan.cores);
     let values = arm_values(project, &plan, &mut context)?;
-    let tasks = match options.module {
-        Some(task) => {
-            if let ("work", Some(count)) = (&*plan.terms.unit, project.config.run().counts.first())
-            {
-                plan.terms.unit = count.clone();
-            }
-            vec![task]
+    let mut tasks = match options.module {
+        Some(tasks) => {
+            adapt(&mut plan.terms, &tasks, project.config.run());
+            context.own_program = true;
+            tasks
         }
         None => tasks(&corpus, &plan.workloads, &plan.sizes, options.quick)?,
     };
     if options.quick {
-        plan.terms.last_look = LOOKS[0];
+        (plan.terms.first_look, plan.terms.last_look) = (LOOKS[0], LOOKS[0]);
+        (plan.terms.niche).retain(|name| tasks.iter().any(|task| task.cell.workload == *name));
+    }
+    let mut experiment = Experiment::new(plan.kind, plan.terms.clone());
+    let mut held_out = Vec::new();
+    if context.scratch.is_none() && !context.own_program {
+        let earlier = tries::of(&project.store, &plan.gate)?;
+        context.plan_edits = tries::plan_edits(&earlier, Some(&file.text));
+        experiment.tries = earlier.iter().map(Record::as_try).collect();
+        held_out = confirming_tasks(&experiment, &plan, &corpus, &tasks)?;
+    }
+    for task in tasks.iter_mut().chain(&mut held_out) {
+        task.runs = plan.runs;
     }
     // A sweep has many arms and one winner, so `flip` runs its board.
     let suite = if options.no_board || plan.kind == Kind::Sweep {
@@ -133,8 +133,8 @@ pub fn measure(project: &Project, file: &TomlFile, options: Options) -> Result<R
         Suite::find(project)?
     };
 
-    let lock = Lock::take()?;
     let engine = Engine::find(project)?;
+    let lock = Lock::take()?;
     engine.describe(&mut context);
     let settings = |value: &String| {
         plan.hold
@@ -149,7 +149,6 @@ pub fn measure(project: &Project, file: &TomlFile, options: Options) -> Result<R
             .map(|value| engine.arm(value, settings(value)))
             .collect(),
     );
-    let mut experiment = Experiment::new(plan.kind, plan.terms.clone());
     if let Some(suite) = suite {
         eprintln!("Running the board under each arm.");
         let readings = suite.read(
@@ -168,7 +167,45 @@ pub fn measure(project: &Project, file: &TomlFile, options: Options) -> Result<R
         quick: options.quick,
         ..plan.effort
     };
-    Trial::new(experiment, context, arms, tasks, plan.limit)?.decide(&lock, &project.store, effort)
+    Trial::new(experiment, context, arms, tasks, plan.limit)?
+        .holding_out(held_out)?
+        .decide(&lock, &project.store, effort)
+}
+
+/// Fits a plan's terms to a user's own program.
+fn adapt(terms: &mut Terms, tasks: &[Task], run: &Run) {
+    if tasks[0].cell.work.is_some() {
+        terms.decide_on = DecideOn::Last;
+    } else if let (WORK_UNIT, Some(count)) = (terms.unit.as_str(), run.counts.first()) {
+        terms.unit = count.clone();
+    }
+}
+
+/// What an accept must be confirmed on, if an earlier try was not one: those of the plan's
+/// `confirm_on`, or else of its workloads that must gain, that no try has run.
+fn confirming_tasks(
+    experiment: &Experiment,
+    plan: &Plan,
+    corpus: &Corpus,
+    main: &[Task],
+) -> Result<Vec<Task>> {
+    if !experiment.owes_confirmation() {
+        return Ok(Vec::new());
+    }
+    let mut tasks = corpus.tasks(&plan.confirm_on, &plan.sizes)?;
+    if tasks.is_empty() {
+        let niche = &plan.terms.niche;
+        let must_gain = |task: &&Task| niche.is_empty() || niche.contains(&task.cell.workload);
+        tasks.extend(main.iter().filter(must_gain).cloned());
+    }
+    tasks.retain(|task| !experiment.has_tried(&task.cell.workload));
+    if tasks.is_empty() {
+        eprintln!(
+            "warning: an earlier try of {} was not an accept, so this one cannot be either, unless the plan's `confirm_on` names workloads that no try has run.",
+            plan.gate
+        );
+    }
+    Ok(tasks)
 }
 
 /// The cells of an experiment; of a quick one, a few workloads from across the list at one size.

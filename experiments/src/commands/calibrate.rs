@@ -14,7 +14,7 @@ use crate::project::engine::Engine;
 use crate::record::{Experiment, INCUMBENT, Kind, Settings, TWIN, Terms};
 use crate::report::figures::{change, interval, percent};
 use crate::report::table::{Table, row};
-use crate::rule::stats::{LOOKS, ONE, ratio};
+use crate::rule::stats::{LOOKS, ONE, USUAL_LAST_LOOK, ratio};
 use crate::rule::{Blocks, Metric};
 
 /// A run this far above its cell's median, in ppm, is an outlier.
@@ -57,9 +57,9 @@ pub fn run(project: &Project, args: &Args) -> Result<Exit> {
     )?;
 
     let (mut blocks, cells) = (Blocks::main(&experiment), experiment.deciding_cells());
-    let progress = bar(LOOKS[2] * 2 * cells.len(), "Calibrating".into());
+    let progress = bar(USUAL_LAST_LOOK * 2 * cells.len(), "Calibrating".into());
     let mut looks = Vec::new();
-    for count in LOOKS {
+    for count in LOOKS.into_iter().filter(|&count| count <= USUAL_LAST_LOOK) {
         blocks.extend_to(count, &mut |slot| {
             progress.inc(1);
             runner.sample(slot.arm, &mut tasks[slot.cell])

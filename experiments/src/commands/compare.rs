@@ -101,9 +101,9 @@ pub fn run(project: &Project, args: &Args) -> Result<Exit> {
     // Callgrind does not follow a plain command's children, and would count only a wrapper.
     let effort = Effort {
         quick: args.quick,
-        decode_pairs: 0,
-        checks: true,
+        search: true,
         witness: terms.phases,
+        ..Effort::default()
     };
     let trial = Trial::new(
         Experiment::new(Kind::Compare, terms),
@@ -166,6 +166,7 @@ fn commands(commands: &[String], work: &[i64]) -> Result<Comparison> {
             size: "as given".into(),
             ..Cell::default()
         },
+        is_bounded: true,
         ..Task::default()
     };
     let tasks = if dialled {

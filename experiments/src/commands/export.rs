@@ -8,7 +8,7 @@ use polars::prelude::*;
 
 use super::Exit;
 use crate::project::Project;
-use crate::record::{Cell, INCUMBENT, Kind, Record, Slot, Stage, TWIN, Timing, write_whole};
+use crate::record::{INCUMBENT, Kind, Record, Slot, TWIN, Timing, write_whole};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,13 +58,7 @@ fn inert(text: &str) -> String {
 /// A row for each sample, with names in place of indexes.
 fn frame(record: &Record) -> Result<DataFrame> {
     let (experiment, rows) = (&record.experiment, &record.samples.rows);
-    let cell = |slot: &Slot| -> &Cell {
-        if slot.stage == Stage::Check {
-            &experiment.checks[slot.cell].cell
-        } else {
-            &experiment.cells[slot.cell]
-        }
-    };
+    let cell = |slot: &Slot| experiment.cell_of(slot);
     let role = |slot: &Slot| match (experiment.kind, slot.arm) {
         (Kind::Peers, 0) => "subject",
         (Kind::Peers, _) => "peer",
@@ -95,11 +89,11 @@ fn frame(record: &Record) -> Result<DataFrame> {
         "block" => counts(&|slot| Some(slot.block as i64)),
         "arm" => texts(&|slot| experiment.arms[slot.arm].name.clone()),
         "role" => texts(&|slot| role(slot).into()),
-        "workload" => texts(&|slot| cell(slot).workload.clone()),
-        "size" => texts(&|slot| cell(slot).size.clone()),
+        "workload" => texts(&|slot| cell(slot).workload),
+        "size" => texts(&|slot| cell(slot).size),
         "work" => counts(&|slot| cell(slot).work),
         "units" => counts(&|slot| cell(slot).units),
-        "unit" => texts(&|_| experiment.plan.unit.clone()),
+        "unit" => texts(&|slot| experiment.unit_of(slot).into()),
         "decode_ns" => phases(|run| run.decode_ns),
         "instantiate_ns" => phases(|run| run.instantiate_ns),
         "execute_ns" => phases(|run| run.execute_ns),

@@ -11,6 +11,7 @@ pub mod forecast;
 pub mod init;
 pub mod new;
 mod outcome;
+mod own_program;
 mod peers;
 pub mod recheck;
 pub mod review;

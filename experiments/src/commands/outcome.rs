@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 
 use super::{Exit, say, status};
 use crate::project::Project;
-use crate::record::Record;
+use crate::record::{Kind, Record};
 use crate::report;
 use crate::rule::{Decision, Verdict};
 
 /// A record larger than this weighs on every clone.
-const LARGE_RECORD: u64 = 300_000;
+const LARGE_RECORD: u64 = 1_000_000;
 
 #[derive(clap::Args)]
 pub struct Outcome {
@@ -20,12 +20,17 @@ pub struct Outcome {
     /// Print the outcome as one JSON object
     #[arg(long)]
     json: bool,
+    /// Also show each workload at each size, and each point of the search for the break-even
+    #[arg(long)]
+    cells: bool,
 }
 
 impl Outcome {
     pub fn finish(&self, project: &Project, record: &Record) -> Result<Exit> {
         if record.context.scratch.is_none() {
-            status::update_ledger(project)?;
+            if record.experiment.kind != Kind::Compare {
+                status::update_ledger(project)?;
+            }
             let size: u64 = record
                 .folder
                 .read_dir()?
@@ -35,7 +40,7 @@ impl Outcome {
                 .sum();
             if size > LARGE_RECORD {
                 eprintln!(
-                    "warning: the record takes {} KB; fewer cells or arms would keep it under 300.",
+                    "warning: the record takes {} KB; fewer cells or arms would keep it under 1,000.",
                     size / 1000
                 );
             }
@@ -43,7 +48,7 @@ impl Outcome {
         say(if self.json {
             as_json(record).to_string()
         } else {
-            report::summary(record)
+            report::summary(record, self.cells)
         })?;
         Ok(match (record.results.verdict(), self.expect) {
             (Verdict::Invalid, _) => Exit::ERROR,
@@ -54,17 +59,6 @@ impl Outcome {
             _ => Exit::OK,
         })
     }
-}
-
-/// The break-even as the JSON of every command gives it.
-pub fn break_even_json(record: &Record) -> Option<Value> {
-    let headline = record.results.decision()?.headline()?;
-    let [estimate, low, high] = headline.units.map_or([None; 3], |units| {
-        [units.estimate, units.low, units.high].map(|end| end.finite())
-    });
-    Some(
-        json!({ "shape": headline.shape, "estimate": estimate, "low": low, "high": high, "unit": record.experiment.plan.unit }),
-    )
 }
 
 fn as_json(record: &Record) -> Value {
@@ -83,7 +77,8 @@ fn as_json(record: &Record) -> Value {
         "citable": record.context.scratch.is_none(),
         "arm": featured.map(|judgement| &judgement.arm),
         "time_ppm": featured.map(|judgement| judgement.time),
-        "break_even": break_even_json(record),
+        "break_even": decision.and_then(Decision::headline),
+        "answer": report::answer(&record.experiment, &record.results),
         "cells": cells.collect::<Vec<_>>(),
     })
 }

@@ -50,7 +50,7 @@ pub fn measure(project: &Project, args: &Args, options: Options) -> Result<Recor
     context.scratch = options.scratch.or(context.scratch);
     context.cores = args.cores.map(usize::from);
     let mut tasks = match options.module {
-        Some(task) => vec![task],
+        Some(tasks) => tasks,
         None => {
             let corpus = Corpus::load(project)?;
             let workloads = corpus.workloads_or(&args.workloads, &config.peers.workloads);

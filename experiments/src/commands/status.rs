@@ -6,7 +6,6 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::adr::encoded;
-use super::outcome::break_even_json;
 use super::{Exit, say};
 use crate::project::registry::{Gate, GateKind};
 use crate::project::{Project, engine};
@@ -14,7 +13,6 @@ use crate::record::{Record, name_of, write_whole};
 use crate::report::figures::text;
 use crate::report::table::{Table, row};
 use crate::report::{self, prose};
-use crate::rule::Decision;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -86,9 +84,7 @@ impl Entry {
                 let decision = record.results.decision();
                 verdict = report::verdict(&record.results);
                 time = prose::featured_time(&record.results);
-                even = decision
-                    .and_then(Decision::headline)
-                    .map(|headline| prose::break_even(&record.experiment, headline));
+                even = decision.and_then(|each| prose::break_even(&record.experiment, each));
             }
             Some(Err(_)) => verdict = "unreadable".into(),
             None => {}
@@ -114,7 +110,7 @@ impl Entry {
             "default": self.gate.as_ref().map(|gate| &gate.default),
             "state": self.gate.as_ref().map(|gate| gate.state),
             "verdict": record.map(|record| record.results.verdict()),
-            "break_even": record.and_then(break_even_json),
+            "break_even": record.and_then(|record| record.results.decision()?.headline()),
             "evidence": self.evidence,
             "records": self.records,
         })

@@ -11,7 +11,7 @@ use crate::project::{Project, engine};
 use crate::record::{Cell, Record, Start, distinct, name_of};
 use crate::report::table::{Table, row};
 use crate::rule::stats::{ONE, median};
-use crate::rule::{BreakEven, Shape, Verdict};
+use crate::rule::{Line, Shape, Verdict};
 
 /// A sweep around a computed threshold.
 pub struct Sweep {
@@ -71,7 +71,7 @@ impl Sweep {
 /// A cell in which preparing costs more and runs faster, and its threshold in ppm.
 struct Basis<'a> {
     cell: &'a Cell,
-    even: &'a BreakEven,
+    even: &'a Line,
     threshold_ppm: i128,
 }
 
@@ -85,7 +85,7 @@ fn bases<'a>(record: &'a Record, start: &Start) -> Vec<Basis<'a>> {
         .cells
         .iter()
         .zip(results.into_iter().flat_map(|each| &each.cells));
-    let basis = |cell: &'a Cell, even: &'a BreakEven| {
+    let basis = |cell: &'a Cell, even: &'a Line| {
         let units = even
             .units?
             .estimate
@@ -100,7 +100,7 @@ fn bases<'a>(record: &'a Record, start: &Start) -> Vec<Basis<'a>> {
         })
     };
     cells
-        .filter_map(|(cell, result)| basis(cell, result.break_even.as_ref()?))
+        .filter_map(|(cell, result)| basis(cell, result.model.as_ref()?))
         .collect()
 }
 

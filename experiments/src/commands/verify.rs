@@ -12,7 +12,9 @@ use crate::project::Project;
 use crate::project::board::Suite;
 use crate::project::corpus::Corpus;
 use crate::project::engine::Engine;
-use crate::record::{Board, Cell, Experiment, INCUMBENT, Record, Settings};
+use crate::record::{
+    Board, Cell, Experiment, INCUMBENT, RUNS_UNIT, Record, Settings, UNCOUNTED_UNITS,
+};
 use crate::report::figures::plain;
 
 /// A run that takes longer is skipped.
@@ -74,6 +76,7 @@ pub fn run(project: &Project, args: &Args) -> Result<Exit> {
             for cell in experiment
                 .cells
                 .iter()
+                .chain(&experiment.held_out)
                 .chain(experiment.checks.iter().map(|check| &check.cell))
             {
                 let named = format!("workloads: {} ({})", cell.workload, cell.size);
@@ -118,12 +121,10 @@ fn rerun(
     experiment: &Experiment,
     cell: &Cell,
 ) -> Result<Option<String>> {
-    let (Some(work), true) = (
-        cell.work,
+    ensure!(
         cell.module.is_some() || experiment.plan.gate.is_some(),
-    ) else {
-        bail!("it is not a workload of the corpus")
-    };
+        "it is not a workload of the corpus"
+    );
     let task = Corpus::load(project)?
         .get(&cell.workload)
         .context("the corpus has no such workload")?
@@ -132,7 +133,7 @@ fn rerun(
         task.cell.module == cell.module,
         "the corpus has another module of that name"
     );
-    let mut task = task.dialled(cell.size.clone(), work);
+    let mut task = (cell.work).map_or(task.clone(), |work| task.dialled(cell.size.clone(), work));
 
     // Answers and counts are the same under any gates, and the defaults are the fastest.
     let runner = Runner::new(
@@ -143,8 +144,10 @@ fn rerun(
     let unit = experiment.plan.unit.as_str();
     let run = |task: &mut _| {
         let units = match cell.units {
-            Some(_) if unit != "work" => runner.units(0, task, unit),
-            _ => runner.sample(0, task).map(|_| Some(work)),
+            Some(_) if !UNCOUNTED_UNITS.contains(&unit) => runner.units(0, task, unit),
+            _ => runner
+                .sample(0, task)
+                .map(|_| cell.work.filter(|_| unit != RUNS_UNIT)),
         };
         units.map_err(|error| match error.downcast::<Misrun>() {
             Ok(misrun) => anyhow::anyhow!("the engine at hand {}", misrun.fault.problem),

@@ -1,38 +1,62 @@
-//! Measuring challengers against an incumbent, from the pilot to the second witness.
+//! Measuring challengers against an incumbent, from the pilot to the search for the break-even.
 
-use anyhow::Result;
+use std::time::{Duration, Instant};
 
-use super::Trial;
+use anyhow::{Result, ensure};
+
 use super::machine::Lock;
-use super::progress::{bar, roughly};
+use super::progress::{Progress, bar};
 use super::runner::Misrun;
-use crate::record::{DecodePair, INCUMBENT, Record, Slot, Store, TWIN, Timing};
-use crate::rule::stats::LOOKS;
+use super::schedule::Schedule;
+use super::{Trial, witness};
+use crate::project::invocation::Invocation;
+use crate::record::{Cell, DecodePair, INCUMBENT, Record, Store, TWIN, Timing};
+use crate::rule::stats::{LOOKS, USUAL_LAST_LOOK};
 use crate::rule::{Decision, Verdict};
 
-/// A block longer than this gives the machine time to drift within it.
-const LONGEST_BLOCK_NS: i64 = 3_500_000_000;
+/// A run that executes for less than this may have run nothing.
+const IDLE_NS: i64 = 200_000;
+
+/// The least time for the searches, unless a plan says: in a quick run, and in any other.
+const QUICK_SEARCH: Duration = Duration::from_secs(10);
+const SEARCH: Duration = Duration::from_secs(30);
 
 /// A quick run drops its slowest cells until a block is shorter than this.
 pub const QUICK_BLOCK_NS: i64 = 1_100_000_000;
 
 /// The time that the extra measurements of decoding may take.
-const DECODE_BUDGET_NS: i64 = 15_000_000_000;
+const DECODE_BUDGET_NS: i64 = 8_000_000_000;
 
 /// What to measure beside the blocks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Effort {
-    /// Drop slow cells, and skip everything beside the blocks.
+    /// Drop a plan's slow cells, search briefly, and skip all else beside the blocks.
     pub quick: bool,
+    /// How many more times each arm runs each cell before the blocks.
+    pub warmup: usize,
     /// The most extra measurements of decoding for each workload.
     pub decode_pairs: usize,
-    /// Test each break-even to either side.
-    pub checks: bool,
+    /// Search for the break-even.
+    pub search: bool,
+    /// The time for that, if not the usual.
+    pub search_time: Option<Duration>,
     /// Ask callgrind for instruction counts.
     pub witness: bool,
 }
 
-/// One run of each arm on one cell, which is not recorded.
+impl Effort {
+    /// The time for the searches, if there are to be any. Slow programs get more.
+    fn search_time(&self, block_ns: i64) -> Option<Duration> {
+        let blocks = |count: usize| Duration::from_nanos(count as u64 * block_ns as u64);
+        self.search.then(|| match self.search_time {
+            _ if self.quick => QUICK_SEARCH.max(blocks(LOOKS[0])),
+            Some(time) => time,
+            None => SEARCH.max(blocks(LOOKS[1])),
+        })
+    }
+}
+
+/// One run of each arm on one cell, which is not recorded. Its wall times include the lab's share.
 pub(super) struct Pilot(pub Vec<Timing>);
 
 impl Pilot {
@@ -56,37 +80,58 @@ impl Trial {
 
     fn measure(&mut self, effort: Effort) -> Result<()> {
         let mut pilots = self.pilot()?;
-        while effort.quick
-            && pilots.len() > 1
-            && pilots.iter().map(Pilot::wall_ns).sum::<i64>() > QUICK_BLOCK_NS
-        {
-            let slowest = (0..pilots.len())
-                .max_by_key(|&cell| pilots[cell].wall_ns())
-                .expect("not empty");
-            pilots.remove(slowest);
-            self.tasks.remove(slowest);
+        for _ in 0..effort.warmup {
+            pilots = self.pilot()?;
         }
-        self.update_cells();
-        let pairs_ns =
-            self.plan_decode_pairs(if effort.quick { 0 } else { effort.decode_pairs }, &pilots);
-        self.announce(pilots.iter().map(Pilot::wall_ns).sum(), pairs_ns);
+        // A size that a user named is never dropped.
+        if effort.quick && self.experiment.plan.gate.is_some() && !self.context.own_program {
+            self.drop_slow_cells(&mut pilots);
+        }
+        self.count_work(&pilots)?;
 
-        for (task, pilot) in self.tasks.iter_mut().zip(&pilots) {
-            task.cell.units =
-                self.runner
-                    .units(pilot.fastest_arm(), task, &self.experiment.plan.unit)?;
+        let block_ns = pilots.iter().map(Pilot::wall_ns).sum();
+        let wanted_pairs = if effort.quick { 0 } else { effort.decode_pairs };
+        let pairs_ns = self.plan_decode_pairs(wanted_pairs, &pilots);
+        let search_time = effort.search_time(block_ns).filter(|_| self.can_search());
+        let witness = (effort.witness && !effort.quick).then(|| witness::plan(&pilots));
+        let witness_ns = witness.iter().flatten().map(|plan| plan.1).sum();
+        let later_ns = witness_ns + search_time.unwrap_or_default().as_nanos() as i64;
+        let mut schedule = Schedule::new(&self.experiment, block_ns, later_ns);
+        schedule.announce(pairs_ns);
+
+        let mut progress = Progress::new();
+        self.decode_pairs(&mut |share| {
+            let pairs_ns = (share * pairs_ns as f64) as i64;
+            progress.show(
+                "Timing the first phase alone",
+                schedule.whole().map(|ns| ns + pairs_ns),
+            );
+        })?;
+        let (experiment, pairs) = (self.experiment.clone(), self.samples.pairs.clone());
+        let decision = Decision::reach(&experiment, &pairs, &mut |slot| {
+            let (step, left_ns) = schedule.at(slot);
+            progress.show(&step, left_ns);
+            self.sample(slot)
+        })?;
+        if decision.holdout.is_none() {
+            self.held_out.clear();
         }
-        self.update_cells();
-        self.decode_pairs()?;
-        let mut decision = self.stages()?;
-        if effort.quick || decision.verdict == Verdict::Invalid {
+        if decision.verdict == Verdict::Invalid {
             return Ok(());
         }
-        if effort.checks {
-            self.check(&mut decision, &pilots)?;
+        if let Some(budget) = search_time {
+            self.search(&decision, &pilots, budget, (&mut progress, witness_ns))?;
         }
-        if effort.witness {
-            self.witness(&pilots)?;
+        match witness {
+            Some(Ok((cell, _))) => {
+                progress.show("Counting instructions", [0, witness_ns]);
+                self.witness(cell)?;
+            }
+            Some(Err(why)) => self
+                .context
+                .notes
+                .push(format!("no instruction counts: {why}")),
+            None => {}
         }
         Ok(())
     }
@@ -99,12 +144,14 @@ impl Trial {
         for task in &mut self.tasks {
             let mut timings = Vec::new();
             for arm in (0..arms).filter(|&arm| arm != TWIN) {
+                let start = Instant::now();
                 let timing = self.runner.sample(arm, task);
                 // If the incumbent never prints the same twice, the challenger is not to blame.
                 if arm != INCUMBENT && timing.as_ref().is_err_and(|error| error.is::<Misrun>()) {
                     self.runner.sample(TWIN, task)?;
                 }
-                timings.push(timing?);
+                let wall_ns = start.elapsed().as_nanos() as i64;
+                timings.push(Timing { wall_ns, ..timing? });
                 progress.inc(1);
             }
             timings.insert(TWIN, timings[INCUMBENT]);
@@ -113,24 +160,38 @@ impl Trial {
         Ok(pilots)
     }
 
-    fn announce(&self, block_ns: i64, pairs_ns: i64) {
-        let after = |blocks: usize| roughly(pairs_ns + blocks as i64 * block_ns);
-        let last = self.experiment.plan.last_look;
-        let most = if last > LOOKS[0] {
-            format!(", and {} at most", after(last))
-        } else {
-            String::new()
-        };
-        eprintln!(
-            "A block takes {}. Estimated time: {} to the first look{most}.",
-            roughly(block_ns),
-            after(LOOKS[0])
-        );
-        if block_ns > LONGEST_BLOCK_NS {
-            eprintln!(
-                "warning: the machine may drift within so long a block; fewer cells or less work (a size such as \"short/4\") would shorten it."
-            );
+    fn drop_slow_cells(&mut self, pilots: &mut Vec<Pilot>) {
+        while pilots.len() > 1 && pilots.iter().map(Pilot::wall_ns).sum::<i64>() > QUICK_BLOCK_NS {
+            let slowest = (0..pilots.len())
+                .max_by_key(|&cell| pilots[cell].wall_ns())
+                .expect("not empty");
+            pilots.remove(slowest);
+            let Cell { workload, size, .. } = self.tasks.remove(slowest).cell;
+            let note = format!("{workload} ({size}) is too slow for a quick run");
+            self.context.notes.push(note);
         }
+    }
+
+    /// Gives each cell its units, and refuses one that runs nothing.
+    fn count_work(&mut self, pilots: &[Pilot]) -> Result<()> {
+        let progress = bar(pilots.len(), "Counting the work".into());
+        let engine = self.runner.engine(INCUMBENT);
+        for (task, pilot) in self.tasks.iter_mut().zip(pilots) {
+            let arm = pilot.fastest_arm();
+            task.cell.units = self.runner.units(arm, task, &self.experiment.plan.unit)?;
+            if let Some(unit) = engine.and_then(Invocation::fuel_unit)
+                && pilot.0[arm].execute_ns < IDLE_NS
+            {
+                ensure!(
+                    self.runner.units(arm, task, unit)? != Some(0),
+                    "{} runs no {unit}: it has no entry point, so name an export with --invoke",
+                    task.cell.workload
+                );
+            }
+            progress.inc(1);
+        }
+        self.update_cells();
+        Ok(())
     }
 
     /// The first task of each workload.
@@ -159,23 +220,26 @@ impl Trial {
             .sum::<i64>();
         let pairs = wanted.min((DECODE_BUDGET_NS / pair_ns) as usize);
         // Each block needs a pair of its own.
-        self.experiment.decode_pairs = if pairs < LOOKS[2] { 0 } else { pairs };
+        let least = self.experiment.plan.last_look.max(USUAL_LAST_LOOK);
+        self.experiment.decode_pairs = if pairs < least { 0 } else { pairs };
         if self.experiment.decode_pairs == 0 && wanted > 0 {
             self.context.notes.push(
-                "decoding is too slow for extra pairs, so its cost comes from the blocks".into(),
+                "the model's cost comes from the blocks, with no extra runs of the first phase"
+                    .into(),
             );
         }
         self.experiment.decode_pairs as i64 * pair_ns
     }
 
-    fn decode_pairs(&mut self) -> Result<()> {
+    /// Takes the extra measurements of decoding, and tells `left` what share of them remains.
+    fn decode_pairs(&mut self, left: &mut dyn FnMut(f64)) -> Result<()> {
         let (modules, count) = (self.modules(), self.experiment.decode_pairs);
         let arms: Vec<usize> = [INCUMBENT]
             .into_iter()
             .chain(self.experiment.challengers())
             .collect();
-        let progress = bar(modules.len() * count, "Decoding".into());
         for pair in 0..count {
+            left(1.0 - pair as f64 / count as f64);
             for (workload, &cell) in modules.iter().enumerate() {
                 let mut decode_ns = vec![0; arms.len()];
                 // Block b takes the pairs b, b + 12 and so on. The extra turn every 12 pairs
@@ -190,46 +254,11 @@ impl Trial {
                     pair,
                     decode_ns,
                 });
-                progress.inc(1);
             }
         }
         self.samples
             .pairs
             .sort_by_key(|row| (row.workload, row.pair));
         Ok(())
-    }
-
-    fn stages(&mut self) -> Result<Decision> {
-        let (experiment, pairs) = (self.experiment.clone(), self.samples.pairs.clone());
-        let mut current = None;
-        Decision::reach(&experiment, &pairs, &mut |slot: Slot| {
-            let look = LOOKS
-                .into_iter()
-                .find(|&look| slot.block < look)
-                .expect("the rule stops at the last look");
-            if current
-                .as_ref()
-                .is_none_or(|(shown, _)| *shown != (slot.stage, look))
-            {
-                current = None;
-                let arms = if slot.stage == crate::record::Stage::Main {
-                    experiment.arms.len()
-                } else {
-                    3
-                };
-                let message = format!("Blocks {} to {look} ({})", slot.block + 1, slot.stage);
-                let progress = bar(
-                    (look - slot.block) * arms * experiment.cells.len(),
-                    message.clone(),
-                );
-                if progress.is_hidden() {
-                    eprintln!("{message}");
-                }
-                current = Some(((slot.stage, look), progress));
-            }
-            let timing = self.sample(slot);
-            current.iter().for_each(|(_, progress)| progress.inc(1));
-            timing
-        })
     }
 }

@@ -1,14 +1,19 @@
 //! Running an experiment: processes in, a record out.
 
 pub mod callgrind;
-mod checks;
+mod copies;
 mod decide;
+pub mod ladder;
 pub mod machine;
+mod noise;
 mod peers;
 pub mod process;
 mod progress;
 pub mod reported;
 mod runner;
+mod schedule;
+mod search;
+mod task;
 mod witness;
 
 use std::time::{Duration, Instant};
@@ -17,10 +22,13 @@ use anyhow::Result;
 
 pub use decide::{Effort, QUICK_BLOCK_NS};
 pub use progress::{bar, roughly};
-pub use runner::{Launch, Misrun, Runner, Task, WORK, quoted};
+pub use runner::{Launch, Misrun, Runner, quoted};
+pub use task::{Dir, Program, Task, WORK};
 
 use self::machine::Lock;
-use crate::record::{Arm, Context, Experiment, Record, Samples, Slot, Stage, Store, Timing};
+use crate::record::{
+    Arm, Basis, Context, Experiment, INCUMBENT, Record, Samples, Slot, Stage, Store, TWIN, Timing,
+};
 
 /// How long a run may take before it counts as hung, unless the plan says otherwise.
 pub const DEFAULT_LIMIT: Duration = Duration::from_secs(30);
@@ -33,8 +41,10 @@ pub struct Trial {
     pub context: Context,
     runner: Runner,
     tasks: Vec<Task>,
-    /// The tasks of the checks.
-    check_tasks: Vec<Task>,
+    /// What a winner must also win on.
+    held_out: Vec<Task>,
+    /// The task of each point of each search.
+    point_tasks: Vec<Task>,
     samples: Samples,
 }
 
@@ -62,13 +72,15 @@ impl Trial {
                 .collect(),
             limit,
             context.cores,
-        )?;
+        )?
+        .counting_instructions(experiment.plan.metric == Basis::Instructions);
         let mut trial = Self {
             experiment,
             context,
             runner,
             tasks,
-            check_tasks: Vec::new(),
+            held_out: Vec::new(),
+            point_tasks: Vec::new(),
             samples: Samples::default(),
         };
         trial.update_cells();
@@ -76,20 +88,46 @@ impl Trial {
         Ok(trial)
     }
 
+    /// The same trial, with these tasks to confirm a winner on.
+    pub fn holding_out(mut self, held_out: Vec<Task>) -> Result<Self> {
+        self.held_out = held_out;
+        self.update_cells();
+        self.experiment.validate().map(|()| self)
+    }
+
     fn update_cells(&mut self) {
-        self.experiment.cells = self.tasks.iter().map(|task| task.cell.clone()).collect();
+        let cells = |tasks: &[Task]| tasks.iter().map(|task| task.cell.clone()).collect();
+        self.experiment.cells = cells(&self.tasks);
+        self.experiment.held_out = cells(&self.held_out);
     }
 
     /// Takes one sample, and keeps it.
     fn sample(&mut self, slot: Slot) -> Result<Timing> {
-        let tasks = if slot.stage == Stage::Check {
-            &mut self.check_tasks
-        } else {
-            &mut self.tasks
+        let tasks = match slot.stage {
+            Stage::Search => &mut self.point_tasks,
+            Stage::Holdout => &mut self.held_out,
+            _ => &mut self.tasks,
         };
         let timing = self.runner.sample(slot.arm, &mut tasks[slot.cell])?;
         self.samples.rows.push((slot, timing));
         Ok(timing)
+    }
+
+    /// What a user might do about a run that went wrong.
+    fn advice(&self, misrun: &Misrun) -> &'static str {
+        let arm = self.experiment.arm(&misrun.fault.arm);
+        match (self.context.own_program, arm, misrun.is_wrong_answer) {
+            (_, _, true) if self.runner.engine(INCUMBENT).is_none() => {
+                "\nEvery run must print the same. To time commands that do not, write each as sh -c '... >/dev/null'."
+            }
+            (true, Some(INCUMBENT | TWIN), true) => {
+                "\nThe program does not give the same output twice. If that is as it should be, say --output-varies."
+            }
+            (true, Some(INCUMBENT), false) => {
+                "\nIf the program needs a folder, a variable or input, give --dir, --env or --input; if that status is right, give --status."
+            }
+            _ => "",
+        }
     }
 
     /// Measures by `method`, and adds the record: an invalid one if an arm goes wrong.
@@ -103,12 +141,19 @@ impl Trial {
         if let Some(why) = &self.context.scratch {
             eprintln!("This will be a scratch record, which cannot be cited: {why}.");
         }
+        if self.experiment.plan.metric != Basis::Instructions
+            && let Some(complaint) = noise::complaint()
+        {
+            eprintln!("warning: {complaint}. Stop that work, or judge on `cpu` or `instructions`.");
+            self.context.notes.push(complaint);
+        }
         let start = Instant::now();
         if let Err(error) = method(&mut self) {
             let misrun = error.downcast::<Misrun>()?;
-            eprintln!("error: {misrun}");
+            eprintln!("error: {misrun}{}", self.advice(&misrun));
             self.samples = Samples::default();
-            self.experiment.checks.clear();
+            self.experiment.searches.clear();
+            self.held_out.clear();
             self.experiment.decode_pairs = 0;
             self.experiment.fault = Some(misrun.fault);
         }

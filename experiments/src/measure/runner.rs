@@ -2,59 +2,58 @@
 
 use std::cell::Cell;
 use std::ffi::OsString;
-use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use super::copies::Copies;
 use super::process::{Finished, Job};
 use super::reported::{REPORT_VARIABLE, Reported};
+use super::task::Task;
+use crate::project::hash_file;
 use crate::project::invocation::{Call, Invocation, Step};
-use crate::record::{self, Fault, Timing};
-
-/// What stands for the work size in a plain command.
-pub const WORK: &str = "{n}";
+use crate::record::{Fault, Timing, UNCOUNTED_UNITS, name_of};
 
 /// The name of the file that an arm reports in.
 const REPORT: &str = "report.json";
+
+/// The name of the folder in which runs in a row share a cache.
+const CACHE: &str = "cache";
+
+/// A run that counts its work may take this many times the arms' time limit.
+const COUNTING_SLOWDOWN: u32 = 20;
+
+/// Given a spare core, an engine may compile in the background, and how far that gets before the
+/// run ends is chance: one run can count nine times another. Only Linux can withhold the core.
+const WITNESS_CORES: Option<usize> = if cfg!(target_os = "linux") {
+    Some(1)
+} else {
+    None
+};
+
+/// What a run is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    /// A sample.
+    Time,
+    /// The time of the first phase alone.
+    Decode,
+    /// The engine's own counts of the work done.
+    Count,
+    /// Callgrind's count of the machine's instructions.
+    Witness,
+}
 
 /// How an arm is started.
 #[derive(Clone, Debug)]
 pub enum Launch {
     /// The project's program, or a peer.
     Engine(Box<Invocation>),
-    /// Any command, in whose words [`WORK`] is replaced.
+    /// Any command, in whose words `{n}` is replaced.
     Words(Vec<String>),
-}
-
-/// What a cell runs.
-#[derive(Clone, Debug, Default)]
-pub struct Task {
-    /// The cell as the record has it. Its `output` is the answer expected, once one is known.
-    pub cell: record::Cell,
-    /// The module, for an engine.
-    pub module: PathBuf,
-    /// The arguments of a module that takes no work size.
-    pub args: Vec<String>,
-}
-
-impl Task {
-    /// The same workload at another work size, whose answer is not known beforehand.
-    pub fn dialled(&self, size: String, work: i64) -> Self {
-        let cell = record::Cell {
-            size,
-            work: Some(work),
-            units: None,
-            output: None,
-            ..self.cell.clone()
-        };
-        Self {
-            cell,
-            ..self.clone()
-        }
-    }
 }
 
 /// The error of an arm that crashed, hung or printed a wrong answer.
@@ -62,9 +61,10 @@ impl Task {
 pub struct Misrun {
     /// What the record says of it.
     pub fault: Fault,
+    /// Whether it ran to its end, and only its output is wrong.
+    pub is_wrong_answer: bool,
     command: String,
     stderr: String,
-    advice: &'static str,
 }
 
 impl fmt::Display for Misrun {
@@ -76,8 +76,8 @@ impl fmt::Display for Misrun {
         };
         write!(
             f,
-            "the arm {} {}\n  command: {}\n  stderr: {stderr}{}",
-            self.fault.arm, self.fault.problem, self.command, self.advice
+            "the arm {} {}\n  command: {}\n  stderr: {stderr}",
+            self.fault.arm, self.fault.problem, self.command
         )
     }
 }
@@ -108,6 +108,7 @@ pub struct Runner {
     arms: Vec<(String, Launch)>,
     limit: Duration,
     cores: Option<usize>,
+    counts_instructions: bool,
     folder: TempDir,
     spent_ns: Cell<i64>,
 }
@@ -123,6 +124,7 @@ impl Runner {
             arms,
             limit,
             cores,
+            counts_instructions: false,
             folder,
             spent_ns: Cell::new(0),
         })
@@ -133,85 +135,168 @@ impl Runner {
         self.spent_ns.get()
     }
 
-    /// A path for a file that a process is to write.
-    pub fn scratch_file(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    /// An arm's command line. `reporting` is the option that asks an engine for a report, if it has one.
-    pub fn words(
-        &self,
-        arm: usize,
-        task: &Task,
-        step: Step,
-        reporting: Option<&str>,
-    ) -> Result<Vec<OsString>> {
-        let work = task.cell.work.map(|work| work.to_string());
-        match &self.arms[arm].1 {
-            Launch::Words(words) => Ok(words
-                .iter()
-                .map(|word| {
-                    work.as_ref()
-                        .map_or(word.clone(), |work| word.replace(WORK, work))
-                        .into()
-                })
-                .collect()),
-            Launch::Engine(invocation) => {
-                let reporting = reporting.filter(|option| invocation.supports(option));
-                let options = reporting.map(|option| (option, self.scratch_file(REPORT).into()));
-                invocation.words(&Call {
-                    step,
-                    workload: &task.cell.workload,
-                    module: task.cell.module.as_ref().map(|_| &*task.module),
-                    work: task.cell.work,
-                    args: &Vec::from_iter(
-                        work.iter()
-                            .chain(&task.args)
-                            .filter(|_| step == Step::Run)
-                            .cloned(),
-                    ),
-                    options: options.as_slice(),
-                    suite: None,
-                })
-            }
+    /// Has every sample count its instructions.
+    pub fn counting_instructions(self, counts_instructions: bool) -> Self {
+        Self {
+            counts_instructions,
+            ..self
         }
     }
 
-    /// Runs any command on `cores`, under the arms' time limit.
-    pub fn run(&self, words: &[OsString], cores: Option<usize>) -> Result<Finished> {
-        let job = Job::new(words, self.limit).env(REPORT_VARIABLE, self.scratch_file(REPORT));
-        let finished = job.cores(cores).run()?;
+    /// A path for a file that a process is to write.
+    fn scratch_file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    fn copies<'a>(&'a self, task: &'a Task) -> Copies<'a> {
+        Copies {
+            dirs: &task.program.dirs,
+            scratch: self.folder.path(),
+        }
+    }
+
+    /// The engine that an arm runs, unless it is a plain command.
+    pub fn engine(&self, arm: usize) -> Option<&Invocation> {
+        match &self.arms[arm].1 {
+            Launch::Engine(invocation) => Some(invocation),
+            Launch::Words(_) => None,
+        }
+    }
+
+    /// An arm's command line.
+    fn words(&self, arm: usize, task: &Task, purpose: Purpose) -> Result<Vec<OsString>> {
+        let invocation = match &self.arms[arm].1 {
+            Launch::Words(words) => {
+                return Ok(words.iter().map(|word| task.sized(word).into()).collect());
+            }
+            Launch::Engine(invocation) => invocation,
+        };
+        let reporting = match purpose {
+            Purpose::Time | Purpose::Decode => Some("timings"),
+            Purpose::Count => Some("counts"),
+            Purpose::Witness => None,
+        };
+        let reporting = reporting.filter(|option| invocation.supports(option));
+        let mut options =
+            Vec::from_iter(reporting.map(|name| (name, self.scratch_file(REPORT).into())));
+        let (mut step, mut args) = (Step::Decode, Vec::new());
+        if purpose != Purpose::Decode {
+            (step, args) = (Step::Run, task.args());
+            options.extend(task.program.dirs.iter().map(|dir| {
+                let mut grant = self.copies(task).place(&dir.host).into_os_string();
+                grant.push(format!("::{}", dir.guest));
+                ("dir", grant)
+            }));
+            let named = task.program.options.iter();
+            options.extend(named.map(|(name, value)| (name.as_str(), task.sized(value).into())));
+            options.extend(task.fuel.map(|fuel| ("fuel", fuel.to_string().into())));
+        }
+        invocation.words(&Call {
+            step,
+            workload: &task.cell.workload,
+            module: task.cell.module.as_ref().map(|_| &*task.module),
+            work: task.cell.work,
+            args: &args,
+            options: &options,
+            suite: None,
+        })
+    }
+
+    /// Puts a task's files back as they were before any run.
+    fn reset(&self, task: &Task) -> Result<()> {
+        if task.runs.is_some() && self.scratch_file(CACHE).exists() {
+            fs::remove_dir_all(self.scratch_file(CACHE))?;
+        }
+        self.copies(task).restore()
+    }
+
+    /// The one place where an arm's process is started.
+    fn run(&self, arm: usize, job: Job, task: &Task, purpose: Purpose) -> Result<Finished> {
+        let mut job = job.env(REPORT_VARIABLE, self.scratch_file(REPORT));
+        if let Some(input) = task.input() {
+            job = job.input(Some(&input));
+        }
+        if let Some(engine) = self.engine(arm).filter(|_| task.cell.module.is_none()) {
+            job = job.dir(&engine.root);
+        }
+        if task.runs.is_some() {
+            job = job.env("XDG_CACHE_HOME", self.scratch_file(CACHE));
+        }
+        let job = match purpose {
+            Purpose::Witness => job.cores(WITNESS_CORES).counting_instructions(true),
+            Purpose::Time => {
+                (job.cores(self.cores)).counting_instructions(self.counts_instructions)
+            }
+            Purpose::Count | Purpose::Decode => job.cores(self.cores),
+        };
+        let finished = job.run()?;
         self.spent_ns.set(self.spent_ns.get() + finished.wall_ns);
         Ok(finished)
     }
 
+    /// How a whole run differs from what is expected of it. The first run of a task whose answer
+    /// is not known settles that answer.
+    fn wrong_answer(&self, task: &mut Task, finished: &Finished) -> Result<Option<String>> {
+        if !task.program.varies {
+            let output = finished.output_hash()?;
+            let expected = task.cell.output.get_or_insert_with(|| output.clone());
+            if output != *expected {
+                return Ok(Some(format!(
+                    "printed a wrong answer: its output's hash starts {output:.12}, not {expected:.12}"
+                )));
+            }
+        }
+        let mut hashes = Vec::new();
+        for path in &task.program.outputs {
+            match hash_file(&self.copies(task).place(path)) {
+                Ok(hash) => hashes.push(hash),
+                Err(_) => return Ok(Some(format!("did not write {}", name_of(path)))),
+            }
+        }
+        let expected = task.written.get_or_insert_with(|| hashes.clone());
+        let wrong = (0..hashes.len()).find(|&file| hashes[file] != expected[file]);
+        Ok(wrong.map(|file| {
+            let name = name_of(&task.program.outputs[file]);
+            format!("wrote a wrong answer: {name} is not as the first run left it")
+        }))
+    }
+
     /// Runs an arm, and returns what `read` makes of its report.
-    /// The first run of a task whose answer is not known settles that answer.
     fn checked<T>(
         &self,
         arm: usize,
         task: &mut Task,
-        step: Step,
-        option: &str,
+        purpose: Purpose,
         read: impl FnOnce(Reported) -> Result<T, String>,
     ) -> Result<(Finished, T)> {
-        let words = self.words(arm, task, step, Some(option))?;
-        let finished = self.run(&words, self.cores)?;
+        let words = self.words(arm, task, purpose)?;
+        let patience = if purpose == Purpose::Count {
+            COUNTING_SLOWDOWN
+        } else {
+            1
+        };
+        let finished = self.run(arm, Job::new(&words, self.limit * patience), task, purpose)?;
         let report = Reported::take(&self.scratch_file(REPORT));
 
-        let (mut problem, mut advice) = (finished.problem.clone(), "");
-        if problem.is_none() && step == Step::Run {
-            let output = finished.output_hash()?;
-            let expected = task.cell.output.get_or_insert_with(|| output.clone());
-            if output != *expected {
-                problem = Some(format!(
-                    "printed a wrong answer: its output's hash starts {output:.12}, not {expected:.12}"
-                ));
-                if let Launch::Words(_) = self.arms[arm].1 {
-                    advice = "\nEvery run must print the same. To time commands that do not, write each as sh -c '... >/dev/null'.";
-                }
+        // A run that is stopped ends with whatever status its engine gives a trap.
+        let is_whole = purpose != Purpose::Decode && task.fuel.is_none();
+        let status = match purpose {
+            Purpose::Decode => Some(0),
+            _ => task.program.status.filter(|_| is_whole),
+        };
+        let mut problem = match (finished.code, status) {
+            (None, _) => finished.problem.clone(),
+            (Some(code), Some(0)) if code != 0 => finished.problem.clone(),
+            (Some(code), Some(status)) if code != status => {
+                Some(format!("exited with status {code}, not {status}"))
             }
+            _ => None,
+        };
+        let has_ended_well = problem.is_none();
+        if has_ended_well && is_whole {
+            problem = self.wrong_answer(task, &finished)?;
         }
+        let is_wrong_answer = has_ended_well && problem.is_some();
         match problem.map_or_else(|| report.and_then(read), Err) {
             Ok(numbers) => Ok((finished, numbers)),
             Err(problem) => Err(Misrun {
@@ -221,9 +306,9 @@ impl Runner {
                     size: task.cell.size.clone(),
                     problem,
                 },
+                is_wrong_answer,
                 command: quoted(words.iter().map(|word| word.to_string_lossy())),
                 stderr: finished.stderr(),
-                advice,
             }
             .into()),
         }
@@ -231,51 +316,59 @@ impl Runner {
 
     /// The phases that an arm reports.
     fn phases(&self, arm: usize) -> &[String] {
-        match &self.arms[arm].1 {
-            Launch::Engine(invocation) => invocation.phases(),
-            Launch::Words(_) => &[],
-        }
+        self.engine(arm).map_or(&[], Invocation::phases)
     }
 
-    /// One timed run.
+    /// One sample, from a fresh state: a timed run, or as many in a row as the task says.
     pub fn sample(&self, arm: usize, task: &mut Task) -> Result<Timing> {
-        let (
-            Finished {
-                wall_ns,
-                cpu_us,
-                peak_kib,
-                ..
-            },
-            phases,
-        ) = self.checked(arm, task, Step::Run, "timings", |report| {
-            report.phases(self.phases(arm))
-        })?;
+        self.reset(task)?;
+        let mut sample = self.timed(arm, task)?;
+        for _ in 1..task.runs.unwrap_or(1) {
+            self.copies(task).restore()?;
+            sample = sample.then(self.timed(arm, task)?);
+        }
+        Ok(sample)
+    }
+
+    fn timed(&self, arm: usize, task: &mut Task) -> Result<Timing> {
+        let phases = |report: Reported| report.phases(self.phases(arm));
+        let (finished, phases) = self.checked(arm, task, Purpose::Time, phases)?;
         let [decode_ns, instantiate_ns, execute_ns, deferred_ns] = phases;
         Ok(Timing {
             decode_ns,
             instantiate_ns,
             execute_ns,
             deferred_ns,
-            wall_ns,
-            cpu_us,
-            peak_kib,
+            wall_ns: finished.wall_ns,
+            cpu_us: finished.cpu_us,
+            peak_kib: finished.peak_kib,
+            user_us: finished.user_us,
+            instructions: finished.instructions,
+            tail_ns: 0,
+            status: finished.code.unwrap_or_default().into(),
         })
     }
 
     /// The time that an engine takes to decode a task's module, without running it.
     pub fn decode_ns(&self, arm: usize, task: &mut Task) -> Result<i64> {
         let first = |report: Reported| report.phase(&self.phases(arm)[0]);
-        Ok(self.checked(arm, task, Step::Decode, "timings", first)?.1)
+        Ok(self.checked(arm, task, Purpose::Decode, first)?.1)
     }
 
-    /// The work that a task does in `unit`: its work size, or a count from a run that is not timed.
+    /// The work that a task does in `unit`: its size, or a count from a run that is not timed.
     pub fn units(&self, arm: usize, task: &mut Task, unit: &str) -> Result<Option<i64>> {
-        match unit {
-            "work" => Ok(task.cell.work),
-            _ => Ok(Some(
-                self.checked(arm, task, Step::Run, "counts", |report| report.count(unit))?
-                    .1,
-            )),
+        if UNCOUNTED_UNITS.contains(&unit) {
+            return Ok(task.runs.or(task.cell.work));
         }
+        self.reset(task)?;
+        let count = |report: Reported| report.count(unit);
+        Ok(Some(self.checked(arm, task, Purpose::Count, count)?.1))
+    }
+
+    /// The instructions that the machine runs for a task, on one core.
+    pub fn instructions(&self, arm: usize, task: &mut Task) -> Result<i64> {
+        self.reset(task)?;
+        let (finished, ()) = self.checked(arm, task, Purpose::Witness, |_| Ok(()))?;
+        Ok(finished.instructions)
     }
 }

@@ -1,80 +1,50 @@
-//! The second witness: callgrind's instruction counts, on the cheapest cell.
-
-use std::ffi::OsString;
-use std::fs;
+//! Callgrind's instruction counts on the cheapest cell, as a cross-check that never decides.
 
 use anyhow::Result;
 
-use super::Trial;
+use super::callgrind::Callgrind;
 use super::decide::Pilot;
-use crate::project::invocation::Step;
-use crate::project::on_path;
+use super::{Misrun, Trial};
 use crate::record::{TWIN, Witness};
-
-/// Callgrind runs a program about this many times slower.
-const SLOWDOWN: i64 = 50;
 
 const BUDGET_NS: i64 = 15_000_000_000;
 
-/// Given a spare core, the engine compiles in the background, and how far that gets before the
-/// run ends is chance: one run can count nine times another. Only Linux can withhold the core.
-const CORES: Option<usize> = if cfg!(target_os = "linux") {
-    Some(1)
-} else {
-    None
-};
+/// What valgrind takes to start, and to translate a program's code, for each arm.
+const START_NS: i64 = 600_000_000;
+
+/// The cell to count and the time that it should take; or why there is none.
+pub(super) fn plan(pilots: &[Pilot]) -> Result<(usize, i64), String> {
+    Callgrind::new().map_err(|_| "valgrind is not installed")?;
+    let (cell, pilot) = (pilots.iter().enumerate())
+        .min_by_key(|(_, pilot)| pilot.wall_ns())
+        .expect("there is a cell");
+    let running_ns = pilot.wall_ns() * i64::from(Callgrind::SLOWDOWN);
+    if running_ns > BUDGET_NS {
+        return Err("every cell is too long for callgrind".into());
+    }
+    Ok((cell, running_ns + START_NS * (pilot.0.len() as i64 - 1)))
+}
 
 impl Trial {
-    pub(super) fn witness(&mut self, pilots: &[Pilot]) -> Result<()> {
-        match self.count_instructions(pilots)? {
-            Ok(witness) => self.context.witness = Some(witness),
-            Err(why) => self.context.notes.push(format!("no second witness: {why}")),
-        }
-        Ok(())
-    }
-
-    fn count_instructions(&self, pilots: &[Pilot]) -> Result<Result<Witness, String>> {
-        let Some(valgrind) = on_path("valgrind") else {
-            return Ok(Err("valgrind is not installed".into()));
-        };
-        let cell = (0..pilots.len())
-            .min_by_key(|&cell| pilots[cell].wall_ns())
-            .expect("there is a cell");
-        if pilots[cell].wall_ns() * SLOWDOWN > BUDGET_NS {
-            return Ok(Err("every cell is too long for callgrind".into()));
-        }
-        let path = self.runner.scratch_file("callgrind.out");
-        let mut option = OsString::from("--callgrind-out-file=");
-        option.push(&path);
+    pub(super) fn witness(&mut self, cell: usize) -> Result<()> {
         let mut instructions = Vec::new();
-        for (index, arm) in self
-            .experiment
-            .arms
-            .iter()
-            .enumerate()
-            .filter(|&(index, _)| index != TWIN)
-        {
-            // Compiled code is written through one mapping and run through another.
-            let mut words = vec![
-                valgrind.clone().into(),
-                "--tool=callgrind".into(),
-                "--smc-check=all".into(),
-                option.clone(),
-            ];
-            words.extend(
-                self.runner
-                    .words(index, &self.tasks[cell], Step::Run, None)?,
-            );
-            let ran = self.runner.run(&words, CORES)?.problem.is_none();
-            let profile = fs::read_to_string(&path).unwrap_or_default();
-            match profile
-                .lines()
-                .find_map(|line| line.strip_prefix("summary: ")?.parse().ok())
-            {
-                Some(total) if ran => instructions.push((arm.name.clone(), total)),
-                _ => return Ok(Err(format!("{} does not run under callgrind", arm.name))),
+        for (index, arm) in self.experiment.arms.iter().enumerate() {
+            if index == TWIN {
+                continue;
+            }
+            match self.runner.instructions(index, &mut self.tasks[cell]) {
+                Ok(count) => instructions.push((arm.name.clone(), count)),
+                Err(error) => {
+                    error.downcast::<Misrun>()?;
+                    let why = format!("{} does not run under callgrind", arm.name);
+                    self.context
+                        .notes
+                        .push(format!("no instruction counts: {why}"));
+                    return Ok(());
+                }
             }
         }
-        Ok(Ok(Witness { cell, instructions }))
+        self.context.witness = Some(Witness { cell, instructions });
+        Ok(())
     }
 }

@@ -27,6 +27,11 @@ pub const INK: RGBColor = RGBColor(0x76, 0x7d, 0x86);
 pub struct Series(pub usize);
 
 impl Series {
+    /// The series of an arm in an experiment with an incumbent, which is the same in every plot.
+    pub fn of_arm(arm: usize) -> Self {
+        Self(arm.saturating_sub(1))
+    }
+
     pub fn colour(self) -> RGBColor {
         const COLOURS: [(u8, u8, u8); 6] = [
             (0x2f, 0x81, 0xf7),
@@ -55,14 +60,20 @@ pub struct Chart<'a> {
 /// A plot's size and wording.
 pub struct Frame {
     pub title: String,
-    pub legend: Vec<String>,
+    pub legend: Vec<(Series, String)>,
     pub height: i32,
     /// The room for the vertical axis's labels.
     pub left: i32,
 }
 
 impl Frame {
+    /// A frame whose legend has the first series, the second and so on.
     pub fn new(title: String, legend: Vec<String>) -> Self {
+        Self::keyed(title, (0..).map(Series).zip(legend).collect())
+    }
+
+    /// A frame whose legend has these series.
+    pub fn keyed(title: String, legend: Vec<(Series, String)>) -> Self {
         Self {
             title,
             legend,
@@ -96,9 +107,9 @@ impl Frame {
             (12, 16),
         )?;
         let (mut place, room) = (18, 96 / self.legend.len().max(1));
-        for (index, name) in self.legend.iter().enumerate() {
+        for (series, name) in &self.legend {
             let name = shortened(name, room.max(6));
-            chart.mark_at((place, 42), Series(index))?;
+            chart.mark_at((place, 42), *series)?;
             chart.text(&name, (place + 10, 42), INK, HPos::Left)?;
             place += 32 + LETTER * name.chars().count() as i32;
         }
@@ -216,10 +227,26 @@ impl Chart<'_> {
 
     /// Tints the rectangle between two corners.
     pub fn shade(&self, from: Point, to: Point, colour: RGBColor) -> Result<()> {
-        Ok(self.area.draw(&Rectangle::new(
-            [self.pixel(from), self.pixel(to)],
-            colour.mix(0.13).filled(),
-        ))?)
+        self.fill(from, to, colour.mix(0.13))
+    }
+
+    /// Fills the rectangle between two corners.
+    pub fn fill(&self, from: Point, to: Point, colour: RGBAColor) -> Result<()> {
+        let corners = [self.pixel(from), self.pixel(to)];
+        Ok(self.area.draw(&Rectangle::new(corners, colour.filled()))?)
+    }
+
+    /// Draws a ring around a point.
+    pub fn ring(&self, at: Point, radius: i32, colour: RGBColor) -> Result<()> {
+        Ok(self
+            .area
+            .draw(&Circle::new(self.pixel(at), radius, colour.stroke_width(2)))?)
+    }
+
+    /// Writes text just after a point, whatever is there.
+    pub fn caption(&self, at: Point, text: &str, colour: RGBColor) -> Result<()> {
+        let (x, y) = self.pixel(at);
+        self.text(&shortened(text, 80), (x + 4, y), colour, HPos::Left)
     }
 
     pub fn mark(&self, at: Point, series: Series) -> Result<()> {

@@ -3,17 +3,21 @@
 use anyhow::Result;
 use plotters::style::Color;
 
+use super::Drawn;
 use super::axis::{self, Axis, Scale};
 use super::chart::{Frame, INK, Series, shortened};
-use crate::record::{DecideOn, Experiment};
+use crate::record::{DecideOn, Experiment, INCUMBENT};
 use crate::report::figures::percent;
 use crate::rule::stats::{Interval, ONE};
-use crate::rule::{Challenger, Look};
+use crate::rule::{Decision, Look, Verdict};
 
 const GAIN: Series = Series(2);
 const LOSS: Series = Series(4);
 
-fn real(ppm: i64) -> f64 {
+const WINNER: &str = "winner";
+const DECLINED: &str = "declined";
+
+pub fn real(ppm: i64) -> f64 {
     ppm as f64 / ONE as f64
 }
 
@@ -36,19 +40,20 @@ fn change_axis(
 }
 
 /// A row for all the cells together, and one for each.
-pub fn by_cell(
-    experiment: &Experiment,
-    main: &Look,
-    challengers: &[&Challenger],
-) -> Result<String> {
+pub fn by_cell(experiment: &Experiment, main: &Look, challengers: &[Drawn]) -> Result<String> {
     let mut rows: Vec<(String, Vec<Interval>)> = Vec::new();
     if experiment.plan.decide_on == DecideOn::All && experiment.cells.len() > 1 {
         let shown = main.judgements.iter().filter(|each| {
             challengers
                 .iter()
-                .any(|challenger| challenger.arm == each.arm)
+                .any(|(_, challenger)| challenger.arm == each.arm)
         });
-        rows.push(("All cells".into(), shown.map(|each| each.time).collect()));
+        let name = if experiment.plan.niche.is_empty() {
+            "All"
+        } else {
+            "The niche"
+        };
+        rows.push((name.into(), shown.map(|each| each.time).collect()));
     }
     for (index, cell) in experiment.cells.iter().enumerate() {
         let name = format!(
@@ -60,14 +65,15 @@ pub fn by_cell(
             name,
             challengers
                 .iter()
-                .map(|challenger| challenger.cells[index].time)
+                .map(|(_, challenger)| challenger.cells[index].time)
                 .collect(),
         ));
     }
 
     let plan = &experiment.plan;
     let title = format!(
-        "Change in total time. Green clears the {} margin; red loses over {}.",
+        "Change in {}. Green clears the {} margin; red loses over {}.",
+        plan.metric.noun(),
         percent(plan.margin_ppm),
         percent(plan.worst_loss_ppm)
     );
@@ -90,12 +96,13 @@ pub fn by_cell(
                 .map(|row| row.0.chars().count())
                 .max()
                 .unwrap_or(0) as i32,
-        ..Frame::new(
+        ..Frame::keyed(
             format!(
-                "Total time against {}",
+                "{} against {}",
+                plan.metric.title(),
                 super::name(experiment, &experiment.arms[0].name)
             ),
-            super::names(experiment, challengers),
+            super::legend(experiment, challengers.iter().map(|each| each.0)),
         )
     };
     frame.draw(x, y, |chart| {
@@ -117,73 +124,86 @@ pub fn by_cell(
                 let y = 0.35 - row as f64 - 0.7 * (index as f64 + 0.5) / intervals.len() as f64;
                 chart.line(
                     [(real(interval.low), y), (real(interval.high), y)],
-                    Series(index).colour().stroke_width(2),
+                    Series::of_arm(challengers[index].0)
+                        .colour()
+                        .stroke_width(2),
                 )?;
-                chart.mark((real(interval.estimate), y), Series(index))?;
+                chart.mark(
+                    (real(interval.estimate), y),
+                    Series::of_arm(challengers[index].0),
+                )?;
             }
         }
         Ok(())
     })
 }
 
-/// Total time against the value of a setting.
-pub fn sweep(experiment: &Experiment, main: &Look) -> Result<String> {
-    let value = |name: &str| name.parse::<f64>().unwrap_or_default();
-    let start = value(&experiment.arms[0].name);
-    let mut points: Vec<(f64, Interval)> = main
-        .judgements
-        .iter()
-        .map(|each| (value(&each.arm), each.time))
-        .collect();
-    points.push((
-        start,
-        Interval {
-            estimate: ONE,
-            low: ONE,
-            high: ONE,
-        },
-    ));
-    points.sort_by(|a, b| a.0.total_cmp(&b.0));
+/// The change against the value of a setting, with each value's verdict.
+pub fn sweep(experiment: &Experiment, decision: &Decision, main: &Look) -> Result<String> {
+    let value = |arm: usize| experiment.arms[arm].name.parse::<f64>().unwrap_or_default();
+    let tie = Interval {
+        estimate: ONE,
+        low: ONE,
+        high: ONE,
+    };
+    let mut points = vec![(INCUMBENT, tie, "incumbent")];
+    for (arm, judgement) in experiment.challengers().zip(&main.judgements) {
+        let word = match judgement.verdict {
+            _ if decision.winner.as_ref() == Some(&judgement.arm) => WINNER,
+            Verdict::Accept => "gains",
+            Verdict::Decline => DECLINED,
+            _ => "open",
+        };
+        points.push((arm, judgement.time, word));
+    }
+    points.sort_by(|a, b| value(a.0).total_cmp(&value(b.0)));
 
-    let gate = experiment.plan.gate.as_deref().unwrap_or_default();
-    let scale = if points[0].0 > 0.0 {
+    let plan = &experiment.plan;
+    let gate = plan.gate.as_deref().unwrap_or_default();
+    let scale = if value(points[0].0) > 0.0 {
         Scale::Log
     } else {
         Scale::Signed(1.0)
     };
+    let title = format!(
+        "{gate}. Green clears the {} margin; the winner is ringed, and a declined value is hollow.",
+        percent(plan.margin_ppm)
+    );
     let x = Axis::around(
-        gate,
+        &title,
         scale,
         axis::amount,
-        points.iter().map(|point| point.0),
+        points.iter().map(|point| value(point.0)),
     );
-    let y = change_axis(
-        experiment,
-        "Change in total time",
-        points.iter().map(|point| point.1),
+    let change = format!("Change in {}", plan.metric.noun());
+    let y = change_axis(experiment, &change, points.iter().map(|point| point.1));
+    let title = format!(
+        "{} against {gate}={}",
+        plan.metric.title(),
+        value(INCUMBENT)
     );
-    let legend = format!(
-        "All cells. Green clears the {} margin.",
-        percent(experiment.plan.margin_ppm)
-    );
-    Frame::new(format!("Total time against {gate}={start}"), vec![legend]).draw(x, y, |chart| {
+    Frame::new(title, Vec::new()).draw(x, y, |chart| {
         chart.shade(
             (f64::MIN, 0.0),
-            (f64::MAX, real(ONE - experiment.plan.margin_ppm)),
+            (f64::MAX, real(ONE - plan.margin_ppm)),
             GAIN.colour(),
         )?;
         chart.horizontal(1.0, INK)?;
-        chart.line(
-            points.iter().map(|(x, time)| (*x, real(time.estimate))),
-            Series(0).colour().mix(0.5),
-        )?;
-        for &(x, time) in &points {
-            chart.line(
-                [(x, real(time.low)), (x, real(time.high))],
-                Series(0).colour().stroke_width(2),
-            )?;
-            chart.mark((x, real(time.estimate)), Series(0))?;
-            chart.label((x, real(time.high)), &x.to_string(), INK)?;
+        let place = |&(arm, time, _): &(usize, Interval, &str)| (value(arm), real(time.estimate));
+        chart.line(points.iter().map(place), INK.mix(0.5))?;
+        points.iter().for_each(|point| chart.reserve(place(point)));
+        for point @ &(arm, time, word) in &points {
+            let (series, at) = (Series::of_arm(arm), place(point));
+            let whisker = [time.low, time.high].map(|end| (at.0, real(end)));
+            chart.line(whisker, series.colour().stroke_width(2))?;
+            match word {
+                DECLINED => chart.ring(at, 4, series.colour())?,
+                _ => chart.mark(at, series)?,
+            }
+            if word == WINNER {
+                chart.ring(at, 10, series.colour())?;
+            }
+            chart.label(at, &format!("{}: {word}", at.0), series.colour())?;
         }
         Ok(())
     })

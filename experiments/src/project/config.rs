@@ -12,7 +12,7 @@ use super::TomlFile;
 use super::places::Places;
 use super::registry::{self, Gate};
 use super::template::Template;
-use crate::record::distinct;
+use crate::record::{UNCOUNTED_UNITS, distinct};
 
 /// The file's name. The folder that holds it is the project's root.
 pub const FILE: &str = "lab.toml";
@@ -370,7 +370,10 @@ impl Run {
 
     /// What a break-even can be counted in.
     pub fn units(&self) -> impl Iterator<Item = &str> {
-        self.counts.iter().map(String::as_str).chain(["work"])
+        self.counts
+            .iter()
+            .map(String::as_str)
+            .chain(UNCOUNTED_UNITS)
     }
 }
 

@@ -4,13 +4,18 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use super::{Project, TomlFile, built_in, config};
+use super::program::Needs;
+use super::{Project, TomlFile, built_in, config, sections};
 use crate::measure::Task;
 use crate::record::{Cell, distinct, json};
+use crate::report::figures::plain;
 use crate::words::unknown;
+
+/// The size of a program that takes no work size.
+const AS_GIVEN: &str = "as given";
 
 #[derive(Deserialize)]
 struct Manifest {
@@ -25,8 +30,11 @@ pub struct Workload {
     module: Option<String>,
     #[serde(default)]
     sets: Vec<String>,
+    /// None, if it takes no work size.
     #[serde(default)]
     sizes: BTreeMap<String, Size>,
+    #[serde(flatten)]
+    needs: Needs,
     /// The manifest that lists it.
     #[serde(skip)]
     pub manifest: config::Manifest,
@@ -128,6 +136,10 @@ impl Corpus {
         let mut tasks = Vec::new();
         for workload in self.chosen(workloads)? {
             let task = workload.task()?;
+            if workload.sizes.is_empty() {
+                tasks.push(task);
+                continue;
+            }
             for size in distinct(sizes) {
                 let (work, output) = workload.size(size)?;
                 let mut task = task.dialled(size.clone(), work);
@@ -154,6 +166,15 @@ impl Workload {
             .iter()
             .map(String::as_str)
             .chain([self.name.as_str()])
+    }
+
+    /// Fails unless it can be run at this size. One that takes no work size runs at any.
+    pub fn allows(&self, size: &str) -> Result<()> {
+        if self.sizes.is_empty() {
+            Ok(())
+        } else {
+            self.size(size).map(drop)
+        }
     }
 
     /// The work and the expected answer at a size such as `short`. `short/4` is a quarter of that
@@ -185,7 +206,7 @@ impl Workload {
 
     /// Its task, at no size yet.
     pub fn task(&self) -> Result<Task> {
-        let mut task = Task::default();
+        let (mut task, base) = (Task::default(), self.manifest.path.with_file_name(""));
         if let Some(path) = self.module()? {
             let build = (self.manifest.build.as_ref()).map(|build| format!("`{build}` builds it"));
             ensure!(
@@ -195,7 +216,9 @@ impl Workload {
                 path.display(),
                 config::advice(build.as_ref())
             );
-            task = module_task(&self.name, path)?;
+            task = module_task(&self.name, path, &self.needs, &base)?;
+        } else {
+            (task.program, task.cell.size) = (self.needs.resolve(&base)?, AS_GIVEN.into());
         }
         (task.cell.workload, task.cell.group) = (self.name.clone(), self.group.clone());
         Ok(task)
@@ -227,36 +250,26 @@ fn manifests(project: &Project) -> Result<Vec<(config::Manifest, TomlFile, bool)
     }
 }
 
-/// The task of any module, at no size yet.
-pub fn module_task(name: &str, module: PathBuf) -> Result<Task> {
+/// The task of any module, at no size yet. Its needs have paths from the folder `base`.
+pub fn module_task(name: &str, module: PathBuf, needs: &Needs, base: &Path) -> Result<Task> {
     let bytes = fs::read(&module).with_context(|| format!("cannot read {}", module.display()))?;
-    let cell = Cell {
-        workload: name.into(),
-        code_bytes: code_bytes(&bytes),
-        module: Some(json::hash(&bytes)),
-        ..Cell::default()
-    };
-    Ok(Task {
-        cell,
-        module: path::absolute(module)?,
-        args: Vec::new(),
-    })
-}
-
-/// The size of a binary module's code section.
-fn code_bytes(module: &[u8]) -> Option<i64> {
-    const CODE: u8 = 10;
-    let mut rest = module.strip_prefix(b"\0asm")?.get(4..)?;
-    loop {
-        let (&id, after) = rest.split_first()?;
-        let digits = 1 + after.iter().take(5).position(|byte| byte & 0x80 == 0)?;
-        let size = after[..digits]
-            .iter()
-            .rev()
-            .fold(0, |size, byte| size << 7 | i64::from(byte & 0x7f));
-        if id == CODE {
-            return Some(size);
-        }
-        rest = after.get(digits + size as usize..)?;
+    if let Some(exports) = sections::exports_without_entry(&bytes).filter(|_| !needs.invokes()) {
+        let some: Vec<&str> = exports.iter().take(8).map(String::as_str).collect();
+        bail!(
+            "{name} has no entry point, so nothing would be timed; name an export with --invoke. It exports: {}",
+            plain(&some.join(", "))
+        );
     }
+    Ok(Task {
+        cell: Cell {
+            workload: name.into(),
+            size: AS_GIVEN.into(),
+            code_bytes: sections::code_bytes(&bytes),
+            module: Some(json::hash(&bytes)),
+            ..Cell::default()
+        },
+        module: path::absolute(module)?,
+        program: needs.resolve(base)?,
+        ..Task::default()
+    })
 }

@@ -114,6 +114,12 @@ impl Invocation {
         self.run.options.contains_key(option)
     }
 
+    /// The count that its fuel is measured in, if it can be stopped by fuel: the first.
+    pub fn fuel_unit(&self) -> Option<&str> {
+        let first = self.run.counts.first().map(String::as_str);
+        first.filter(|_| self.supports("fuel"))
+    }
+
     /// The phases that it reports; none if it is timed from outside.
     pub fn phases(&self) -> &[String] {
         &self.run.phases

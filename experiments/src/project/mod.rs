@@ -9,9 +9,12 @@ pub mod engine;
 pub mod invocation;
 mod places;
 pub mod plan;
+pub mod program;
 pub mod registry;
+mod sections;
 mod template;
 mod toml_file;
+pub mod tries;
 
 use std::ffi::OsStr;
 use std::fs::File;

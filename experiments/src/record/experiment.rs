@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::board::{Board, Unchecked};
-use crate::rule::stats::{LOOKS, ONE};
+use super::{DecideOn, FORMAT, Point, Search, Slot, Stage, Terms};
+use crate::rule::Verdict;
 use crate::words::words;
 
 /// The index of the incumbent among the arms.
@@ -37,26 +37,20 @@ words! {
 words! {
     /// How results follow from samples.
     pub enum Rule {
-        /// Challengers against an incumbent.
+        /// Challengers against an incumbent, in format 1.
         Verdict1 = "verdict-1",
+        /// Challengers against an incumbent.
+        Verdict2 = "verdict-2",
         /// A subject among its peers.
         Standings1 = "standings-1",
-    }
-}
-
-words! {
-    /// The cells that the verdict rests on.
-    pub enum DecideOn {
-        /// Every cell.
-        All = "all",
-        /// The last cell alone.
-        Last = "last",
     }
 }
 
 /// An experiment's design, and what was found beside its timings.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Experiment {
+    /// The format of its record.
+    pub format: i64,
     /// When measuring began.
     pub time: String,
     /// What the arms are.
@@ -71,7 +65,14 @@ pub struct Experiment {
     pub arms: Vec<Arm>,
     /// What each arm runs.
     pub cells: Vec<Cell>,
-    /// Runs to either side of a break-even.
+    /// The gate's earlier records, oldest first.
+    pub tries: Vec<Try>,
+    /// What the winner must also win on, because an earlier try was not an accept.
+    pub held_out: Vec<Cell>,
+    /// The sizes at which a challenger was measured to find its break-even.
+    pub searches: Vec<Search>,
+    /// Runs to either side of a model's break-even, which only format 1 has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
     /// The extra measurements of decode time for each workload.
     pub decode_pairs: usize,
@@ -79,51 +80,6 @@ pub struct Experiment {
     pub board: Board,
     /// The run that made the experiment invalid.
     pub fault: Option<Fault>,
-}
-
-/// The question, and the terms on which it is decided.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Terms {
-    /// What the experiment asks.
-    pub question: String,
-    /// The gate that the arms set.
-    pub gate: Option<String>,
-    /// What a cell's `units` counts.
-    pub unit: String,
-    /// Whether the arms report their phases.
-    pub phases: bool,
-    /// The cells that the verdict rests on.
-    pub decide_on: DecideOn,
-    /// The most blocks in a stage.
-    pub last_look: usize,
-    /// The least gain worth having.
-    pub margin_ppm: i64,
-    /// The most time that one cell may lose.
-    pub worst_loss_ppm: i64,
-    /// The most that one cell's peak memory may grow.
-    pub memory_loss_ppm: Option<i64>,
-    /// The most that the 99th percentile of time may grow.
-    pub p99_loss_ppm: Option<i64>,
-    /// Added to each end of an interval between two builds.
-    pub widen_ppm: i64,
-}
-
-impl Default for Terms {
-    fn default() -> Self {
-        Self {
-            question: String::new(),
-            gate: None,
-            unit: "work".into(),
-            phases: true,
-            decide_on: DecideOn::All,
-            last_look: LOOKS[2],
-            margin_ppm: 30_000,
-            worst_loss_ppm: 100_000,
-            memory_loss_ppm: None,
-            p99_loss_ppm: None,
-            widen_ppm: 0,
-        }
-    }
 }
 
 /// One of the things compared.
@@ -169,6 +125,19 @@ pub struct Check {
     pub cell: Cell,
 }
 
+/// An earlier record of the same gate.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Try {
+    /// Its folder's name.
+    pub record: String,
+    /// The rule that judged it.
+    pub rule: Rule,
+    /// Its verdict.
+    pub verdict: Verdict,
+    /// The workloads that it ran.
+    pub workloads: Vec<String>,
+}
+
 /// A run that crashed, hung or printed a wrong answer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fault {
@@ -198,17 +167,21 @@ impl Experiment {
     pub fn new(kind: Kind, plan: Terms) -> Self {
         let now = jiff::Timestamp::now();
         Self {
+            format: FORMAT,
             time: format!("{now:.3}"),
             kind,
             rule: if kind == Kind::Peers {
                 Rule::Standings1
             } else {
-                Rule::Verdict1
+                Rule::Verdict2
             },
             seed: now.subsec_nanosecond().unsigned_abs().into(),
             plan,
             arms: Vec::new(),
             cells: Vec::new(),
+            tries: Vec::new(),
+            held_out: Vec::new(),
+            searches: Vec::new(),
             checks: Vec::new(),
             decode_pairs: 0,
             board: Board::Unchecked(Unchecked::NotChecked),
@@ -219,6 +192,11 @@ impl Experiment {
     /// The folder of `results/` that its record belongs in.
     pub fn topic(&self) -> &str {
         self.plan.gate.as_deref().unwrap_or(self.kind.word())
+    }
+
+    /// The index of the arm of this name.
+    pub fn arm(&self, name: &str) -> Option<usize> {
+        self.arms.iter().position(|arm| arm.name == name)
     }
 
     /// The indexes of the challengers.
@@ -241,6 +219,56 @@ impl Experiment {
         distinct(self.cells.iter().map(|cell| cell.workload.as_str()))
     }
 
+    /// Whether an accept must be confirmed on held-out workloads: some try was not an accept, and
+    /// none since has been confirmed that way.
+    pub fn owes_confirmation(&self) -> bool {
+        let confirmed = |each: &Try| each.verdict == Verdict::Accept && each.rule != Rule::Verdict1;
+        (self.tries.iter().rev())
+            .take_while(|each| !confirmed(each))
+            .any(|each| each.verdict != Verdict::Accept)
+    }
+
+    /// Whether an earlier try ran this workload.
+    pub fn has_tried(&self, workload: &str) -> bool {
+        let mut tried = self.tries.iter().flat_map(|each| &each.workloads);
+        tried.any(|name| name == workload)
+    }
+
+    /// What the sample in a slot ran.
+    pub fn cell_of(&self, slot: &Slot) -> Cell {
+        match slot.stage {
+            Stage::Main | Stage::Confirm => self.cells[slot.cell].clone(),
+            Stage::Holdout => self.held_out[slot.cell].clone(),
+            Stage::Check => self.checks[slot.cell].cell.clone(),
+            Stage::Search => {
+                let (search, point) = self.point(slot.cell);
+                Cell {
+                    workload: search.workload.clone(),
+                    size: point.dial().into(),
+                    work: point.work,
+                    units: Some(point.units),
+                    code_bytes: search.code_bytes,
+                    ..Cell::default()
+                }
+            }
+        }
+    }
+
+    /// What the units of the sample in a slot count.
+    pub fn unit_of(&self, slot: &Slot) -> &str {
+        match slot.stage {
+            Stage::Search => &self.point(slot.cell).0.unit,
+            _ => &self.plan.unit,
+        }
+    }
+
+    /// The point of this index among those of all searches.
+    fn point(&self, index: usize) -> (&Search, &Point) {
+        let mut points = (self.searches.iter())
+            .flat_map(|search| search.points.iter().map(move |point| (search, point)));
+        points.nth(index).expect("the rule called for the point")
+    }
+
     /// The index of a cell's workload among [`Self::workloads`].
     pub fn workload_of(&self, cell: usize) -> usize {
         let name = &self.cells[cell].workload;
@@ -248,92 +276,5 @@ impl Experiment {
             .iter()
             .position(|workload| workload == name)
             .expect("listed")
-    }
-
-    /// Checks the format's constraints, which everything that reads an experiment relies on.
-    pub fn validate(&self) -> Result<()> {
-        let (plan, arms) = (&self.plan, self.arms.len());
-        let standings = self.rule == Rule::Standings1;
-        ensure!(
-            standings == (self.kind == Kind::Peers),
-            "rule {} is not for {} records",
-            self.rule,
-            self.kind
-        );
-        let least = if standings { 2 } else { 3 };
-        ensure!(
-            (least..=32).contains(&arms),
-            "there are {arms} arms, and a record holds {least} to 32"
-        );
-        ensure!(
-            distinct(self.arms.iter().map(|arm| &arm.name)).len() == arms,
-            "two arms have the same name"
-        );
-        ensure!(
-            (1..=256).contains(&self.cells.len()),
-            "there are {} cells, and a record holds 1 to 256",
-            self.cells.len()
-        );
-        ensure!(self.checks.len() <= 64, "there are more than 64 checks");
-        ensure!(plan.margin_ppm < ONE, "the margin is 100% or more");
-        ensure!(
-            LOOKS.contains(&plan.last_look),
-            "last_look is not 12, 24 or 48"
-        );
-        ensure!(
-            self.decode_pairs == 0
-                || (plan.phases && !standings && (48..=10_000).contains(&self.decode_pairs)),
-            "decode_pairs cannot be {}",
-            self.decode_pairs
-        );
-
-        let mut counts = vec![plan.margin_ppm, plan.worst_loss_ppm, plan.widen_ppm];
-        counts.extend(
-            [plan.memory_loss_ppm, plan.p99_loss_ppm]
-                .into_iter()
-                .flatten(),
-        );
-        for cell in self
-            .cells
-            .iter()
-            .chain(self.checks.iter().map(|check| &check.cell))
-        {
-            counts.extend(
-                [cell.work, cell.units, cell.code_bytes]
-                    .into_iter()
-                    .flatten(),
-            );
-        }
-        if let Board::Checked { arms: tallies, .. } = &self.board {
-            ensure!(
-                tallies.len() == arms,
-                "the board does not have one tally for each arm"
-            );
-            counts.extend(
-                tallies
-                    .iter()
-                    .flat_map(|tally| tally.totals.named().map(|column| column.1)),
-            );
-        }
-        ensure!(
-            counts.iter().all(|&count| count >= 0),
-            "a count is negative"
-        );
-
-        for cell in &self.cells {
-            let only_peers = standings && cell.absent.iter().all(|arm| (1..arms).contains(arm));
-            let one_ran = (1..arms).any(|arm| !cell.absent.contains(&arm));
-            ensure!(
-                cell.absent.is_empty() || (only_peers && one_ran),
-                "an arm that must run {} is absent",
-                cell.workload
-            );
-        }
-        for check in &self.checks {
-            let valid =
-                !standings && self.challengers().contains(&check.arm) && check.cell.units.is_some();
-            ensure!(valid, "a check has no challenger or no units");
-        }
-        Ok(())
     }
 }

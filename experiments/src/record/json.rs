@@ -121,7 +121,16 @@ pub fn id(record: &Map<String, Value>) -> String {
 
 /// A record as it is stored: what identifies it first, and small objects on one line.
 pub fn pretty(record: &Map<String, Value>) -> String {
-    const FIRST: [&str; 7] = ["format", "id", "time", "kind", "rule", "plan", "results"];
+    const FIRST: [&str; 8] = [
+        "format",
+        "id",
+        "time",
+        "kind",
+        "rule",
+        "break_even",
+        "plan",
+        "results",
+    ];
     let mut entries: Vec<_> = record.iter().collect();
     entries.sort_by_key(|(key, _)| {
         FIRST

@@ -2,11 +2,15 @@
 //! contract.
 
 mod board;
+mod constraints;
 mod experiment;
+mod format;
 pub mod json;
 mod read;
 mod samples;
+mod search;
 mod store;
+mod terms;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -14,15 +18,18 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use board::{Board, Columns, Tally, Unchecked};
+pub use constraints::MOST_POINTS;
 pub use experiment::*;
 pub use read::Flaw;
 pub use samples::{DecodePair, FIELD_LIMIT, Samples, Slot, Stage, Timing};
+pub use search::{Point, Search};
 pub use store::{Store, name_of, write_whole};
+pub use terms::*;
 
 use crate::rule::Results;
 
 /// The format that this lab writes, and the newest that it reads.
-pub const FORMAT: i64 = 1;
+pub const FORMAT: i64 = 2;
 
 /// A record.
 #[derive(Debug)]
@@ -49,6 +56,18 @@ impl Record {
         self.id.get(..12).unwrap_or(&self.id)
     }
 
+    /// The record as a later one lists it.
+    pub fn as_try(&self) -> Try {
+        let experiment = &self.experiment;
+        let cells = experiment.cells.iter().chain(&experiment.held_out);
+        Try {
+            record: name_of(&self.folder),
+            rule: experiment.rule,
+            verdict: self.results.verdict(),
+            workloads: distinct(cells.map(|cell| cell.workload.clone())),
+        }
+    }
+
     /// The value that the record leaves its gate with: the winner, or else the incumbent.
     pub fn choice(&self) -> &str {
         self.results
@@ -69,8 +88,16 @@ pub struct Context {
     pub scratch: Option<String>,
     /// The plan file as written.
     pub plan_text: Option<String>,
+    /// Whether a user's program took the place of the plan's workloads, so that it is no try.
+    pub own_program: bool,
     /// The folder names of the topic's earlier records.
     pub earlier: Vec<String>,
+    /// How the plan was edited between the gate's tries.
+    pub plan_edits: Vec<String>,
+    /// The commit that each arm was built from, if they differ.
+    pub commits: BTreeMap<String, String>,
+    /// The steps of the bisection that it ends.
+    pub bisect: Option<serde_json::Value>,
     /// The hash of each program measured.
     pub binaries: BTreeMap<String, String>,
     /// The engine's defaults, for the gates that no arm sets.

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Error, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Context, Experiment, FORMAT, Record, Rule, Samples, json};
+use super::{Context, Experiment, FORMAT, Record, Rule, Samples, format, json};
 use crate::report;
 use crate::rule::conclude;
 
@@ -73,11 +73,12 @@ impl Record {
             .map_err(Flaw::NotEvaluable)?;
 
         let results = conclude(&experiment, &samples).map_err(Flaw::Fail)?;
-        let recomputed = serde_json::to_value(&results).expect("results are plain data");
-        if let Some(place) = json::difference(&recomputed, &document["results"], false) {
-            return Err(Flaw::Fail(anyhow!(
-                "the results do not follow from the samples: results{place}"
-            )));
+        for (key, recomputed) in format::write_conclusions(&experiment, &results) {
+            if let Some(place) = json::difference(&recomputed, &document[key], false) {
+                return Err(Flaw::Fail(anyhow!(
+                    "the results do not follow from the samples: {key}{place}"
+                )));
+            }
         }
         report::check_figures(&experiment, &results, &contents["report.md"]).map_err(Flaw::Fail)?;
 
@@ -109,12 +110,13 @@ impl Record {
     pub fn skim(folder: &Path) -> Result<Self> {
         let skim = || {
             let (document, listed) = manifest(folder)?;
+            let experiment = Experiment::deserialize(format::design(&document)?)?;
             anyhow::Ok(Self {
                 folder: folder.to_owned(),
                 id: String::deserialize(&document["id"])?,
-                experiment: Experiment::deserialize(&document)?,
                 samples: Samples::default(),
-                results: Deserialize::deserialize(&document["results"])?,
+                results: format::read_results(&experiment, &document)?,
+                experiment,
                 context: Context::deserialize(&document["context"]).unwrap_or_default(),
                 files: listed.into_keys().collect(),
             })
@@ -139,9 +141,9 @@ fn read(folder: &Path, name: &str) -> Result<Vec<u8>> {
 fn manifest(folder: &Path) -> Result<(Value, BTreeMap<String, String>)> {
     let document =
         Value::Object(json::parse(&read(folder, "record.json")?).context("record.json")?);
-    if document["format"] != FORMAT {
+    if !(1..=FORMAT).any(|known| document["format"] == known) {
         bail!(
-            "record format {:.40} is not known to this lab, which reads format {FORMAT}",
+            "record format {:.40} is not known to this lab, which reads formats 1 to {FORMAT}",
             document["format"].to_string()
         );
     }
@@ -175,6 +177,7 @@ fn experiment(document: &Value) -> Result<Experiment> {
         "rule {:.40} is not known to this lab",
         rule.to_string()
     );
+    let document = &format::design(document)?;
     let experiment = Experiment::deserialize(document).context("record.json")?;
     // serde also takes an array for a struct, and an object for a word. The format does not.
     if let Some(place) = json::difference(&serde_json::to_value(&experiment)?, document, true) {

@@ -8,8 +8,20 @@ use anyhow::{Context, Result, ensure};
 use super::experiment::Experiment;
 use crate::words::words;
 
-const HEADER: &str =
-    "stage,block,arm,cell,decode_ns,instantiate_ns,execute_ns,deferred_ns,wall_ns,cpu_us,peak_kib";
+/// The columns of `samples.csv` that follow a sample's slot. Format 1 has the first seven.
+const MEASURES: [&str; 11] = [
+    "decode_ns",
+    "instantiate_ns",
+    "execute_ns",
+    "deferred_ns",
+    "wall_ns",
+    "cpu_us",
+    "peak_kib",
+    "user_us",
+    "instructions",
+    "tail_ns",
+    "status",
+];
 
 /// One more than the greatest number that a field may hold.
 pub const FIELD_LIMIT: i64 = 10i64.pow(15);
@@ -21,7 +33,11 @@ words! {
         Main = "main",
         /// The winner again, in fresh blocks.
         Confirm = "confirm",
-        /// To either side of a break-even.
+        /// The winner on workloads that no earlier try ran.
+        Holdout = "holdout",
+        /// One size of a search for the break-even.
+        Search = "search",
+        /// To either side of a model's break-even, in format 1.
         Check = "check",
     }
 }
@@ -35,7 +51,7 @@ pub struct Slot {
     pub block: usize,
     /// The index of its arm.
     pub arm: usize,
-    /// The index of its cell, or of its check.
+    /// The index of its cell, held-out cell, point or check.
     pub cell: usize,
 }
 
@@ -66,9 +82,55 @@ pub struct Timing {
     pub cpu_us: i64,
     /// Peak resident memory.
     pub peak_kib: i64,
+    /// The part of `cpu_us` that is user time.
+    pub user_us: i64,
+    /// The instructions that it ran, if they were counted.
+    pub instructions: i64,
+    /// The 99th percentile of the latencies that it reported, if any.
+    pub tail_ns: i64,
+    /// Its exit status.
+    pub status: i64,
 }
 
 impl Timing {
+    /// In the order of [`MEASURES`].
+    fn fields(&mut self) -> [&mut i64; MEASURES.len()] {
+        [
+            &mut self.decode_ns,
+            &mut self.instantiate_ns,
+            &mut self.execute_ns,
+            &mut self.deferred_ns,
+            &mut self.wall_ns,
+            &mut self.cpu_us,
+            &mut self.peak_kib,
+            &mut self.user_us,
+            &mut self.instructions,
+            &mut self.tail_ns,
+            &mut self.status,
+        ]
+    }
+
+    /// This run and the next, as one sample.
+    pub fn then(mut self, mut next: Self) -> Self {
+        let Self {
+            peak_kib, tail_ns, ..
+        } = self;
+        for (sum, more) in self.fields().into_iter().zip(next.fields()) {
+            *sum = (*sum + *more).min(FIELD_LIMIT - 1);
+        }
+        Self {
+            peak_kib: peak_kib.max(next.peak_kib),
+            tail_ns: tail_ns.max(next.tail_ns),
+            status: next.status,
+            ..self
+        }
+    }
+
+    /// The part of `cpu_us` that is system time.
+    pub fn system_us(&self) -> i64 {
+        (self.cpu_us - self.user_us).max(0)
+    }
+
     /// The sum of the phases, or the wall time of a command that reports none.
     pub fn total_ns(&self, phases: bool) -> i64 {
         if phases {
@@ -105,35 +167,24 @@ pub struct Samples {
     pub rows: Vec<(Slot, Timing)>,
     /// The rows of `decode.csv`.
     pub pairs: Vec<DecodePair>,
+    /// More files for the record, by name. They are hashed, and not otherwise checked.
+    pub attachments: Vec<(String, String)>,
 }
 
 impl Samples {
     /// The text of `samples.csv`.
-    pub fn rows_csv(&self) -> String {
-        let mut csv = format!("{HEADER}\n");
-        for (
-            Slot {
-                stage,
-                block,
-                arm,
-                cell,
-            },
-            timing,
-        ) in &self.rows
-        {
-            let Timing {
-                decode_ns,
-                instantiate_ns,
-                execute_ns,
-                deferred_ns,
-                wall_ns,
-                cpu_us,
-                peak_kib,
-            } = timing;
-            let _ = writeln!(
+    pub fn rows_csv(&self, experiment: &Experiment) -> String {
+        let mut csv = rows_header(experiment) + "\n";
+        for (slot, mut timing) in self.rows.iter().copied() {
+            let _ = write!(
                 csv,
-                "{stage},{block},{arm},{cell},{decode_ns},{instantiate_ns},{execute_ns},{deferred_ns},{wall_ns},{cpu_us},{peak_kib}"
+                "{},{},{},{}",
+                slot.stage, slot.block, slot.arm, slot.cell
             );
+            for field in &timing.fields()[..measures(experiment).len()] {
+                let _ = write!(csv, ",{field}");
+            }
+            csv.push('\n');
         }
         csv
     }
@@ -150,42 +201,30 @@ impl Samples {
 
     /// Reads both files. The second is ignored if the experiment has no decode pairs.
     pub fn parse(experiment: &Experiment, rows: &[u8], pairs: Option<&[u8]>) -> Result<Self> {
-        let rows = table(rows, HEADER, |fields| {
-            let stage = Stage::from_word(fields[0]).context("the stage is unknown")?;
+        let stages: &[Stage] = match experiment.format {
+            1 => &[Stage::Main, Stage::Confirm, Stage::Check],
+            _ => &[Stage::Main, Stage::Confirm, Stage::Holdout, Stage::Search],
+        };
+        let rows = table(rows, &rows_header(experiment), |fields| {
+            let stage = Stage::from_word(fields[0]).filter(|stage| stages.contains(stage));
             let n = numbers(&fields[1..])?;
             let slot = Slot {
-                stage,
+                stage: stage.context("the stage is unknown")?,
                 block: n[0] as usize,
                 arm: n[1] as usize,
                 cell: n[2] as usize,
             };
-            let [
-                decode_ns,
-                instantiate_ns,
-                execute_ns,
-                deferred_ns,
-                wall_ns,
-                cpu_us,
-                peak_kib,
-            ] = n[3..].try_into()?;
-            Ok((
-                slot,
-                Timing {
-                    decode_ns,
-                    instantiate_ns,
-                    execute_ns,
-                    deferred_ns,
-                    wall_ns,
-                    cpu_us,
-                    peak_kib,
-                },
-            ))
+            let mut timing = Timing::default();
+            for (field, &number) in timing.fields().into_iter().zip(&n[3..]) {
+                *field = number;
+            }
+            Ok((slot, timing))
         })
         .context("samples.csv")?;
         if experiment.decode_pairs == 0 {
             return Ok(Self {
                 rows,
-                pairs: Vec::new(),
+                ..Self::default()
             });
         }
         let pairs = table(
@@ -201,8 +240,23 @@ impl Samples {
             },
         )
         .context("decode.csv")?;
-        Ok(Self { rows, pairs })
+        Ok(Self {
+            rows,
+            pairs,
+            ..Self::default()
+        })
     }
+}
+
+fn measures(experiment: &Experiment) -> &'static [&'static str] {
+    match experiment.format {
+        1 => &MEASURES[..7],
+        _ => &MEASURES,
+    }
+}
+
+fn rows_header(experiment: &Experiment) -> String {
+    format!("stage,block,arm,cell,{}", measures(experiment).join(","))
 }
 
 fn pairs_header(experiment: &Experiment) -> String {

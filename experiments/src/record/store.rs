@@ -7,9 +7,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Context, Experiment, FORMAT, Record, Samples, json};
+use super::{Context, Experiment, Record, Samples, format, json};
 use crate::rule::conclude;
 use crate::{plot, report};
 
@@ -66,12 +66,13 @@ impl Store {
             .collect();
         let results = conclude(&experiment, &samples)?;
 
-        let mut files = plot::all(&experiment, &results, &samples)?;
+        let mut files = plot::all(&experiment, &results)?;
+        files.extend_from_slice(&samples.attachments);
         files.push((
             "report.md".into(),
             report::markdown(&experiment, &results, &context, &files),
         ));
-        files.push(("samples.csv".into(), samples.rows_csv()));
+        files.push(("samples.csv".into(), samples.rows_csv(&experiment)));
         if experiment.decode_pairs > 0 {
             files.push(("decode.csv".into(), samples.pairs_csv(&experiment)));
         }
@@ -80,16 +81,10 @@ impl Store {
             .map(|(name, text)| (name.clone(), json::hash(text)))
             .collect();
 
-        let Value::Object(mut document) = json!(experiment) else {
-            unreachable!("a struct")
-        };
-        let rest = [
-            ("format", json!(FORMAT)),
-            ("files", json!(hashes)),
-            ("results", json!(results)),
-            ("context", json!(context)),
-        ];
-        document.extend(rest.map(|(key, value)| (key.to_owned(), value)));
+        let mut document = format::write_design(&experiment);
+        let mut rest = format::write_conclusions(&experiment, &results);
+        rest.extend([("files", json!(hashes)), ("context", json!(context))]);
+        document.extend(rest.into_iter().map(|(key, value)| (key.to_owned(), value)));
         let id = json::id(&document);
         document.insert("id".into(), id.as_str().into());
         // Written last, so that a folder left by a killed lab is not a record.

@@ -1,5 +1,6 @@
 //! How numbers and names are written. The record format fixes each of these.
 
+use crate::record::Basis;
 use crate::rule::stats::{Interval, ONE};
 use crate::rule::{Crossing, Shape};
 
@@ -48,6 +49,14 @@ fn fixed(value: i64, unit: i64, decimals: usize) -> String {
 /// Nanoseconds as milliseconds.
 pub fn ms(ns: i64) -> String {
     fixed(ns, 1_000_000, 3) + " ms"
+}
+
+/// What an arm is judged on: a time, or a count of instructions.
+pub fn total(metric: Basis, value: i64) -> String {
+    match metric {
+        Basis::Time | Basis::Cpu => ms(value),
+        Basis::Instructions => count(value),
+    }
 }
 
 /// Parts per million as a percentage.

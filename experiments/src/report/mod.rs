@@ -1,16 +1,19 @@
 //! A record for a reader: `report.md`, a pull request's comment, the terminal, and citations.
 
+mod answer;
 pub mod figures;
 pub mod prose;
 pub mod table;
-mod tables;
+pub mod tables;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
-pub use tables::tables;
+pub use answer::answer;
+pub use tables::{headline_table, tables};
 
 use self::figures::{plain, text};
 use self::table::Table;
+use self::tables::{ARMS, CELLS, POINTS, TERMS, TRIES};
 use crate::plot;
 use crate::record::{Context, Experiment, Kind, Record};
 use crate::rule::{Results, Verdict};
@@ -22,10 +25,6 @@ pub fn verdict(results: &Results) -> String {
         .map_or(results.verdict().to_string(), |winner| {
             format!("accept {winner}")
         })
-}
-
-fn verdict_line(results: &Results) -> String {
-    format!("**Verdict: {}**", text(&verdict(results)))
 }
 
 fn list(items: impl IntoIterator<Item = String>) -> String {
@@ -46,14 +45,43 @@ fn legend(experiment: &Experiment) -> Vec<String> {
 fn sections(parts: impl IntoIterator<Item = String>) -> String {
     let parts: Vec<String> = parts
         .into_iter()
-        .filter(|part| !part.is_empty())
+        .filter(|part| !part.trim().is_empty())
         .map(|part| part.trim_end().to_owned())
         .collect();
     parts.join("\n\n") + "\n"
 }
 
-/// A record in Markdown: the verdict, the table that sums it up, the plots, and then the detail.
-/// `base` is put before the name of each plot.
+/// A report's figures, in the order in which the format has them.
+struct Figures {
+    /// Each arm's absolute time, which comes before the verdict.
+    arms: Option<Table>,
+    verdict: String,
+    rest: Vec<Table>,
+}
+
+impl Figures {
+    fn of(experiment: &Experiment, results: &Results) -> Self {
+        let mut rest = tables(experiment, results);
+        let arms = rest.extract_if(.., |table| table.title == ARMS).next();
+        Self {
+            arms,
+            verdict: format!("**Verdict: {}**", text(&verdict(results))),
+            rest,
+        }
+    }
+}
+
+/// The edits to the plan between a gate's tries, as a list in Markdown.
+pub fn plan_edits(edits: &[String]) -> String {
+    list(
+        edits
+            .iter()
+            .map(|edit| format!("The plan was edited {edit}.")),
+    )
+}
+
+/// A record in Markdown, as its head and its detail. The head has the answer, the crossing plot,
+/// each arm's time and the verdict. `base` is put before the name of each plot.
 fn document(
     experiment: &Experiment,
     results: &Results,
@@ -61,22 +89,40 @@ fn document(
     base: &str,
     plots: &[&str],
 ) -> [String; 2] {
-    let mut tables = tables(experiment, results).into_iter();
-    let mut head = vec![
-        verdict_line(results),
+    let Figures {
+        arms,
+        verdict,
+        rest,
+    } = Figures::of(experiment, results);
+    let images = |wanted: &dyn Fn(&str) -> bool| {
+        let image = |name: &&str| {
+            format!(
+                "![{}]({base}{name})",
+                name.trim_end_matches(".svg").replace('-', " ")
+            )
+        };
+        sections(plots.iter().filter(|name| wanted(name)).map(image))
+    };
+    let mut rest = rest.into_iter();
+    let head = [
+        text(&answer(experiment, results)),
+        images(&|name| name == plot::CROSSING),
+        arms.map(|table| table.markdown()).unwrap_or_default(),
+        images(&|name| name == plot::PHASES),
+        verdict,
         list(prose::reasons(experiment, results)),
+        rest.next()
+            .map(|table| table.markdown())
+            .unwrap_or_default(),
     ];
-    head.extend(tables.next().map(|first| first.markdown()));
-    head.extend(plots.iter().map(|name| {
-        format!(
-            "![{}]({base}{name})",
-            name.trim_end_matches(".svg").replace('-', " ")
-        )
-    }));
 
-    let mut detail: Vec<String> = tables
-        .map(|table| format!("### {}\n\n{}", table.title, table.markdown()))
-        .collect();
+    let mut detail = vec![images(&|name| {
+        ![plot::CROSSING, plot::PHASES].contains(&name)
+    })];
+    for table in rest {
+        detail.push(format!("### {}\n\n{}", table.title, table.markdown()));
+        detail.extend((table.title == TRIES).then(|| plan_edits(&context.plan_edits)));
+    }
     let cores = context
         .cores
         .map(|cores| format!("every arm was held to {}", figures::plural(cores, "core")));
@@ -95,6 +141,7 @@ fn document(
         list(
             prose::remarks(experiment, context)
                 .into_iter()
+                .chain(prose::metering(experiment, results))
                 .chain(facts.into_iter().flatten())
         )
     ));
@@ -108,8 +155,8 @@ pub fn markdown(
     context: &Context,
     plots: &[(String, String)],
 ) -> String {
-    let plots: Vec<&str> = plots.iter().map(|(name, _)| name.as_str()).collect();
-    let [head, detail] = document(experiment, results, context, "", &plots);
+    let files: Vec<String> = plots.iter().map(|(name, _)| name.clone()).collect();
+    let [head, detail] = document(experiment, results, context, "", &plot::among(&files));
     sections([
         format!("# {}", text(&experiment.plan.question)),
         head,
@@ -139,8 +186,8 @@ pub fn review(record: &Record, base: &str) -> String {
     ])
 }
 
-/// A record for the terminal. A long table of cells is left to `report.md`.
-pub fn summary(record: &Record) -> String {
+/// A record for the terminal. It ends with the answer, and has the long tables only with `cells`.
+pub fn summary(record: &Record, cells: bool) -> String {
     let Record {
         experiment,
         results,
@@ -157,20 +204,27 @@ pub fn summary(record: &Record) -> String {
     if experiment.kind == Kind::Compare {
         parts.push(lines(legend(experiment)));
     }
-    let shown = |table: &&Table| {
-        table.title != "Cells" || (experiment.cells.len() > 1 && table.rows.len() <= 40)
-    };
+    let shown = |table: &&Table| cells || ![TERMS, CELLS, POINTS].contains(&table.title);
     parts.extend(
         tables(experiment, results)
             .iter()
             .filter(shown)
             .map(Table::aligned),
     );
-    parts.push(lines(prose::remarks(experiment, context)));
+    let edits = (context.plan_edits.iter()).map(|edit| format!("the plan was edited {edit}"));
+    let remarks = prose::remarks(experiment, context);
+    parts.push(lines(
+        [
+            edits.collect(),
+            remarks,
+            prose::metering(experiment, results),
+        ]
+        .concat(),
+    ));
     let mut close = vec![format!("Verdict: {}", verdict(results))];
     close.extend(prose::reasons(experiment, results));
     close.push(format!("Record: {}", record.folder.display()));
-    parts.push(lines(close));
+    parts.extend([lines(close), plain(&answer(experiment, results))]);
     sections(parts)
 }
 
@@ -204,9 +258,15 @@ pub fn check_figures(experiment: &Experiment, results: &Results, report: &[u8]) 
         .split('\n')
         .zip(1..)
         .filter(|(line, _)| line.starts_with("**") || line.starts_with("| "));
-    let tables = tables(experiment, results);
-    for wanted in
-        std::iter::once(verdict_line(results)).chain(tables.iter().flat_map(Table::markdown_rows))
+    let Figures {
+        arms,
+        verdict,
+        rest,
+    } = Figures::of(experiment, results);
+    let before = arms.iter().flat_map(Table::markdown_rows);
+    for wanted in before
+        .chain([verdict])
+        .chain(rest.iter().flat_map(Table::markdown_rows))
     {
         let (line, number) = found
             .next()

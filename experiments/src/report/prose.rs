@@ -1,9 +1,14 @@
 //! A record in sentences of plain text: why the verdict is what it is, and how to cite it.
 
+use super::answer::from_where;
 use super::figures::{change, count, even, interval, percent, plural, times};
-use crate::record::{Board, Context, Experiment, INCUMBENT, Kind, Record, distinct};
-use crate::rule::stats::{LOOKS, ONE};
-use crate::rule::{Decision, Headline, Judgement, Results, Standings, Test, Verdict};
+use crate::record::{
+    Board, Context, Experiment, INCUMBENT, Kind, Record, Rule, Stage, WORK_UNIT, distinct,
+};
+use crate::rule::stats::{Interval, LOOKS, ONE};
+use crate::rule::{
+    Change, Decision, Faster, Headline, Judgement, Results, Standings, Test, Verdict,
+};
 
 /// Why each challenger was not accepted and, if it is open, what would settle it.
 pub fn reasons(experiment: &Experiment, results: &Results) -> Vec<String> {
@@ -16,26 +21,32 @@ pub fn reasons(experiment: &Experiment, results: &Results) -> Vec<String> {
     let Some(decision) = results.decision() else {
         return Vec::new();
     };
-    if decision.verdict == Verdict::Invalid {
-        return vec!["The incumbent's twin is further from it than the margin, so the machine was too unsteady. Run `calibrate` to see the margin that it can resolve.".into()];
-    }
-    let judgements = decision
-        .main
-        .iter()
-        .chain(&decision.confirm)
-        .flat_map(|look| &look.judgements);
-    let mut reasons: Vec<String> = judgements
-        .clone()
-        .filter_map(|judgement| reason(experiment, decision, judgement))
-        .collect();
-    if judgements
-        .into_iter()
-        .any(|judgement| judgement.verdict == Verdict::Inconclusive)
+    if let Some((_, look)) = decision
+        .looks()
+        .find(|(_, look)| look.verdict == Verdict::Invalid)
     {
-        let more = if experiment.plan.last_look < LOOKS[2] {
-            "More blocks, longer runs"
-        } else {
-            "Longer runs"
+        let how = match look.is_unsteady() {
+            true => format!(
+                "by over a quarter in {} of {} blocks",
+                look.swings, look.blocks
+            ),
+            false => "by more than the margin".into(),
+        };
+        return vec![format!(
+            "The incumbent differs from a second run of itself {how}, so the machine was too unsteady. Run `calibrate` to see the margin that it can resolve."
+        )];
+    }
+    let judgements = (decision.looks())
+        .flat_map(|(stage, look)| look.judgements.iter().map(move |each| (stage, each)));
+    let mut reasons: Vec<String> = (judgements.clone())
+        .filter_map(|(stage, judgement)| reason(experiment, decision, stage, judgement))
+        .collect();
+    if decision.is_unconfirmed() {
+        reasons.push("An earlier try was not an accept, so this one needs a confirming run on workloads that no try has used; name them in the plan's `confirm_on`.".into());
+    } else if (judgements.into_iter()).any(|(_, each)| each.verdict == Verdict::Inconclusive) {
+        let more = match LOOKS.iter().find(|&&look| look > experiment.plan.last_look) {
+            Some(look) => format!("More blocks (the next step is {look}), longer runs"),
+            None => "Longer runs".into(),
         };
         reasons.push(format!("{more} or a quieter machine would settle it."));
     }
@@ -56,55 +67,135 @@ pub fn origin(record: &Record) -> Option<String> {
 }
 
 /// An arm's name, with its gate's if it has one.
-fn setting(experiment: &Experiment, arm: &str) -> String {
+pub fn setting(experiment: &Experiment, arm: &str) -> String {
     let gate = experiment.plan.gate.as_ref();
     gate.map_or(arm.into(), |gate| format!("{gate}={arm}"))
 }
 
-fn reason(experiment: &Experiment, decision: &Decision, judgement: &Judgement) -> Option<String> {
+fn reason(
+    experiment: &Experiment,
+    decision: &Decision,
+    stage: Stage,
+    judgement: &Judgement,
+) -> Option<String> {
     let (arm, plan) = (setting(experiment, &judgement.arm), &experiment.plan);
     let cells = &decision.challenger(&judgement.arm)?.cells;
+    // Only the main stage is reported cell by cell.
     let worst = |key: &dyn Fn(usize) -> i64| {
-        let cell = &experiment.cells[experiment
+        let worst = experiment
             .deciding_cells()
             .into_iter()
-            .max_by_key(|&cell| key(cell))?];
-        Some(format!("{} ({})", cell.workload, cell.size))
+            .max_by_key(|&cell| key(cell));
+        let worst = worst
+            .filter(|_| stage == Stage::Main)
+            .map(|cell| &experiment.cells[cell]);
+        worst.map_or("one workload".into(), |cell| {
+            format!("{} ({})", cell.workload, cell.size)
+        })
     };
     let declined = judgement.verdict == Verdict::Decline;
-    Some(match (judgement.reason?, declined) {
-        (Test::Board, _) => {
-            format!("{arm} is declined whatever its speed, because it changes the board.")
+    let verb = |sure: &'static str, unsure| if declined { sure } else { unsure };
+    let end = |ratio: Interval| if declined { ratio.low } else { ratio.high };
+    let why = match judgement.reason? {
+        Test::Board => {
+            return Some(format!(
+                "{arm} is declined whatever its speed, because it changes the board."
+            ));
         }
-        (Test::Margin, true) => format!("{arm} is declined because it falls short of the margin."),
-        (Test::Margin, false) => {
-            let distance = (judgement.time.estimate - (ONE - plan.margin_ppm)).abs();
+        Test::Margin if !plan.niche.is_empty() && stage != Stage::Holdout => {
             format!(
-                "{arm} is open because its interval spans the margin; the interval must reach less than {} from the estimate.",
-                percent(distance)
+                "a workload that must gain {} short of the margin",
+                verb("falls", "may fall")
             )
         }
-        (Test::CellLoss, true) => format!(
-            "{arm} is declined because it loses too much time on {}.",
-            worst(&|cell| cells[cell].time.low)?
+        Test::Margin if declined => match Change::of(judgement.time, plan.margin_ppm) {
+            Change::Slower => "it is slower".into(),
+            Change::Same => "it is the same, to within the margin".into(),
+            _ => "it does not gain as much as the margin".into(),
+        },
+        Test::Margin => format!(
+            "its interval spans the margin; the interval must reach less than {} from the estimate",
+            percent((judgement.time.estimate - (ONE - plan.margin_ppm)).abs())
         ),
-        (Test::CellLoss, false) => format!(
-            "{arm} is open because it may lose too much time on {}.",
-            worst(&|cell| cells[cell].time.high)?
+        Test::BestWorkload => {
+            let rest = judgement.without_best.as_ref()?;
+            format!(
+                "without {}, where it gains most, the change is {}, which {} the margin",
+                rest.workload,
+                interval(change, rest.time),
+                verb("does not clear", "may not clear")
+            )
+        }
+        Test::NicheLoss => format!(
+            "a workload that must not lose {} more than the margin",
+            verb("loses", "may lose")
         ),
-        (Test::Memory, true) => format!(
-            "{arm} is declined because it takes too much memory on {}.",
-            worst(&|cell| cells[cell].memory.low)?
+        Test::CellLoss => format!(
+            "it {} too much time on {}",
+            verb("loses", "may lose"),
+            worst(&|cell| end(cells[cell].time))
         ),
-        (Test::Memory, false) => format!(
-            "{arm} is open because it may take too much memory on {}.",
-            worst(&|cell| cells[cell].memory.high)?
+        Test::Memory => format!(
+            "it {} over {} more memory on {}",
+            verb("takes", "may take"),
+            percent(plan.memory_loss_ppm?),
+            worst(&|cell| end(cells[cell].memory))
         ),
-        (Test::P99, _) => format!("{arm} is not accepted because its slowest runs are too slow."),
-    })
+        Test::Tail => format!("its slowest operations {} too slow", verb("are", "may be")),
+        Test::P99 => format!(
+            "the 99th percentile of its runs changes by {}",
+            change(judgement.p99)
+        ),
+    };
+    let place = match stage {
+        Stage::Main => "",
+        Stage::Holdout => " on the held-out workloads",
+        _ => " in its confirming blocks",
+    };
+    Some(format!(
+        "{arm} is {}{place} because {why}.",
+        verb("declined", "open")
+    ))
 }
 
-/// What else a reader should know: the board, the second witness, and what was skipped.
+/// What metering does to the difference between the arms, where fuel was used.
+pub fn metering(experiment: &Experiment, results: &Results) -> Vec<String> {
+    let found = results
+        .decision()
+        .into_iter()
+        .flat_map(|decision| &decision.searches);
+    let (mut shifts, mut remarks) = (Vec::new(), Vec::new());
+    for (search, result) in experiment.searches.iter().zip(found) {
+        let points = || search.points.iter().zip(&result.points);
+        let Some((control, metered)) = points().find(|(point, _)| point.control) else {
+            continue;
+        };
+        let Some((_, plain)) =
+            points().find(|(point, _)| point.fuel.is_none() && point.work == control.work)
+        else {
+            continue;
+        };
+        let [from, to] = [plain, metered].map(|each| change(each.time.estimate));
+        let shift = format!("{from} to {to} on {}", search.workload);
+        shifts.push(((metered.time.estimate - plain.time.estimate).abs(), shift));
+        if plain.faster != metered.faster
+            && ![plain.faster, metered.faster].contains(&Faster::Unclear)
+        {
+            remarks.push(format!(
+                "metering changes the winner on {}, so its stopped runs mislead",
+                search.workload
+            ));
+        }
+    }
+    if let Some((_, most)) = shifts.iter().max() {
+        remarks.insert(0, format!(
+            "runs below the smallest were stopped by fuel; on a whole run, metering moves the change most from {most}"
+        ));
+    }
+    remarks
+}
+
+/// What else a reader should know: the board, callgrind's counts, and what was skipped.
 pub fn remarks(experiment: &Experiment, context: &Context) -> Vec<String> {
     let mut remarks = Vec::new();
     match &experiment.board {
@@ -140,7 +231,7 @@ pub fn remarks(experiment: &Experiment, context: &Context) -> Vec<String> {
             .map(|(arm, n)| format!("{arm} {}", count(*n)))
             .collect();
         remarks.push(format!(
-            "second witness, callgrind's instructions on {} ({}): {}",
+            "callgrind's instructions on {} ({}): {}",
             cell.workload,
             cell.size,
             counts.join("; ")
@@ -162,20 +253,31 @@ pub fn featured_time(results: &Results) -> Option<String> {
     Some(format!("{arm}: {}", interval(change, *time)))
 }
 
-/// A break-even with its interval and its unit.
-pub fn break_even(experiment: &Experiment, headline: &Headline) -> String {
-    let figure = even(headline.shape, headline.units);
-    if headline.units.is_some() {
-        format!("{figure} {}", unit(experiment))
-    } else {
-        figure
+/// The featured challenger's break-even in a few words, which say so if it is only a model's.
+pub fn break_even(experiment: &Experiment, decision: &Decision) -> Option<String> {
+    let even = decision.headline()?;
+    Some(match from_where(experiment, decision, even) {
+        Some(clause) => clause.trim_start_matches("it ").into(),
+        None => format!(
+            "not measured (model: {})",
+            modelled(experiment, decision.model()?)
+        ),
+    })
+}
+
+/// The model's break-even with its interval and its unit.
+fn modelled(experiment: &Experiment, model: &Headline) -> String {
+    let figure = even(model.shape, model.units);
+    match model.units {
+        Some(_) => format!("{figure} {}", unit_name(&experiment.plan.unit)),
+        None => figure,
     }
 }
 
-/// What an experiment counts work in, as a plural noun.
-pub fn unit(experiment: &Experiment) -> String {
-    match experiment.plan.unit.as_str() {
-        "work" => "units of work".into(),
+/// A unit as a plural noun.
+pub fn unit_name(unit: &str) -> String {
+    match unit {
+        WORK_UNIT => "units of work".into(),
         counted => counted.replace('_', " "),
     }
 }
@@ -212,7 +314,15 @@ fn decision_claim(experiment: &Experiment, decision: &Decision) -> Option<String
         Some(arm) if experiment.kind == Kind::Compare => format!("“{}”", arm.command),
         _ => setting(experiment, name),
     };
-    let even = decision.headline().map_or(String::new(), |headline| {
+    let measured = decision
+        .headline()
+        .and_then(|even| from_where(experiment, decision, even));
+    let measured = measured.map_or(String::new(), |clause| format!("; {clause}"));
+    // Format 1 cited the model's figure.
+    let model = decision
+        .model()
+        .filter(|_| experiment.rule == Rule::Verdict1);
+    let even = model.map_or(measured, |headline| {
         let share = if headline.of > 1 {
             format!(" in {} of {} cells", headline.cells, headline.of)
         } else {
@@ -220,7 +330,7 @@ fn decision_claim(experiment: &Experiment, decision: &Decision) -> Option<String
         };
         format!(
             ", with break-even {}{share}",
-            break_even(experiment, headline)
+            modelled(experiment, headline)
         )
     });
     let board = if judgement.reason == Some(Test::Board) {
@@ -229,8 +339,9 @@ fn decision_claim(experiment: &Experiment, decision: &Decision) -> Option<String
         ""
     };
     Some(format!(
-        "{} changes total time by {} against {}{even}; at a margin of {} the verdict is {}{board}",
+        "{} changes {} by {} against {}{even}; at a margin of {} the verdict is {}{board}",
         name(&judgement.arm),
+        experiment.plan.metric.noun(),
         interval(change, judgement.time),
         name(&judgement.against),
         percent(experiment.plan.margin_ppm),

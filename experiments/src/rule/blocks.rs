@@ -1,10 +1,12 @@
 //! Blocks: every arm on every cell, in a seeded, balanced order.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use super::stats::{Interval, median, ratio};
-use crate::record::{Experiment, Slot, Stage, Timing};
+use crate::record::{Experiment, INCUMBENT, Slot, Stage, Timing};
 
 /// Where samples come from: processes when measuring, and rows when verifying. Both go through
 /// the same rule, so they cannot disagree about the order or about when to stop.
@@ -13,10 +15,12 @@ pub type Source<'a> = dyn FnMut(Slot) -> Result<Timing> + 'a;
 /// What to compare two samples by.
 #[derive(Clone, Copy)]
 pub enum Metric {
-    /// Total time.
+    /// The total that the plan is judged on.
     Time,
     /// Peak memory.
     Memory,
+    /// The 99th percentile of the latencies within a run.
+    Tail,
 }
 
 /// The samples of one stage so far.
@@ -24,7 +28,7 @@ pub struct Blocks<'a> {
     pub(super) experiment: &'a Experiment,
     stage: Stage,
     pub(super) arms: Vec<usize>,
-    cells: Vec<usize>,
+    cells: Range<usize>,
     /// Indexed by block, then by cell and arm.
     samples: Vec<Vec<Timing>>,
 }
@@ -32,7 +36,7 @@ pub struct Blocks<'a> {
 impl<'a> Blocks<'a> {
     /// An empty stage of the given arms on every cell.
     pub fn new(experiment: &'a Experiment, stage: Stage, arms: Vec<usize>) -> Self {
-        let cells = (0..experiment.cells.len()).collect();
+        let cells = 0..experiment.cells.len();
         Self {
             experiment,
             stage,
@@ -51,12 +55,11 @@ impl<'a> Blocks<'a> {
         )
     }
 
-    /// The empty stage of one check.
-    pub fn check(experiment: &'a Experiment, index: usize) -> Self {
-        let arms = vec![0, experiment.checks[index].arm];
+    /// The empty stage of one challenger and the incumbent, on the point or check of this index.
+    pub fn pair(experiment: &'a Experiment, stage: Stage, arm: usize, index: usize) -> Self {
         Self {
-            cells: vec![index],
-            ..Self::new(experiment, Stage::Check, arms)
+            cells: index..index + 1,
+            ..Self::new(experiment, stage, vec![INCUMBENT, arm])
         }
     }
 
@@ -67,12 +70,11 @@ impl<'a> Blocks<'a> {
 
     /// Runs blocks until there are `count`.
     pub fn extend_to(&mut self, count: usize, source: &mut Source) -> Result<()> {
-        let width = self.experiment.arms.len();
-        let height = self.cells.last().map_or(0, |last| last + 1);
+        let size = self.experiment.arms.len() * self.cells.len();
         while self.count() < count {
-            let mut samples = vec![Timing::default(); width * height];
+            let mut samples = vec![Timing::default(); size];
             for slot in self.order(self.count()) {
-                samples[slot.cell * width + slot.arm] = source(slot)?;
+                samples[self.place(slot.arm, slot.cell)] = source(slot)?;
             }
             self.samples.push(samples);
         }
@@ -84,10 +86,11 @@ impl<'a> Blocks<'a> {
     pub fn order(&self, block: usize) -> Vec<Slot> {
         let (stage, n) = (self.stage, self.arms.len());
         let mut slots = Vec::new();
-        for cell in self.shuffled(&self.cells, &format!("{stage}/{block}")) {
-            let mut arms = self.shuffled(&self.arms, &format!("{stage}/{}/{cell}", block / n));
+        for cell in self.shuffled(self.cells.clone().collect(), &format!("{stage}/{block}")) {
+            let mut arms =
+                self.shuffled(self.arms.clone(), &format!("{stage}/{}/{cell}", block / n));
             arms.rotate_left(block % n);
-            if stage != Stage::Check {
+            if stage == Stage::Main {
                 arms.retain(|arm| !self.experiment.cells[cell].absent.contains(arm));
             }
             slots.extend(arms.into_iter().map(|arm| Slot {
@@ -100,26 +103,30 @@ impl<'a> Blocks<'a> {
         slots
     }
 
-    fn shuffled(&self, indexes: &[usize], label: &str) -> Vec<usize> {
+    fn shuffled(&self, mut indexes: Vec<usize>, label: &str) -> Vec<usize> {
         let seed = self.experiment.seed;
-        let mut indexes = indexes.to_vec();
         indexes.sort_by_cached_key(|i| {
             <[u8; 32]>::from(Sha256::digest(format!("{seed}/{label}/{i}")))
         });
         indexes
     }
 
-    /// One sample.
-    pub fn sample(&self, block: usize, arm: usize, cell: usize) -> &Timing {
-        &self.samples[block][cell * self.experiment.arms.len() + arm]
+    fn place(&self, arm: usize, cell: usize) -> usize {
+        (cell - self.cells.start) * self.experiment.arms.len() + arm
     }
 
-    /// One sample's total time or peak memory.
+    /// One sample.
+    pub fn sample(&self, block: usize, arm: usize, cell: usize) -> &Timing {
+        &self.samples[block][self.place(arm, cell)]
+    }
+
+    /// One sample's value, which is at least 1.
     pub fn value(&self, metric: Metric, block: usize, arm: usize, cell: usize) -> i64 {
         let sample = self.sample(block, arm, cell);
         match metric {
-            Metric::Time => sample.total_ns(self.experiment.plan.phases),
+            Metric::Time => self.experiment.plan.total(sample),
             Metric::Memory => sample.peak_kib.max(1),
+            Metric::Tail => sample.tail_ns.max(1),
         }
     }
 
@@ -128,17 +135,25 @@ impl<'a> Blocks<'a> {
         median((0..self.count()).map(|block| self.value(metric, block, arm, cell)))
     }
 
+    /// Each block's ratio over pairs of arms, on `cells`.
+    pub(super) fn block_ratios(
+        &self,
+        metric: Metric,
+        pairs: &[(usize, usize)],
+        cells: &[usize],
+    ) -> impl Iterator<Item = i64> {
+        (0..self.count()).map(move |block| {
+            let values = cells.iter().flat_map(|&cell| {
+                let value = move |arm| self.value(metric, block, arm, cell);
+                (pairs.iter()).map(move |&(arm, against)| (value(arm), value(against)))
+            });
+            ratio(&values.collect::<Vec<_>>())
+        })
+    }
+
     /// The ratio of `arm` to `against` over `cells`, taken within each block.
     pub fn ratios(&self, metric: Metric, arm: usize, against: usize, cells: &[usize]) -> Interval {
-        Interval::of((0..self.count()).map(|block| {
-            let pair = |&cell: &usize| {
-                (
-                    self.value(metric, block, arm, cell),
-                    self.value(metric, block, against, cell),
-                )
-            };
-            ratio(&cells.iter().map(pair).collect::<Vec<_>>())
-        }))
+        Interval::of(self.block_ratios(metric, &[(arm, against)], cells))
     }
 
     /// The ratio of total times, widened if the arms are different builds.

@@ -1,11 +1,10 @@
-//! Judging one arm against another, and deciding when a stage may stop.
+//! Judging one arm against another.
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::blocks::{Blocks, Metric, Source};
-use super::stats::{Interval, LOOKS, ONE, p99, ratio};
-use crate::record::{FIRST_CHALLENGER, INCUMBENT, TWIN};
+use super::blocks::{Blocks, Metric};
+use super::stats::{Interval, ONE, p99, ratio};
+use crate::record::{Rule, distinct};
 use crate::words::words;
 
 words! {
@@ -18,7 +17,7 @@ words! {
         Decline = "decline",
         /// The samples do not say.
         Inconclusive = "inconclusive",
-        /// A run went wrong, or the twin drifted.
+        /// A run went wrong, or the twin drifted or swung.
         Invalid = "invalid",
         /// Standings among peers, which decide nothing.
         Measured = "measured",
@@ -32,10 +31,16 @@ words! {
         Board = "board",
         /// The gain clears the margin.
         Margin = "margin",
+        /// It still does without the workload that gains most.
+        BestWorkload = "best-workload",
+        /// No workload outside the niche loses more than the margin.
+        NicheLoss = "niche-loss",
         /// No cell loses too much time.
         CellLoss = "cell-loss",
         /// No cell takes too much more memory.
         Memory = "memory",
+        /// In no cell are the slowest operations too much slower.
+        Tail = "tail",
         /// The slowest runs are not too much slower.
         P99 = "p99",
     }
@@ -69,145 +74,89 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// The test that kept it from being accepted.
     pub reason: Option<Test>,
-    /// The ratio of total times.
+    /// The ratio of total times; for a niche, on its workloads.
     pub time: Interval,
+    /// The same without the best workload, if there are several and no niche.
+    pub without_best: Option<WithoutBest>,
     /// The ratio of peak memory.
     pub memory: Interval,
+    /// The ratio of tail latencies, if they are guarded.
+    pub tail: Option<Interval>,
     /// The ratio of the 99th percentiles of time.
     pub p99: i64,
 }
 
-/// A stage at one look.
+/// The gain that is left without the workload that gains most.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Look {
-    /// How many blocks had run.
-    pub blocks: usize,
-    /// The stage's verdict.
-    pub verdict: Verdict,
-    /// The accepted challenger that no later one beat.
-    pub winner: Option<String>,
-    /// The twin's ratio to the incumbent.
-    pub twin: Interval,
-    /// Each challenger against the incumbent.
-    pub judgements: Vec<Judgement>,
-    /// Accepted challengers against each other.
-    pub playoffs: Vec<Judgement>,
+pub struct WithoutBest {
+    /// That workload.
+    pub workload: String,
+    /// The ratio of total times on the others.
+    pub time: Interval,
 }
 
-impl Look {
-    fn is_settled(&self) -> bool {
-        let mut all = self.judgements.iter().chain(&self.playoffs);
-        self.verdict == Verdict::Invalid || all.all(|each| each.verdict != Verdict::Inconclusive)
-    }
+/// A workload's name, and those of its cells that are being judged.
+type Workload<'a> = (&'a str, Vec<usize>);
+
+/// The worst of several standings; held, if there are none.
+fn worst(standings: impl IntoIterator<Item = Standing>) -> Standing {
+    standings.into_iter().max().unwrap_or(Standing::Held)
 }
 
 impl Blocks<'_> {
-    /// Runs blocks up to the first look at which the verdict is clear, or the last.
-    pub fn decide(&mut self, source: &mut Source) -> Result<Look> {
-        for count in LOOKS {
-            self.extend_to(count, source)?;
-            let look = self.look();
-            if look.is_settled() || count == self.experiment.plan.last_look {
-                return Ok(look);
-            }
-        }
-        unreachable!("a plan's last look is one of LOOKS")
-    }
-
-    fn look(&self) -> Look {
-        let cells = self.experiment.deciding_cells();
-        let (mut judgements, mut playoffs, mut leader) = (Vec::new(), Vec::new(), None);
-        for &arm in &self.arms[FIRST_CHALLENGER..] {
-            let judgement = self.judge(arm, INCUMBENT, &cells);
-            if judgement.verdict == Verdict::Accept {
-                let playoff = leader.map(|leader| self.judge(arm, leader, &cells));
-                if playoff
-                    .as_ref()
-                    .is_none_or(|playoff| playoff.verdict == Verdict::Accept)
-                {
-                    leader = Some(arm);
-                }
-                playoffs.extend(playoff);
-            }
-            judgements.push(judgement);
-        }
-
-        let twin = self.ratios(Metric::Time, TWIN, INCUMBENT, &cells);
-        let margin = self.experiment.plan.margin_ppm;
-        let verdict = if twin.low > ONE + margin || twin.high < ONE - margin {
-            Verdict::Invalid
-        } else if leader.is_some() {
-            Verdict::Accept
-        } else if judgements
-            .iter()
-            .any(|each| each.verdict == Verdict::Inconclusive)
-        {
-            Verdict::Inconclusive
-        } else {
-            Verdict::Decline
-        };
-        let winner = leader.filter(|_| verdict == Verdict::Accept);
-        let winner = winner.map(|arm| self.experiment.arms[arm].name.clone());
-        Look {
-            blocks: self.count(),
-            verdict,
-            winner,
-            twin,
-            judgements,
-            playoffs,
-        }
-    }
-
     pub(super) fn judge(&self, arm: usize, against: usize, cells: &[usize]) -> Judgement {
         let plan = &self.experiment.plan;
-        let time = self.time(arm, against, cells);
-        let p99 = self.tail_ratio(arm, against, cells);
-        let every_cell = |loss: Option<i64>, interval: &dyn Fn(usize) -> Interval| {
-            let worst = loss.and_then(|loss| {
-                cells
-                    .iter()
-                    .map(|&cell| within(interval(cell), ONE + loss))
-                    .max()
-            });
-            worst.unwrap_or(Standing::Held)
+        let time_on = |cells: &[usize]| self.time(arm, against, cells);
+        let gains = |time| within(time, ONE - plan.margin_ppm - 1);
+        let every_cell = |metric, loss: Option<i64>| {
+            worst(cells.iter().filter_map(|&cell| {
+                let most = ONE + loss?;
+                Some(within(self.ratios(metric, arm, against, &[cell]), most))
+            }))
         };
-        let board_changes = self.experiment.board.differs(arm, against);
+
+        let (niche, others): (Vec<Workload>, Vec<Workload>) = (self.workloads(cells).into_iter())
+            .partition(|(name, _)| plan.niche.iter().any(|each| each == name));
+        let (time, margin, niche_loss, without_best);
+        if niche.is_empty() {
+            time = time_on(cells);
+            (margin, niche_loss) = (gains(time), Standing::Held);
+            without_best = self.without_best(arm, against, &others);
+        } else {
+            time = time_on(&cells_of(&niche));
+            margin = worst(niche.iter().map(|each| gains(time_on(&each.1))));
+            let holds = |each: &Workload| within(time_on(&each.1), ONE + plan.margin_ppm);
+            (niche_loss, without_best) = (worst(others.iter().map(holds)), None);
+        }
+
+        let board = match self.experiment.board.differs(arm, against) {
+            true => Standing::Broken,
+            false => Standing::Held,
+        };
+        let breadth = worst(without_best.iter().map(|rest| gains(rest.time)));
+        let cell_loss =
+            (cells.iter()).map(|&cell| within(time_on(&[cell]), ONE + plan.worst_loss_ppm));
         // A percentile has no interval, so it gets every block before it counts against an arm.
-        let tail = match plan.p99_loss_ppm {
+        let p99 = self.tail_ratio(arm, against, cells);
+        let slowest_runs = match plan.p99_loss_ppm {
             Some(loss) if p99 > ONE + loss && self.count() == plan.last_look => Standing::Broken,
             Some(loss) if p99 > ONE + loss => Standing::Open,
             _ => Standing::Held,
         };
         let tests = [
-            (
-                Test::Board,
-                if board_changes {
-                    Standing::Broken
-                } else {
-                    Standing::Held
-                },
-            ),
-            (Test::Margin, within(time, ONE - plan.margin_ppm - 1)),
-            (
-                Test::CellLoss,
-                every_cell(Some(plan.worst_loss_ppm), &|cell| {
-                    self.time(arm, against, &[cell])
-                }),
-            ),
+            (Test::Board, board),
+            (Test::Margin, margin),
+            (Test::BestWorkload, breadth),
+            (Test::NicheLoss, niche_loss),
+            (Test::CellLoss, worst(cell_loss)),
             (
                 Test::Memory,
-                every_cell(plan.memory_loss_ppm, &|cell| {
-                    self.ratios(Metric::Memory, arm, against, &[cell])
-                }),
+                every_cell(Metric::Memory, plan.memory_loss_ppm),
             ),
-            (Test::P99, tail),
+            (Test::Tail, every_cell(Metric::Tail, plan.tail_loss_ppm)),
+            (Test::P99, slowest_runs),
         ];
-        let first = |standing| {
-            tests
-                .iter()
-                .find(|test| test.1 == standing)
-                .map(|test| test.0)
-        };
+        let first = |standing| Some(tests.iter().find(|test| test.1 == standing)?.0);
         let (verdict, reason) = match (first(Standing::Broken), first(Standing::Open)) {
             (Some(test), _) => (Verdict::Decline, Some(test)),
             (None, Some(test)) => (Verdict::Inconclusive, Some(test)),
@@ -219,9 +168,33 @@ impl Blocks<'_> {
             verdict,
             reason,
             time,
+            without_best,
             memory: self.ratios(Metric::Memory, arm, against, cells),
+            tail: (plan.tail_loss_ppm).map(|_| self.ratios(Metric::Tail, arm, against, cells)),
             p99,
         }
+    }
+
+    fn workloads(&self, cells: &[usize]) -> Vec<Workload<'_>> {
+        let name = |&cell: &usize| self.experiment.cells[cell].workload.as_str();
+        let with_cells = |workload| {
+            let own = cells.iter().filter(|&cell| name(cell) == workload);
+            (workload, own.copied().collect())
+        };
+        (distinct(cells.iter().map(name)).into_iter())
+            .map(with_cells)
+            .collect()
+    }
+
+    fn without_best(&self, arm: usize, against: usize, all: &[Workload]) -> Option<WithoutBest> {
+        if all.len() < 2 || self.experiment.rule == Rule::Verdict1 {
+            return None;
+        }
+        let best = (0..all.len()).min_by_key(|&i| self.time(arm, against, &all[i].1).estimate)?;
+        let mut rest = all.to_vec();
+        let workload = rest.remove(best).0.into();
+        let time = self.time(arm, against, &cells_of(&rest));
+        Some(WithoutBest { workload, time })
     }
 
     /// Cells are pooled, each scaled by the median of `against`, since one has too few samples
@@ -236,4 +209,8 @@ impl Blocks<'_> {
         };
         ratio(&[(tail(arm), tail(against))])
     }
+}
+
+fn cells_of(workloads: &[Workload]) -> Vec<usize> {
+    workloads.iter().flat_map(|each| each.1.clone()).collect()
 }

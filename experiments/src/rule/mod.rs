@@ -4,22 +4,28 @@
 //! new [`Rule`], since committed records must keep verifying.
 
 mod blocks;
-mod break_even;
 mod change;
+mod crossing;
 mod decision;
 mod judge;
+mod look;
+mod model;
 mod standings;
 pub mod stats;
+mod totals;
 
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use blocks::{Blocks, Metric, Source};
-pub use break_even::{BreakEven, Crossing, Headline, Shape};
 pub use change::Change;
-pub use decision::{CellResult, Challenger, CheckResult, Decision, Faster};
-pub use judge::{Judgement, Look, Test, Verdict};
+pub use crossing::{BreakEven, Faster, PointResult, SearchResult, by_size};
+pub use decision::{CONFIRM_ABOVE, CellResult, Challenger, CheckResult, Decision};
+pub use judge::{Judgement, Test, Verdict, WithoutBest};
+pub use look::Look;
+pub use model::{Crossing, Headline, Line, Shape};
 pub use standings::{Class, Placing, Standing, Standings};
+pub use totals::{ArmTotals, Effect};
 
 use crate::record::{Experiment, Rule, Samples, Slot};
 
@@ -27,7 +33,7 @@ use crate::record::{Experiment, Rule, Samples, Slot};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Results {
-    /// Under `verdict-1`.
+    /// Under `verdict-1` or `verdict-2`.
     Decision(Box<Decision>),
     /// Under `standings-1`.
     Standings(Standings),
@@ -79,21 +85,23 @@ pub fn conclude(experiment: &Experiment, samples: &Samples) -> Result<Results> {
             None => bail!("samples.csv ends where the rule calls for {wanted}"),
         }
     };
+    let has_extras = !(experiment.checks.is_empty() && experiment.searches.is_empty());
     let results = match (experiment.rule, &experiment.fault) {
-        (_, Some(_)) if per_workload > 0 || !experiment.checks.is_empty() => {
-            bail!("a record with a fault has no checks and no decode pairs")
+        (_, Some(_)) if per_workload > 0 || has_extras => {
+            bail!("a record with a fault has no searches, checks or decode pairs")
         }
-        (Rule::Verdict1, Some(_)) => Results::Decision(Decision::invalid().into()),
+        (Rule::Verdict1 | Rule::Verdict2, Some(_)) => Results::Decision(Decision::invalid().into()),
         (Rule::Standings1, Some(_)) => Results::Standings(Standings::invalid()),
-        (Rule::Verdict1, None) => {
+        (Rule::Verdict1 | Rule::Verdict2, None) => {
             let mut decision = Decision::reach(experiment, &samples.pairs, &mut replay)?;
+            decision.search(experiment, &mut replay)?;
             decision.check(experiment, &mut replay)?;
             Results::Decision(decision.into())
         }
         (Rule::Standings1, None) => {
             let count = samples.rows.last().map_or(1, |(slot, _)| slot.block + 1);
             let mut blocks = Blocks::main(experiment);
-            blocks.extend_to(count.min(stats::LOOKS[2]), &mut replay)?;
+            blocks.extend_to(count.min(stats::USUAL_LAST_LOOK), &mut replay)?;
             Results::Standings(Standings::new(&blocks))
         }
     };

@@ -10,11 +10,14 @@ pub const ONE: i64 = 1_000_000;
 pub const MAX: i64 = (1 << 53) - 1;
 
 /// The numbers of blocks after which a stage is looked at.
-pub const LOOKS: [usize; 3] = [12, 24, 48];
+pub const LOOKS: [usize; 6] = [12, 24, 48, 96, 192, 384];
 
-/// The rank, from each end, of an interval's bounds at each look. Over all three looks, the
-/// true median lies outside one of the intervals 2.25% of the time.
-const RANKS: [usize; 3] = [2, 6, 16];
+/// The last look, unless a plan asks for another.
+pub const USUAL_LAST_LOOK: usize = 48;
+
+/// The rank, from each end, of an interval's bounds at each look. The true median lies outside
+/// one of the first three intervals 2.25% of the time, and each later one adds at most 0.6%.
+const RANKS: [usize; 6] = [2, 6, 16, 35, 77, 165];
 
 /// A median and the order statistics around it, which assume no distribution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,8 +1,9 @@
 //! `bench`, from a plan to a record.
 
 use breakeven_lab::record::{Board, Record};
-use breakeven_lab::rule::{Class, Faster, Results, Shape, Test, Verdict};
+use breakeven_lab::rule::{Class, Results, Shape, Test, Verdict};
 
+use crate::forgery::Forgery;
 use crate::lab::{Lab, Ran, fixture};
 
 #[test]
@@ -16,34 +17,24 @@ fn finds_the_planted_break_evens_and_the_winner() {
     assert!(record.folder.starts_with(lab.root.join("results/endtable")));
 
     let decision = record.results.decision().unwrap();
-    let crossings = |arm: &str| -> Vec<i64> {
-        let cells = decision
-            .challenger(arm)
-            .unwrap()
-            .cells
-            .iter()
-            .map(|cell| cell.break_even.as_ref().unwrap());
-        cells
-            .inspect(|even| assert_eq!(even.shape, Shape::After))
-            .map(|even| even.units.unwrap().estimate.finite().unwrap())
+    let models = |arm: &str| -> Vec<i64> {
+        let cells = decision.challenger(arm).unwrap().cells.iter();
+        (cells.map(|cell| cell.model.as_ref().unwrap()))
+            .inspect(|line| assert_eq!(line.shape, Shape::After))
+            .map(|line| line.units.unwrap().estimate.finite().unwrap())
             .collect()
     };
-    assert_eq!(crossings("eager"), [5000, 10_000, 15_000]);
-    assert_eq!(crossings("lazy"), [1250, 2500, 3750]);
-    assert_eq!(decision.headline().unwrap().crossing(), Some(2500));
-    let checks: Vec<_> = decision
-        .checks
-        .iter()
-        .map(|check| (check.predicted, check.observed))
-        .collect();
+    assert_eq!(models("eager"), [5000, 10_000, 15_000]);
+    assert_eq!(models("lazy"), [1250, 2500, 3750]);
+    let even = &ran.json()["break_even"];
+    let figure = |key: &str| even[key].as_i64().unwrap();
     assert_eq!(
-        checks,
-        [
-            (Faster::Incumbent, Faster::Incumbent),
-            (Faster::Challenger, Faster::Challenger)
-        ]
-        .repeat(2)
+        (&even["measured"], &even["shape"]),
+        (&true.into(), &"after".into())
     );
+    assert!(figure("low") <= 2500 && 2500 <= figure("high"), "{even}");
+    assert!((2490..=2510).contains(&figure("estimate")), "{even}");
+    assert_eq!(Forgery::of(&record.folder).record["break_even"], *even);
     assert_eq!(record.experiment.cells[1].code_bytes, Some(200));
 
     assert_eq!(
@@ -94,9 +85,12 @@ fn declines_a_faster_arm_that_changes_the_board() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn the_second_witness_counts_on_one_core() {
+fn callgrind_counts_on_one_core() {
     let lab = Lab::checkout();
-    lab.script("bin/valgrind", r#"echo "summary: $(nproc)" >"${3#*=}""#);
+    lab.script(
+        "bin/valgrind",
+        r#"printf 'fn=main\n0 %s\n' "$(nproc)" >"${1#*=}"; echo checksum 200"#,
+    );
     lab.plan("drag", "challengers = ['on']");
     lab.edit("experiments/plans/drag.toml", "witness = false", "");
     lab.shell(r#"PATH=$PWD/bin:$PATH "$0" bench drag"#)

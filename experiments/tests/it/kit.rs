@@ -137,8 +137,8 @@ const EDITS: &[Edit] = &[
         let text = f.record.to_string().replacen('{', r#"{"seed":0.5,"#, 1);
         f.files.insert("record.json".into(), text.into());
     }),
-    ("newer-format", |f| f.set("/format", plus(1))),
-    ("unknown-rule", |f| f.set("/rule", |_| json!("verdict-2"))),
+    ("newer-format", |f| f.set("/format", plus(100))),
+    ("unknown-rule", |f| f.set("/rule", |_| json!("verdict-100"))),
     ("truncated", |f| {
         drop(f.files.insert(
             "record.json".into(),

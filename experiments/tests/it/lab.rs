@@ -186,7 +186,7 @@ impl Lab {
     /// Commits a cheap plan for a gate, with some more lines.
     pub fn plan(&self, gate: &str, lines: &str) {
         let plan = format!(
-            "question = 'Does it pay?'\ngate = '{gate}'\nworkloads = ['parse']\nsizes = ['short']\ndecode_pairs = 0\nwitness = false\n{lines}\n"
+            "question = 'Does it pay?'\ngate = '{gate}'\nworkloads = ['parse']\nsizes = ['short']\ndecode_pairs = 0\nchecks = false\nwitness = false\n{lines}\n"
         );
         self.write(format!("experiments/plans/{gate}.toml"), plan);
         self.commit();

@@ -92,7 +92,7 @@ fn a_mistake_gets_its_line_and_the_nearest_choice() {
         (
             "decode_pairs = 48",
             "last_look = 30",
-            ":11: last_look must be 12, 24 or 48",
+            ":11: a look is after 12, 24, 48, 96, 192 or 384 blocks",
         ),
         ("sizes = [\"short\"]", "", "missing field `sizes`"),
     ];

@@ -91,29 +91,3 @@ fn export_has_a_row_for_each_sample_and_no_formula() {
     lab.ok("export odd --output odd.csv");
     assert!(lab.read("odd.csv").contains(",\"'=1+1,\"\"x\"\"\",short,"));
 }
-
-#[test]
-fn no_line_of_a_crossing_falls_with_more_work() {
-    let record = Record::open(&fixture_record("gate")).unwrap();
-    let mut samples = record.samples.clone();
-    // The incumbent now spends less than the results say that a challenger saves.
-    for (_, timing) in &mut samples.rows {
-        timing.execute_ns = timing.deferred_ns + 1000;
-    }
-    let plots = breakeven_lab::plot::all(&record.experiment, &record.results, &samples).unwrap();
-    let crossings = plots.iter().filter(|plot| plot.0.starts_with("crossing"));
-    let lines: Vec<Vec<i32>> = crossings
-        .flat_map(|plot| plot.1.lines())
-        .filter_map(|line| line.split_once(r#"stroke-width="2" points=""#))
-        .map(|(_, points)| {
-            let heights = points.split(' ').filter_map(|point| point.split_once(','));
-            heights.map(|(_, y)| y.parse().unwrap()).collect()
-        })
-        .collect();
-    assert_eq!(lines.len(), 4);
-    // A page's heights grow downwards, and are rounded to a pixel.
-    assert!(
-        lines.iter().all(|line| line[line.len() - 1] <= line[0] + 1),
-        "{lines:?}"
-    );
-}

@@ -136,15 +136,13 @@ fn one_cell_one_peak_or_a_slow_tail_declines_a_gain() {
         peak_kib: if slot.cell == 0 { 120 } else { 100 },
         ..taking(500_000)
     };
-    assert_eq!(judged(Terms::default(), hungry).0, Verdict::Accept);
+    let unguarded = Terms {
+        memory_loss_ppm: None,
+        ..Terms::default()
+    };
+    assert_eq!(judged(unguarded, hungry).0, Verdict::Accept);
     assert_eq!(
-        judged(
-            Terms {
-                memory_loss_ppm: Some(100_000),
-                ..Terms::default()
-            },
-            hungry
-        ),
+        judged(Terms::default(), hungry),
         (Verdict::Decline, Some(Test::Memory), 12)
     );
 
@@ -222,7 +220,7 @@ fn even_noise_in_the_decode_pairs_does_not_move_the_cost() {
     });
     let mut source = |slot: Slot| Ok(taking(if slot.arm == 2 { 600 } else { 1000 }));
     let decision = Decision::reach(&experiment, &pairs.collect::<Vec<_>>(), &mut source).unwrap();
-    assert_eq!(decision.headline().unwrap().crossing(), Some(250));
+    assert_eq!(decision.model().unwrap().crossing(), Some(250));
 }
 
 #[test]
@@ -235,7 +233,7 @@ fn each_pair_of_signs_has_its_shape() {
                 ..taking(10_000 - is_challenger * saving(sign))
             }
         });
-        let headline = decision.headline().unwrap();
+        let headline = decision.model().unwrap();
         (
             headline.shape,
             headline
@@ -297,12 +295,12 @@ fn without_phases_cost_and_saving_are_intercept_and_slope() {
         })
     });
     let cells = &decision.challengers[0].cells;
-    let even = cells[2].break_even.as_ref().unwrap();
+    let even = cells[2].model.as_ref().unwrap();
     assert_eq!(
         (
             even.cost.estimate,
             even.saving.estimate,
-            decision.headline().unwrap().crossing()
+            decision.model().unwrap().crossing()
         ),
         (8000, 40_000, Some(200))
     );

@@ -94,7 +94,7 @@ fn a_planted_break_even_is_found() {
     };
     let near = |decision: &Decision| {
         decision
-            .headline()
+            .model()
             .unwrap()
             .crossing()
             .is_some_and(|units| (90..=110).contains(&units))

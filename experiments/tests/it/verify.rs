@@ -78,10 +78,10 @@ fn a_record_cannot_name_a_command_or_a_path() {
 #[test]
 fn a_newer_format_is_refused_by_name_and_a_usage_error_is_no_verdict() {
     let lab = Lab::empty();
-    lab.write("record/record.json", r#"{"format": 2}"#);
+    lab.write("record/record.json", r#"{"format": 3}"#);
     lab.run("verify record")
         .exits(3)
-        .says("record format 2 is not known");
+        .says("record format 3 is not known");
     lab.run("verify nowhere").exits(3);
     lab.run("verify").exits(64);
 }

@@ -45,6 +45,10 @@ pub struct Plan {
     pub hold: Settings,
     /// Workloads and sets of them.
     pub workloads: Vec<String>,
+    /// Those to confirm an accept on, if an earlier try was not one.
+    pub confirm_on: Vec<String>,
+    /// How many runs in a row make a sample, if that is the unit.
+    pub runs: Option<i64>,
     /// Their sizes.
     pub sizes: Vec<String>,
     /// How many cores the arms get.

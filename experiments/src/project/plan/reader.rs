@@ -14,9 +14,12 @@ use crate::project::TomlFile;
 use crate::project::config::Run;
 use crate::project::corpus::Corpus;
 use crate::project::registry::{self, Gate, GateKind};
-use crate::record::{Kind, Settings, Terms};
+use crate::record::{Basis, Kind, RUNS_UNIT, Settings, Terms, distinct};
 use crate::rule::stats::LOOKS;
 use crate::words::unknown;
+
+/// How many runs in a row make a sample, if they are the unit.
+const USUAL_RUNS: usize = 8;
 
 /// Declares the keys once, for the parser and for the message about a misspelt one.
 macro_rules! keys {
@@ -43,18 +46,26 @@ keys! {
     start_from: Optional<WrittenStart>,
     factors: Option<List<f64>>,
     hold: Option<BTreeMap<Spanned<String>, Spanned<Value>>>,
-    workloads: List<String>,
+    workloads: Option<List<String>>,
+    must_gain: Option<List<String>>,
+    must_not_lose: Option<List<String>>,
+    confirm_on: Option<List<String>>,
     sizes: List<String>,
     unit: Optional<String>,
+    runs: Optional<usize>,
+    metric: Optional<String>,
     margin_percent: Optional<f64>,
     worst_loss_percent: Optional<f64>,
     worst_memory_loss_percent: Optional<f64>,
     worst_p99_loss_percent: Optional<f64>,
+    worst_tail_loss_percent: Optional<f64>,
     cores: Optional<usize>,
+    first_look: Optional<usize>,
     last_look: Optional<usize>,
     decode_pairs: Optional<usize>,
     timeout_seconds: Optional<f64>,
     checks: Option<bool>,
+    search_seconds: Optional<f64>,
     witness: Option<bool>,
 }
 
@@ -101,7 +112,7 @@ impl Plan {
                 reader.value(reader.gate(name)?, value)?,
             );
         }
-        reader.cells(&written, corpus)?;
+        let workloads = reader.cells(&written, corpus)?;
 
         let count = |key: &Optional<usize>, allowed: fn(usize) -> bool, message| {
             key.as_ref()
@@ -119,40 +130,54 @@ impl Plan {
         )?;
         let is_gate = kind == Kind::Gate;
         let mut terms = reader.terms(&written)?;
-        terms.last_look = count(
-            &written.last_look,
-            |n| LOOKS.contains(&n),
-            "last_look must be 12, 24 or 48",
-        )?
-        .unwrap_or(terms.last_look);
+        let look = |key| {
+            let message = "a look is after 12, 24, 48, 96, 192 or 384 blocks";
+            count(key, |n| LOOKS.contains(&n), message)
+        };
+        terms.first_look = look(&written.first_look)?.unwrap_or(terms.first_look);
+        terms.last_look =
+            look(&written.last_look)?.unwrap_or(terms.last_look.max(terms.first_look));
+        if let Some(first) = &written.first_look {
+            let is_in_order = terms.first_look <= terms.last_look;
+            reader.require(first, is_in_order, "first_look comes after last_look")?;
+        }
+        terms.niche = reader.niche(&written, corpus)?;
+        let runs = count(
+            &written.runs,
+            |n| (2..=1000).contains(&n),
+            "runs must be from 2 to 1000",
+        )?;
+        if let Some(key) = &written.runs {
+            reader.require(
+                key,
+                terms.unit == RUNS_UNIT,
+                "`runs` goes with unit = \"runs\"",
+            )?;
+        }
+        let runs = (terms.unit == RUNS_UNIT).then_some(runs.unwrap_or(USUAL_RUNS) as i64);
+        let usual_pairs = if is_gate { terms.last_look.max(200) } else { 0 };
         Ok(Self {
             gate: gate.name.clone(),
             kind,
             terms,
             values: reader.values(&written, gate)?,
             hold,
-            workloads: written
-                .workloads
-                .get_ref()
-                .iter()
-                .map(|name| name.get_ref().clone())
-                .collect(),
-            sizes: written
-                .sizes
-                .get_ref()
-                .iter()
-                .map(|name| name.get_ref().clone())
-                .collect(),
+            workloads,
+            confirm_on: names(written.confirm_on.as_ref()),
+            runs,
+            sizes: names([&written.sizes]),
             cores: count(&written.cores, |n| n > 0, "cores must be at least 1")?,
             limit: reader
                 .number(&written.timeout_seconds, 0.01..=86_400.0)?
                 .map_or(DEFAULT_LIMIT, Duration::from_secs_f64),
             effort: Effort {
-                quick: false,
-                decode_pairs: (run.first_phase.as_ref())
-                    .map_or(0, |_| decode_pairs.unwrap_or(if is_gate { 200 } else { 0 })),
-                checks: written.checks.unwrap_or(is_gate),
+                decode_pairs: (run.first_phase.as_ref().filter(|_| runs.is_none()))
+                    .map_or(0, |_| decode_pairs.unwrap_or(usual_pairs)),
+                search: written.checks.unwrap_or(true),
+                search_time: (reader.number(&written.search_seconds, 0.1..=86_400.0)?)
+                    .map(Duration::from_secs_f64),
                 witness: written.witness.unwrap_or(is_gate),
+                ..Effort::default()
             },
         })
     }
@@ -230,9 +255,24 @@ impl Reader<'_> {
             return self.at(unit, Err(unknown("unit", unit.get_ref(), self.run.units())));
         }
         let defaults = Terms::default();
+        let metric = written.metric.as_ref().map(|word| {
+            let choices = Basis::ALL.iter().map(|each| each.word());
+            let metric = Basis::from_word(word.get_ref());
+            self.at(
+                word,
+                metric.ok_or_else(|| unknown("metric", word.get_ref(), choices)),
+            )
+        });
+        let phase_names = match &self.run.phases[..] {
+            [first, second, last] => [first, second, last].map(String::clone),
+            [first, last] => [first.clone(), String::new(), last.clone()],
+            _ => defaults.phase_names.clone(),
+        };
         Ok(Terms {
             question,
+            metric: metric.transpose()?.unwrap_or(defaults.metric),
             phases: !self.run.phases.is_empty(),
+            phase_names,
             gate: Some(written.gate.get_ref().clone()),
             unit: written
                 .unit
@@ -240,29 +280,56 @@ impl Reader<'_> {
                 .map_or(defaults.unit.clone(), |unit| unit.get_ref().clone()),
             margin_ppm: ppm(&written.margin_percent, 0.1..=99.0)?.unwrap_or(defaults.margin_ppm),
             worst_loss_ppm: loss(&written.worst_loss_percent)?.unwrap_or(defaults.worst_loss_ppm),
-            memory_loss_ppm: loss(&written.worst_memory_loss_percent)?,
+            memory_loss_ppm: loss(&written.worst_memory_loss_percent)?.or(defaults.memory_loss_ppm),
+            tail_loss_ppm: loss(&written.worst_tail_loss_percent)?,
             p99_loss_ppm: loss(&written.worst_p99_loss_percent)?,
             ..defaults
         })
     }
 
-    fn cells(&self, written: &Written, corpus: Option<&Corpus>) -> Result<()> {
-        for list in [&written.workloads, &written.sizes] {
+    /// Checks the lists of workloads and of sizes, and returns the main stage's workloads.
+    fn cells(&self, written: &Written, corpus: Option<&Corpus>) -> Result<Vec<String>> {
+        let main = match (
+            &written.workloads,
+            &written.must_gain,
+            &written.must_not_lose,
+        ) {
+            (Some(all), None, None) => vec![all],
+            (None, Some(niche), Some(rest)) => vec![niche, rest],
+            _ => {
+                let message = "give either `workloads`, or both `must_gain` and `must_not_lose`";
+                return Err(self.file.mistake(written.gate.span(), message));
+            }
+        };
+        let lists = || main.iter().copied().chain(&written.confirm_on);
+        for list in lists().chain([&written.sizes]) {
             self.require(
                 list,
                 !list.get_ref().is_empty(),
                 "this list must not be empty",
             )?;
         }
-        let Some(corpus) = corpus else { return Ok(()) };
-        for name in written.workloads.get_ref() {
-            for workload in self.at(name, corpus.named(name.get_ref()))? {
-                for size in written.sizes.get_ref() {
-                    self.at(size, workload.size(size.get_ref()))?;
+        if let Some(corpus) = corpus {
+            for name in lists().flat_map(Spanned::get_ref) {
+                for workload in self.at(name, corpus.named(name.get_ref()))? {
+                    for size in written.sizes.get_ref() {
+                        self.at(size, workload.allows(size.get_ref()))?;
+                    }
                 }
             }
         }
-        Ok(())
+        Ok(names(main))
+    }
+
+    /// The workloads that must gain, with each set spelt out.
+    fn niche(&self, written: &Written, corpus: Option<&Corpus>) -> Result<Vec<String>> {
+        let mut niche = Vec::new();
+        if let Some(corpus) = corpus {
+            for name in names(written.must_gain.as_ref()) {
+                niche.extend(corpus.named(&name)?.iter().map(|each| each.name.clone()));
+            }
+        }
+        Ok(distinct(niche))
     }
 
     fn values(&self, written: &Written, gate: &Gate) -> Result<Values> {
@@ -341,4 +408,9 @@ impl Reader<'_> {
             ),
         }
     }
+}
+
+fn names<'a>(lists: impl IntoIterator<Item = &'a List<String>>) -> Vec<String> {
+    let names = lists.into_iter().flat_map(Spanned::get_ref);
+    names.map(|name| name.get_ref().clone()).collect()
 }

@@ -1,25 +1,25 @@
-//! From how much work on a challenger's saving repays its cost.
+//! The straight-line model of a break-even: a challenger's cost, over its saving on a unit of work.
 
 use num_bigint::BigInt;
 use serde::{Deserialize, Serialize};
 
 use super::blocks::{Blocks, Metric};
 use super::stats::{Interval, MAX, midpoint};
-use crate::record::{DecodePair, INCUMBENT};
+use crate::record::{Basis, DecodePair, INCUMBENT};
 use crate::words::words;
 
 words! {
-    /// How a challenger's line lies against the incumbent's.
+    /// Which arm wins where.
     pub enum Shape {
-        /// It costs more and runs faster.
+        /// The challenger wins from some size up.
         After = "after",
-        /// It costs less and runs slower.
+        /// It wins up to some size.
         Until = "until",
-        /// It wins on both.
+        /// It wins, and is never shown to lose.
         Always = "always",
-        /// It loses on both.
+        /// It loses, and is never shown to win.
         Never = "never",
-        /// The intervals leave open a sign that matters.
+        /// The samples do not say.
         Undetermined = "undetermined",
     }
 }
@@ -58,9 +58,9 @@ impl Crossing {
     }
 }
 
-/// One cell's break-even.
+/// The model's break-even in one cell.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BreakEven {
+pub struct Line {
     /// Which arm wins where.
     pub shape: Shape,
     /// The challenger's extra preparation, in nanoseconds.
@@ -71,7 +71,7 @@ pub struct BreakEven {
     pub units: Option<Interval<Crossing>>,
 }
 
-impl BreakEven {
+impl Line {
     /// From each block's cost, and its saving over `work` units.
     fn new(blocks: &[(i64, i64)], work: i64) -> Self {
         let cost = Interval::of(blocks.iter().map(|block| block.0));
@@ -105,7 +105,7 @@ impl BreakEven {
     }
 }
 
-/// A challenger's break-even over all its cells.
+/// The model's break-even over all of a challenger's cells.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Headline {
     /// The commonest shape.
@@ -125,7 +125,7 @@ pub struct Headline {
 }
 
 impl Headline {
-    pub(super) fn new(cells: &[Option<BreakEven>]) -> Option<Self> {
+    pub(super) fn new(cells: &[Option<Line>]) -> Option<Self> {
         let count = |shape| {
             cells
                 .iter()
@@ -171,9 +171,11 @@ impl Headline {
 
 impl Blocks<'_> {
     /// A challenger's break-even in each cell that has one.
-    pub(super) fn break_evens(&self, arm: usize, pairs: &[DecodePair]) -> Vec<Option<BreakEven>> {
+    pub(super) fn lines(&self, arm: usize, pairs: &[DecodePair]) -> Vec<Option<Line>> {
         let count = self.experiment.cells.len();
-        if self.experiment.plan.phases {
+        if self.experiment.plan.metric != Basis::Time {
+            vec![None; count]
+        } else if self.experiment.plan.phases {
             (0..count)
                 .map(|cell| self.by_phases(arm, cell, pairs))
                 .collect()
@@ -184,7 +186,7 @@ impl Blocks<'_> {
         }
     }
 
-    fn by_phases(&self, arm: usize, cell: usize, pairs: &[DecodePair]) -> Option<BreakEven> {
+    fn by_phases(&self, arm: usize, cell: usize, pairs: &[DecodePair]) -> Option<Line> {
         let work = self.experiment.cells[cell].units?;
         let per_workload = self.experiment.decode_pairs;
         let pairs = &pairs[self.experiment.workload_of(cell) * per_workload..][..per_workload];
@@ -209,11 +211,11 @@ impl Blocks<'_> {
                 deferred - (new.execute_ns - old.execute_ns),
             )
         });
-        Some(BreakEven::new(&blocks.collect::<Vec<_>>(), work))
+        Some(Line::new(&blocks.collect::<Vec<_>>(), work))
     }
 
     /// Cost and saving as the intercept and slope of the least-squares line over the work sizes.
-    fn by_line(&self, arm: usize) -> Option<BreakEven> {
+    fn by_line(&self, arm: usize) -> Option<Line> {
         let sizes: Vec<i64> = self
             .experiment
             .cells
@@ -247,6 +249,6 @@ impl Blocks<'_> {
                 quotient(work * (&sum_w * &sum_d - m * &sum_wd)),
             )
         });
-        Some(BreakEven::new(&blocks.collect::<Vec<_>>(), work))
+        Some(Line::new(&blocks.collect::<Vec<_>>(), work))
     }
 }
