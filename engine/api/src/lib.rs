@@ -38,6 +38,7 @@
 //! | Feature | Adds |
 //! | --- | --- |
 //! | `wat` | modules in the text format |
+//! | `addr2line` | files and lines in backtraces, from DWARF |
 //! | `baseline` | the single-pass compiler |
 //! | `optimizer` | the optimizing compiler, which brings in Cranelift |
 //!
@@ -68,7 +69,7 @@ pub use breakeven_runtime::meter::UpdateDeadline;
 pub use breakeven_runtime::{Counts as WorkCounts, Tier, Trap};
 pub use breakeven_tiering::TierEvent;
 
-pub use backtrace::{FrameInfo, WasmBacktrace};
+pub use backtrace::{FrameInfo, FrameSymbol, WasmBacktrace};
 pub use config::Config;
 pub use engine::{Engine, EngineWeak};
 pub use error::{LinkError, LinkErrorKind, ThrownException};
@@ -95,5 +96,7 @@ pub mod ops {
 
 /// What the decoder found in a module, for tools that report on one: see [`Module::info`].
 pub mod info {
-    pub use breakeven_module::{Body, BodyFacts, ExternKind, ModuleInfo, Section, Span, limits};
+    pub use breakeven_module::{
+        Body, BodyFacts, ExternKind, ModuleInfo, Section, Span, demangle, limits,
+    };
 }

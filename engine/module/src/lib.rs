@@ -4,6 +4,7 @@
 //! that it exposes is canonical in a [`TypeRegistry`], so equal types have equal [`TypeId`]s.
 
 mod decode;
+mod demangle;
 mod error;
 pub mod gates;
 mod info;
@@ -15,6 +16,7 @@ mod types;
 mod validate;
 
 pub use decode::Threads;
+pub use demangle::demangle;
 pub use error::{Error, ErrorKind, Result};
 pub use gates::{Gate, Gates, Proposal, Proposals};
 pub use info::*;

@@ -42,7 +42,7 @@ impl TierEvent<'_> {
             "baseline"
         };
         let name = self.name.map_or_else(String::new, |name| {
-            format!(" {:#}", rustc_demangle::demangle(name))
+            format!(" {}", breakeven_module::demangle(name))
                 .escape_debug()
                 .to_string()
         });

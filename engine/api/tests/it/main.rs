@@ -1,5 +1,6 @@
 //! The engine through its public API.
 
+mod backtraces;
 mod callbacks;
 mod calls;
 mod errors;

@@ -104,8 +104,8 @@ fn largest_functions(module: &Module) -> String {
     let mut funcs: Vec<u32> = (info.imported.funcs..info.funcs.len() as u32).collect();
     funcs.sort_by_key(|&func| Reverse(info.body(func).span.len()));
     let rows = funcs.into_iter().take(LARGEST).map(|func| {
-        let name = rustc_demangle::demangle(info.func_name(func).unwrap_or_default());
-        let name = printable(&format!("{name:#}"));
+        let name = breakeven::info::demangle(info.func_name(func).unwrap_or_default());
+        let name = printable(&name);
         [
             format!("{:>9} bytes", info.body(func).span.len()),
             format!("function {func}"),
