@@ -1,25 +1,26 @@
-//! Tier 1: a compiler from validated bytes straight to x86-64, with no intermediate form.
+//! Tier 1: a compiler from validated bytes straight to machine code, with no intermediate form.
 //!
-//! A quick [`scan`] of the body finds where each local is live. Then [`codegen`] reads the body once
-//! more and emits code as it goes, through the encoder in [`x64`].
-
-mod codegen;
-mod scan;
-mod x64;
+//! A quick `scan` of the body finds where each local is live. Then `codegen` reads the body once more and
+//! emits code into the `assembler` as it goes. Only `target` knows the processor.
 
 use breakeven_runtime::Module;
 use breakeven_runtime::code::{Compiled, Declined};
 
-/// Whether this machine can run the compiler's code, which needs Linux and x86-64-v3.
+#[cfg(target_arch = "x86_64")]
+mod assembler;
+#[cfg(target_arch = "x86_64")]
+mod codegen;
+#[cfg(target_arch = "x86_64")]
+mod scan;
+#[cfg(target_arch = "x86_64")]
+mod target;
+
+/// Whether the compiler has a target for this processor, and the processor has all that its code needs.
 pub fn is_supported() -> bool {
-    #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-    return is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("lzcnt")
-        && is_x86_feature_detected!("popcnt");
-    #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
-    false
+    cfg_select! {
+        target_arch = "x86_64" => target::is_supported(),
+        _ => false,
+    }
 }
 
 /// What kind of code to make. Fuel, timeouts and guard pages come from the module's engine.
@@ -38,6 +39,7 @@ pub struct Options {
 /// A compiler, with buffers that it reuses from one function to the next.
 #[derive(Default)]
 pub struct Compiler {
+    #[cfg(target_arch = "x86_64")]
     buffers: codegen::Buffers,
 }
 
@@ -52,6 +54,12 @@ impl Compiler {
         options: Options,
         at_loop: Option<u32>,
     ) -> Result<Compiled<'_>, Declined> {
-        codegen::compile(&mut self.buffers, module, func, options, at_loop)
+        cfg_select! {
+            target_arch = "x86_64" => codegen::compile(&mut self.buffers, module, func, options, at_loop),
+            _ => {
+                let _ = (module, func, options, at_loop);
+                Err(Declined::System("the baseline compiler has no target for this processor".into()))
+            }
+        }
     }
 }

@@ -75,6 +75,7 @@ impl Compiler {
             info,
             entry: at_loop.is_none().then_some(0),
             loop_entry: at_loop.map(|_| 0),
+            repeats_dispatch: false,
         })
     }
 

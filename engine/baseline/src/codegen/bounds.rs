@@ -4,44 +4,40 @@
 use breakeven_runtime::Trap;
 
 use super::Codegen;
-use crate::x64::*;
+use crate::target::*;
 
 impl Codegen<'_> {
     /// Traps unless an index is below a length.
-    pub(super) fn check_index(&mut self, wide: bool, index: Reg, len: Rm, trap: Trap) {
-        self.asm.alu(Alu::Cmp, wide, index, len);
+    pub fn check_index(&mut self, wide: bool, index: Reg, len: Address, trap: Trap) {
+        self.asm.compare(wide, index, len);
         self.trap_if(Cond::ABOVE_EQ, trap);
-        self.replace_if(Cond::ABOVE_EQ, index, 0);
+        self.asm.replace_if(Cond::ABOVE_EQ, index, 0);
     }
 
-    /// Traps unless the end of a range, in `rax`, is within a memory's size. Then each register is given its
-    /// harmless value on a wrong guess. With `may_overflow`, the carry flag is the end's.
-    pub(super) fn check_end(&mut self, size: Rm, may_overflow: bool, harmless: &[(Reg, u64)]) {
+    /// Traps unless the end of a range, in the scratch register, is within a memory's size. Then each
+    /// register is given its harmless value on a wrong guess. With `may_overflow`, the carry flag is the end's.
+    pub fn check_end(&mut self, size: Address, may_overflow: bool, harmless: &[(Reg, u64)]) {
         if may_overflow {
-            self.replace_if(Cond::BELOW, RAX, u64::MAX);
+            self.asm.replace_if(Cond::CARRY, SCRATCH, u64::MAX);
         }
-        self.asm.alu(Alu::Cmp, true, RAX, size);
+        self.asm.compare(true, SCRATCH, size);
         self.trap_if(Cond::ABOVE, Trap::MemoryOutOfBounds);
         for &(reg, value) in harmless {
-            self.replace_if(Cond::ABOVE, reg, value);
+            self.asm.replace_if(Cond::ABOVE, reg, value);
         }
     }
 
-    /// Goes to `outside` unless an index is below the bound that `compare` sets it against, and puts it in `rax`.
-    pub(super) fn copy_index_below(
+    /// Goes to `outside` unless an index is below a bound that fits 32 bits, and puts it in the scratch register.
+    pub fn copy_index_below(
         &mut self,
+        wide: bool,
         index: Reg,
+        bound: impl Into<Input>,
         outside: Label,
-        compare: impl FnOnce(&mut Assembler),
     ) {
-        self.asm.alu(Alu::Xor, false, RAX, RAX);
-        compare(&mut self.asm);
+        self.asm.clear(SCRATCH);
+        self.asm.compare(wide, index, bound);
         self.asm.jump_if(Cond::ABOVE_EQ, outside);
-        self.asm.cmov(Cond::BELOW, false, RAX, index);
-    }
-
-    fn replace_if(&mut self, cond: Cond, reg: Reg, value: u64) {
-        let value = self.asm.constant(value.into());
-        self.asm.cmov(cond, true, reg, value);
+        self.asm.copy_if(Cond::BELOW, false, SCRATCH, index);
     }
 }

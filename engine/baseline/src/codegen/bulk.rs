@@ -9,7 +9,7 @@ use breakeven_runtime::meter::SHORT_BYTES;
 use super::Codegen;
 use super::runtime::performed_operand;
 use super::value::{Ty, Value};
-use crate::x64::*;
+use crate::target::*;
 
 /// The longest constant length that is done without a call.
 const INLINE_BYTES: u64 = 64;
@@ -40,7 +40,7 @@ impl Codegen<'_> {
         Some(len as u32)
     }
 
-    fn range(&mut self, memory: u32, len: u32, start: Value) -> Rm {
+    fn range(&mut self, memory: u32, len: u32, start: Value) -> Address {
         self.address(
             MemArg {
                 offset: 0,
@@ -52,13 +52,13 @@ impl Codegen<'_> {
         )
     }
 
-    pub(super) fn memory_copy(&mut self) {
+    pub fn memory_copy(&mut self) {
         let (to, from) = (self.reader.u32(), self.reader.u32());
         let Some(len) = self.pop_short_length() else {
             return self.call_libc(Op::MemoryCopy, [to, from], Symbol::Memmove);
         };
         let ((target, source), (size, offsets)) = (self.pop_two(), pieces(len));
-        let mut regs = [RAX; INLINE_BYTES as usize / 16];
+        let mut regs = [SCRATCH; INLINE_BYTES as usize / 16];
         for (reg, _) in regs.iter_mut().zip(offsets.clone()) {
             *reg = self.temp(if size == 16 { Ty::V128 } else { Ty::I64 });
         }
@@ -72,65 +72,64 @@ impl Codegen<'_> {
         }
     }
 
-    pub(super) fn memory_fill(&mut self) {
+    pub fn memory_fill(&mut self) {
         let memory = self.reader.u32();
         let Some(len) = self.pop_short_length() else {
             return self.call_libc(Op::MemoryFill, [memory, 0], Symbol::Memset);
         };
         let ((target, byte), (size, offsets)) = (self.pop_two(), pieces(len));
         if byte.imm() == Some(0) {
-            self.asm.vex(op::XORPS, XMM15, XMM15, XMM15);
+            self.asm.load_float(16, REGS.vector_scratch, 0);
         } else {
-            let byte = self.in_reg_or(byte, RAX);
-            self.asm.vex2(op::MOVD, XMM15, byte);
-            self.asm.vex2(op::PBROADCASTB, XMM15, XMM15);
+            let byte = self.in_reg_or(byte, SCRATCH);
+            self.asm.splat_byte(REGS.vector_scratch, byte);
         }
         let target = self.range(memory, len, target);
-        offsets.for_each(|offset| self.asm.store(size, target.plus(offset), XMM15));
+        offsets.for_each(|offset| {
+            self.asm
+                .store(size, target.plus(offset), REGS.vector_scratch)
+        });
     }
 
     /// Checks the bounds, and calls `memmove` or `memset`. A range that is metered goes to the runtime.
     fn call_libc(&mut self, op: Op, memories: [u32; 2], function: Symbol) {
+        let [first, second, len, spare] = REGS.c_args;
         self.pay_fuel();
         self.prepare_call(3);
         self.pass(
             3,
             Locator::params(),
-            |index| [RDI, RSI, RDX].get(index).copied(),
+            |index| REGS.c_args.get(index).copied(),
             None,
         );
         self.truncate(self.stack.len() - 3);
         let done = self.asm.label();
-        if self.polls {
-            self.asm.alu_imm(Alu::Cmp, true, RDX, SHORT_BYTES as i32);
+        if self.meter.polls() {
+            self.asm.compare(true, len, SHORT_BYTES as i32);
             self.divert(Cond::ABOVE, done, |this| {
-                this.load_store(RAX);
-                for (index, reg) in [RDI, RSI, RDX].into_iter().enumerate() {
+                this.load_store(SCRATCH);
+                for (index, reg) in [first, second, len].into_iter().enumerate() {
                     this.asm.store(8, performed_operand(index), reg);
                 }
                 this.call_perform(op, memories.map(u64::from));
             });
         }
-        let instance = self.instance(RCX);
+        let instance = self.instance(spare);
         let ranges = if op == Op::MemoryCopy { 2 } else { 1 };
-        for (start, memory) in [RDI, RSI].into_iter().zip(memories).take(ranges) {
+        for (start, memory) in [first, second].into_iter().zip(memories).take(ranges) {
             let view = self.module.layout.memory(memory);
-            self.asm.copy(RAX, start);
-            self.asm.alu(Alu::Add, true, RAX, RDX);
+            self.asm.copy(SCRATCH, start);
+            self.asm.add(true, SCRATCH, len);
             self.check_end(
-                Rm::field(instance, view + View::LEN),
+                Address::field(instance, view + View::LEN),
                 self.info.memories[memory as usize].is_64,
-                &[(start, 0), (RDX, 0)],
+                &[(start, 0), (len, 0)],
             );
-            self.asm.alu(
-                Alu::Add,
-                true,
-                start,
-                Rm::field(instance, view + View::BASE),
-            );
+            self.asm
+                .add(true, start, Address::field(instance, view + View::BASE));
         }
-        self.asm.mov_symbol(RAX, function);
-        self.asm.call(RAX);
+        self.asm.load_symbol(SCRATCH, function);
+        self.asm.call(SCRATCH);
         self.load_memory();
         self.asm.bind(done);
     }

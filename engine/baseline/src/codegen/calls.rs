@@ -9,9 +9,11 @@ use breakeven_runtime::helpers::Helper;
 use breakeven_runtime::{FuncRecord, Instance, Slot, Store, Trap, View};
 
 use super::Codegen;
-use super::frame::{argument_reg, overflow, result_reg};
+use super::convention::{VECTOR_RESULT, argument_reg, overflow, result_reg};
+use super::frame::{in_instance, in_store};
+use super::runtime::HELPER_ARGS;
 use super::value::{Loc, Value};
-use crate::x64::*;
+use crate::target::*;
 
 /// Whether a call comes back.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,13 +22,16 @@ pub enum Call {
     Tail,
 }
 
+/// It holds an indirect call's index, and then its reference, and then that one's record.
+const CALLEE: Reg = REGS.callee;
+
 impl Codegen<'_> {
-    pub(super) fn call(&mut self, kind: Call) {
+    pub fn call(&mut self, kind: Call) {
         let func = self.reader.u32();
         let ty = self.info.func_type(func);
         self.pass_arguments(ty, kind, None);
         if func < self.info.imported.funcs {
-            return self.call_record(Rm::field(R15, self.module.layout.import(func)), ty, kind);
+            return self.call_record(in_instance(self.module.layout.import(func)), ty, kind);
         }
         if kind == Call::Tail {
             self.leave_for_func(func);
@@ -37,52 +42,48 @@ impl Codegen<'_> {
         self.come_back(ty, self.module.may_switch_instance(func));
     }
 
-    pub(super) fn call_indirect(&mut self, kind: Call) {
+    pub fn call_indirect(&mut self, kind: Call) {
         let (index, table) = (
             self.reader.u32(),
             self.module.layout.table(self.reader.u32()),
         );
         let id = self.info.types[index as usize];
         let ty = self.info.registry.func_type(id);
-        self.pass_arguments(ty, kind, Some(R10));
+        self.pass_arguments(ty, kind, Some(CALLEE));
         let undefined = self.asm.trap_label(self.position, Trap::UndefinedElement);
-        self.copy_index_below(R10, undefined, |asm| {
-            asm.alu(Alu::Cmp, true, R10, Rm::field(R15, table + View::LEN))
-        });
-        self.asm.mov(true, R10, Rm::field(R15, table + View::BASE));
-        self.asm.mov(false, R10, Rm::indexed(R10, RAX, 2, 0));
+        self.copy_index_below(true, CALLEE, in_instance(table + View::LEN), undefined);
+        self.asm.load(8, CALLEE, in_instance(table + View::BASE));
+        self.asm
+            .load(4, CALLEE, Address::indexed(CALLEE, SCRATCH, 2, 0));
         self.find_record();
-        self.asm.cmp_type(
-            Rm::field(R10, offset_of!(FuncRecord, ty)),
+        self.asm.compare(
+            false,
+            Address::field(CALLEE, offset_of!(FuncRecord, ty)),
             Symbol::Type(index),
         );
         self.rarely(Cond::NE, |this| this.check_callee(id, ty));
-        self.call_record(Rm::at(R10, 0), ty, kind);
+        self.call_record(Address::at(CALLEE, 0), ty, kind);
     }
 
-    pub(super) fn call_ref(&mut self, kind: Call) {
+    pub fn call_ref(&mut self, kind: Call) {
         let ty = self.info.registry.func_type(self.reader.type_id());
-        self.pass_arguments(ty, kind, Some(R10));
-        self.trap_if_null(R10, Trap::NullFunctionReference);
+        self.pass_arguments(ty, kind, Some(CALLEE));
+        self.trap_if_null(CALLEE, Trap::NullFunctionReference);
         self.find_record();
-        self.call_record(Rm::at(R10, 0), ty, kind);
+        self.call_record(Address::at(CALLEE, 0), ty, kind);
     }
 
-    /// Turns the reference in `r10` into its record's address.
+    /// Turns the callee's reference into its record's address.
     fn find_record(&mut self) {
-        self.asm.alu(
-            Alu::Add,
-            true,
-            R10,
-            Rm::field(R15, offset_of!(Instance, records)),
-        );
+        self.asm
+            .add(true, CALLEE, in_instance(offset_of!(Instance, records)));
     }
 
-    /// Decides an indirect call whose callee's record, at `r10`, does not have exactly the expected type.
+    /// Decides an indirect call whose callee's record does not have exactly the expected type.
     fn check_callee(&mut self, id: TypeId, ty: &FuncType) {
-        let reference = Rm::field(R10, offset_of!(FuncRecord, reference));
+        let reference = Address::field(CALLEE, offset_of!(FuncRecord, reference));
         if self.info.registry.get(id).is_final {
-            self.asm.alu_imm(Alu::Cmp, false, reference, 0);
+            self.asm.compare(false, reference, 0);
             self.trap_if(Cond::EQ, Trap::IndirectCallToNull);
             return self.asm.trap(self.position, Trap::BadSignature);
         }
@@ -91,17 +92,15 @@ impl Codegen<'_> {
             .params()
             .iter()
             .filter_map(|&ty| argument_reg(locator.next(ty)));
-        self.pushing(
-            arguments.fold(R10.set(), |set, reg| set | reg.set()),
-            |this| {
-                this.asm.mov(false, RDX, reference);
-                this.asm.mov_symbol(RCX, Symbol::type_id(this.module, id));
-                this.enter_helper(Helper::CheckCallee);
-            },
-        );
+        self.pushing(RegSet::of(arguments) | CALLEE.set(), |this| {
+            this.asm.load(4, HELPER_ARGS[0], reference);
+            this.asm
+                .load_symbol(HELPER_ARGS[1], Symbol::type_id(this.module, id));
+            this.enter_helper(Helper::CheckCallee);
+        });
     }
 
-    /// Pops the arguments, and perhaps the callee, into place, and sees that this instance is in `r15`.
+    /// Pops the arguments, and perhaps the callee, into place, and sees that this instance is in its register.
     fn pass_arguments(&mut self, ty: &FuncType, kind: Call, callee: Option<Reg>) {
         let count = ty.params().len() + usize::from(callee.is_some());
         self.pay_fuel();
@@ -110,25 +109,27 @@ impl Codegen<'_> {
         }
         self.pass(ty.params().len(), Locator::params(), argument_reg, callee);
         self.truncate(self.stack.len() - count);
-        self.load_instance(R15);
+        self.load_instance(REGS.instance);
     }
 
     /// Calls the function that a record describes, which may be another instance's or the host's.
-    fn call_record(&mut self, record: Rm, ty: &FuncType, kind: Call) {
+    fn call_record(&mut self, record: Address, ty: &FuncType, kind: Call) {
+        // No call preserves the memory's register, so it is free.
+        let slot = REGS.memory;
         let field = |offset| record.plus(offset as i32);
         self.asm
-            .mov(true, RAX, Rm::field(R15, offset_of!(Instance, store)));
+            .load(8, SCRATCH, in_instance(offset_of!(Instance, store)));
         self.asm
-            .store(8, Rm::field(RAX, offset_of!(Store, caller)), R15);
-        self.asm.mov(true, R11, field(offset_of!(FuncRecord, slot)));
+            .store(8, in_store(offset_of!(Store, caller)), REGS.instance);
+        self.asm.load(8, slot, field(offset_of!(FuncRecord, slot)));
         self.asm
-            .mov(true, R15, field(offset_of!(FuncRecord, instance)));
+            .load(8, REGS.instance, field(offset_of!(FuncRecord, instance)));
         self.asm
-            .store(8, Rm::field(RAX, offset_of!(Store, callee.slot)), R11);
-        let entry = Rm::field(R11, Slot::ENTRY);
+            .store(8, in_store(offset_of!(Store, callee.slot)), slot);
+        let entry = Address::field(slot, Slot::ENTRY);
         if kind == Call::Tail {
-            self.asm.mov(true, RAX, entry);
-            self.leave_for_rax();
+            self.asm.load(8, SCRATCH, entry);
+            self.leave_for_scratch();
             return self.skip_dead_code();
         }
         let landing_pad = self.use_landing_pad();
@@ -136,19 +137,19 @@ impl Codegen<'_> {
         self.come_back(ty, true);
     }
 
-    /// Carries on after a call, which may have left another instance in `r15`.
+    /// Carries on after a call, which may have left another instance in its register.
     fn come_back(&mut self, ty: &FuncType, may_have_switched: bool) {
         if may_have_switched {
             self.reload_fixed();
         } else {
-            self.load_memory_by(R15);
+            self.load_memory_by(REGS.instance);
         }
         self.regs.locked = RegSet::EMPTY;
         match *ty.results() {
             [] => {}
             [result] => match self.ty(result) {
-                ty if ty.is_vector() => self.push_reg(ty, XMM0),
-                ty => self.push_rax(ty),
+                ty if ty.is_vector() => self.push_reg(ty, VECTOR_RESULT),
+                ty => self.push_copy(ty, REGS.results[0]),
             },
             _ => self.receive_results(ty),
         }
@@ -158,24 +159,34 @@ impl Codegen<'_> {
     fn receive_results(&mut self, ty: &FuncType) {
         let (mut locator, mut has_store) = (Locator::results(), false);
         // No call preserves the registers named here, so they are free.
-        self.asm.copy(RSI, RAX);
+        let [first, _] = REGS.results;
+        let kept = if first == SCRATCH {
+            REGS.args[1]
+        } else {
+            first
+        };
+        self.asm.copy(kept, first);
         for &result in ty.results() {
             let (ty, index) = (self.ty(result), locator.next(result));
             match result_reg(index) {
-                Some(XMM0) => self.push_reg(ty, XMM0),
+                Some(VECTOR_RESULT) => self.push_reg(ty, VECTOR_RESULT),
                 Some(from) => {
-                    let reg = if from == RAX { RSI } else { from };
+                    let reg = if from == first { kept } else { from };
                     if !ty.is_wide() {
-                        self.asm.mov(false, reg, reg);
+                        self.asm.copy_int(false, reg, reg);
                     }
                     self.push_reg(ty, reg);
                 }
                 None => {
                     if !std::mem::replace(&mut has_store, true) {
-                        self.load_store(RAX);
+                        self.load_store(SCRATCH);
                     }
-                    let (via, slot) =
-                        (if ty.is_vector() { XMM15 } else { RDX }, self.push_slot(ty));
+                    let via = if ty.is_vector() {
+                        REGS.vector_scratch
+                    } else {
+                        REGS.args[2]
+                    };
+                    let slot = self.push_slot(ty);
                     self.load(via, Value::new(ty, Loc::Mem(overflow(index))));
                     self.asm.store(ty.bytes(), slot, via);
                 }

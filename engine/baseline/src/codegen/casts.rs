@@ -9,24 +9,24 @@ use breakeven_runtime::helpers::Helper;
 use breakeven_runtime::{FuncRecord, Instance, Trap};
 
 use super::Codegen;
-use crate::x64::op::ext;
-use crate::x64::*;
+use super::runtime::HELPER_ARGS;
+use crate::target::*;
 
 impl Codegen<'_> {
     /// Sets the flags to "equal" if the top operand has a type. The operand stays.
     fn test_type(&mut self, ty: RefType) {
         let (reference, done) = (self.peek_reg(), self.asm.label());
-        self.flags_are_live = true;
+        self.regs.flags_are_live = true;
         if ty.nullable {
             self.asm.test(false, reference);
             self.asm.jump_if(Cond::EQ, done);
         } else {
-            self.asm.alu_imm(Alu::Cmp, false, reference, 1);
+            self.asm.compare(false, reference, 1);
             self.asm.jump_if(Cond::BELOW, done);
         }
         match ty.heap {
             HeapType::Func | HeapType::Extern | HeapType::Any | HeapType::Exn => {
-                self.asm.alu(Alu::Cmp, false, RAX, RAX)
+                self.asm.compare(false, SCRATCH, SCRATCH)
             }
             HeapType::NoFunc | HeapType::NoExtern | HeapType::None | HeapType::NoExn => {
                 self.asm.test(false, reference)
@@ -43,7 +43,7 @@ impl Codegen<'_> {
                 self.asm.jump_if(Cond::EQ, done);
                 self.load_shape(reference);
                 self.asm
-                    .test_imm(false, Rm::field(RAX, offset_of!(Shape, kind)), 2);
+                    .test_bits(Address::field(SCRATCH, offset_of!(Shape, kind)), 2);
             }
             HeapType::Struct | HeapType::Array => {
                 let kind = if ty.heap == HeapType::Struct {
@@ -53,8 +53,8 @@ impl Codegen<'_> {
                 };
                 self.load_shape_unless_i31(reference, done);
                 self.asm
-                    .load(1, RAX, Rm::field(RAX, offset_of!(Shape, kind)));
-                self.asm.alu_imm(Alu::Cmp, false, RAX, kind as i32);
+                    .load(1, SCRATCH, Address::field(SCRATCH, offset_of!(Shape, kind)));
+                self.asm.compare(false, SCRATCH, kind as i32);
             }
             HeapType::Concrete(id) => self.test_concrete_type(reference, id, done),
         }
@@ -62,18 +62,18 @@ impl Codegen<'_> {
     }
 
     fn test_i31(&mut self, reference: Reg) {
-        self.asm.mov(false, RAX, reference);
-        self.asm.op(op::UNARY, ext::NOT, RAX);
-        self.asm.test_imm(false, RAX, 1);
+        self.asm.copy_int(false, SCRATCH, reference);
+        self.asm.not(SCRATCH);
+        self.asm.test_bits(SCRATCH, 1);
     }
 
     fn load_shape(&mut self, reference: Reg) {
         let object = self.object(reference);
-        self.asm.mov(true, RAX, object);
+        self.asm.load(8, SCRATCH, object);
     }
 
     fn load_shape_unless_i31(&mut self, reference: Reg, if_i31: Label) {
-        self.asm.test_imm(false, reference, 1);
+        self.asm.test_bits(reference, 1);
         self.asm.jump_if(Cond::NE, if_i31);
         self.load_shape(reference);
     }
@@ -82,13 +82,13 @@ impl Codegen<'_> {
         let def = self.info.registry.get(id);
         let is_displayed = def.as_func().is_none() && def.depth() < DISPLAY_LEN;
         let found = if def.as_func().is_some() {
-            self.load_from_instance(RAX, offset_of!(Instance, records));
-            Rm::indexed(RAX, reference, 0, offset_of!(FuncRecord, ty) as i32)
+            self.load_from_instance(SCRATCH, offset_of!(Instance, records));
+            Address::indexed(SCRATCH, reference, 0, offset_of!(FuncRecord, ty) as i32)
         } else {
             self.load_shape_unless_i31(reference, done);
             let display = offset_of!(Shape, display) + 4 * def.depth();
-            Rm::field(
-                RAX,
+            Address::field(
+                SCRATCH,
                 if is_displayed {
                     display
                 } else {
@@ -97,47 +97,47 @@ impl Codegen<'_> {
             )
         };
         let expected = Symbol::type_id(self.module, id);
-        self.asm.cmp_type(found, expected);
+        self.asm.compare(false, found, expected);
         if is_displayed || def.is_final {
             return;
         }
         self.divert(Cond::NE, done, |this| {
             this.preserving(|this| {
-                this.asm.copy(RDX, reference);
-                this.asm.mov_symbol(RCX, expected);
+                this.asm.copy(HELPER_ARGS[0], reference);
+                this.asm.load_symbol(HELPER_ARGS[1], expected);
                 this.call_helper(Helper::HasType);
             });
-            this.asm.alu_imm(Alu::Cmp, false, RAX, 1);
+            this.asm.compare(false, SCRATCH, 1);
         });
     }
 
-    pub(super) fn ref_test(&mut self, nullable: bool) {
+    pub fn ref_test(&mut self, nullable: bool) {
         let (heap, usage) = (self.reader.heap_type(), self.begin_condition());
         self.test_type(RefType { nullable, heap });
         self.pop();
         self.push_condition(usage, Cond::EQ);
     }
 
-    pub(super) fn ref_cast(&mut self, nullable: bool) {
+    pub fn ref_cast(&mut self, nullable: bool) {
         let heap = self.reader.heap_type();
         self.test_type(RefType { nullable, heap });
         self.trap_if(Cond::NE, Trap::CastFailure);
     }
 
     /// `br_on_cast`, or with "not equal", `br_on_cast_fail`.
-    pub(super) fn br_on_cast(&mut self, cond: Cond) {
+    pub fn br_on_cast(&mut self, cond: Cond) {
         let cast = self.reader.br_on_cast();
         self.pay_fuel();
         self.test_type(cast.to);
         self.branch_if(cond, cast.label);
     }
 
-    pub(super) fn ref_as_non_null(&mut self) {
+    pub fn ref_as_non_null(&mut self) {
         let reference = self.peek_reg();
         self.trap_if_null(reference, Trap::NullReference);
     }
 
-    pub(super) fn br_on_null(&mut self) {
+    pub fn br_on_null(&mut self) {
         let depth = self.reader.u32();
         self.peek_reg();
         let reference = *self.stack.last().expect("validated code");
@@ -146,7 +146,7 @@ impl Codegen<'_> {
         self.push(reference.ty(), reference.loc());
     }
 
-    pub(super) fn br_on_non_null(&mut self) {
+    pub fn br_on_non_null(&mut self) {
         let (depth, reference) = (
             self.reader.u32(),
             *self.stack.last().expect("validated code"),

@@ -1,11 +1,11 @@
-//! Comparisons and `select`. A comparison stays in the flags if a branch or a `select` comes next.
+//! Conditions. One stays in the flags if a branch or a `select` comes next.
 
 use breakeven_module::ops::code;
 
 use super::Codegen;
 use super::value::{Loc, Ty, Value};
-use crate::x64::op::predicate;
-use crate::x64::*;
+
+use crate::target::*;
 
 /// What becomes of a condition.
 #[derive(Clone, Copy)]
@@ -27,28 +27,26 @@ pub fn takes_condition(byte: u8) -> bool {
 impl Codegen<'_> {
     /// Consumes the opcode that comes next, if it is this one-byte one.
     #[inline(always)]
-    pub(super) fn consume(&mut self, code: u32) -> bool {
+    pub fn consume(&mut self, code: u32) -> bool {
         let is_next = u32::from(self.reader.peek()) == code;
         if is_next {
             self.reader.byte();
-            self.unpaid += 1;
+            self.meter.count(code);
         }
         is_next
     }
 
     /// Looks at what follows a condition. This comes before the instruction that sets the flags.
     #[inline]
-    pub(super) fn begin_condition(&mut self) -> Use {
+    pub fn begin_condition(&mut self) -> Use {
         let mut is_negated = false;
         while self.consume(code::I32Eqz) {
             is_negated = !is_negated;
         }
         let is_fused = takes_condition(self.reader.peek());
-        if is_fused && self.uses_fuel {
-            // Paying changes the flags, so pay now for the next opcode too.
-            self.unpaid += 1;
-            self.pay_fuel();
-            self.unpaid = -1;
+        if is_fused {
+            // Paying changes the flags.
+            self.pay_fuel_for_next();
         }
         Use {
             is_negated,
@@ -58,7 +56,7 @@ impl Codegen<'_> {
 
     /// Pushes the condition that is in the flags.
     #[inline]
-    pub(super) fn push_condition(&mut self, usage: Use, cond: Cond) {
+    pub fn push_condition(&mut self, usage: Use, cond: Cond) {
         let cond = if usage.is_negated { !cond } else { cond };
         if usage.is_fused {
             return self.push(Ty::I32, Loc::Flags(cond));
@@ -69,10 +67,10 @@ impl Codegen<'_> {
 
     /// Pays for the code so far, and takes the top operand into the flags.
     #[inline]
-    pub(super) fn pop_condition(&mut self) -> Cond {
+    pub fn pop_condition(&mut self) -> Cond {
         self.pay_fuel();
         let value = self.pop();
-        self.flags_are_live = true;
+        self.regs.flags_are_live = true;
         if let Loc::Flags(cond) = value.loc() {
             return cond;
         }
@@ -81,159 +79,13 @@ impl Codegen<'_> {
     }
 
     #[inline]
-    pub(super) fn compare_with_zero(&mut self, value: Value) {
+    pub fn compare_with_zero(&mut self, value: Value) {
         match value.loc() {
-            Loc::Mem(rm) => self.asm.alu_imm(Alu::Cmp, value.ty().is_wide(), rm, 0),
+            Loc::Mem(address) => self.asm.compare(value.ty().is_wide(), address, 0),
             _ => {
-                let reg = self.in_reg_or(value, RAX);
+                let reg = self.in_reg_or(value, SCRATCH);
                 self.asm.test(value.ty().is_wide(), reg);
             }
         }
-    }
-
-    #[inline(never)]
-    pub(super) fn eqz(&mut self) {
-        let (usage, value) = (self.begin_condition(), self.pop());
-        self.compare_with_zero(value);
-        self.push_condition(usage, Cond::EQ);
-    }
-
-    pub(super) fn compare(&mut self, mut cond: Cond) {
-        let (usage, (mut a, mut b)) = (self.begin_condition(), self.pop_two());
-        if a.is_const() {
-            (a, b, cond) = (b, a, cond.swapped());
-        }
-        let wide = a.ty().is_wide();
-        match (a.loc(), b.loc(), b.imm()) {
-            (_, _, Some(0)) => self.compare_with_zero(a),
-            (_, _, Some(imm)) => {
-                let a = self.operand(a);
-                self.asm.alu_imm(Alu::Cmp, wide, a, imm);
-            }
-            (Loc::Mem(a), Loc::Reg(b), _) => self.asm.alu_store(Alu::Cmp, wide, a, b),
-            _ => {
-                let (b, a) = (self.operand(b), self.in_reg_or(a, RAX));
-                self.asm.alu(Alu::Cmp, wide, a, b);
-            }
-        }
-        self.push_condition(usage, cond);
-    }
-
-    /// An `and` whose result is only tested.
-    pub(super) fn test_bits(&mut self, wide: bool) {
-        let cond = if wide && self.consume(code::I64Eqz) {
-            Cond::EQ
-        } else {
-            Cond::NE
-        };
-        let (usage, (a, b)) = (self.begin_condition(), self.pop_two());
-        match b.imm() {
-            Some(imm) => {
-                let a = self.in_reg_or(a, RAX);
-                self.asm.test_imm(wide, a, imm);
-            }
-            None => {
-                let (b, a) = (self.operand(b), self.in_reg_or(a, RAX));
-                self.asm.op(op::TEST.wide(wide), a, b);
-            }
-        }
-        self.push_condition(usage, cond);
-    }
-
-    /// Compares floats by one of the predicates of `vcmpps`.
-    pub(super) fn compare_floats(&mut self, relation: u8) {
-        let selects_floats = self
-            .stack
-            .iter()
-            .nth_back(2)
-            .is_some_and(|value| value.ty().is_vector());
-        if selects_floats && self.consume(code::Select) {
-            return self.select_by_floats(relation);
-        }
-        let (usage, (mut a, mut b)) = (self.begin_condition(), self.pop_two());
-        // An unordered comparison reads as "below", so only "above" can be told from it by one flag.
-        if matches!(relation, predicate::LT | predicate::LE) {
-            (a, b) = (b, a);
-        }
-        let (double, b, a) = (a.ty().is_wide(), self.operand(b), self.in_reg_or(a, XMM15));
-        let cond = match relation {
-            predicate::LT | predicate::GT => Cond::ABOVE,
-            predicate::LE | predicate::GE => Cond::ABOVE_EQ,
-            _ => Cond::NE,
-        };
-        if cond == Cond::NE {
-            self.asm
-                .vex_imm(op::CMPPS.scalar(double), XMM15, a, b, relation);
-            self.asm.vex2(op::MOVD_STORE, XMM15, RAX);
-            self.asm.test(false, RAX);
-        } else {
-            self.asm.vex2(op::UCOMISS.packed(double), a, b);
-        }
-        self.push_condition(usage, cond);
-    }
-
-    /// A comparison of floats, and the `select` of floats or vectors that takes it.
-    fn select_by_floats(&mut self, relation: u8) {
-        let ((a, b), (if_set, if_clear)) = (self.pop_two(), self.pop_two());
-        let double = a.ty().is_wide();
-        // These are exactly what `vminss` and `vmaxss` do.
-        let is_less = match ((if_set.loc(), if_clear.loc()), relation) {
-            _ if if_set.ty() != a.ty() => None,
-            (pair, predicate::LT | predicate::GT) if pair == (a.loc(), b.loc()) => {
-                Some(relation == predicate::LT)
-            }
-            (pair, predicate::LT | predicate::GT) if pair == (b.loc(), a.loc()) => {
-                Some(relation == predicate::GT)
-            }
-            _ => None,
-        };
-        if let Some(is_less) = is_less {
-            self.push_value(if_set);
-            self.push_value(if_clear);
-            return self.vector_binary(if is_less { op::MINPS } else { op::MAXPS }.scalar(double));
-        }
-        let (b, a) = (self.operand(b), self.in_reg_or(a, XMM15));
-        self.asm
-            .vex_imm(op::CMPPS.scalar(double), XMM15, a, b, relation);
-        self.blend(if_set, if_clear);
-    }
-
-    /// Pushes one of two floats or vectors, by the low 32 bits of `xmm15`, which are all set or all clear.
-    fn blend(&mut self, if_set: Value, if_clear: Value) {
-        let ty = if_set.ty();
-        if ty != Ty::F32 {
-            self.asm.vex2(op::PBROADCASTD, XMM15, XMM15);
-        }
-        let (if_set, if_clear, to) = (
-            self.in_reg(if_set),
-            self.in_reg(if_clear),
-            self.result(ty, RegSet::VECTOR),
-        );
-        self.asm
-            .vex_imm(op::BLENDVPS, to, if_clear, if_set, XMM15.0 << 4);
-    }
-
-    #[inline(never)]
-    pub(super) fn select(&mut self) {
-        let (mut cond, (mut chosen, mut other)) = (self.pop_condition(), self.pop_two());
-        let ty = chosen.ty();
-        if ty.is_vector() {
-            self.asm.set_if(!cond, RAX);
-            self.asm.alu_imm(Alu::Sub, false, RAX, 1);
-            self.asm.vex2(op::MOVD, XMM15, RAX);
-            return self.blend(chosen, other);
-        }
-        let to = self.target(ty, RegSet(!0));
-        if chosen.holder() == to || chosen.is_const() && other.holder() != to {
-            (chosen, other, cond) = (other, chosen, !cond);
-        }
-        self.load(to, other);
-        if let Loc::Mem(from) = chosen.loc() {
-            self.asm.cmov(cond, ty.is_wide(), to, from);
-        } else {
-            let from = self.in_reg_or(chosen, RAX);
-            self.asm.cmov(cond, ty.is_wide(), to, from);
-        }
-        self.push_reg(ty, to);
     }
 }

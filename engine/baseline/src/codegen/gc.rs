@@ -10,8 +10,10 @@ use breakeven_runtime::meter::SHORT_BYTES;
 use breakeven_runtime::{Instance, Store, Trap};
 
 use super::Codegen;
+use super::frame::in_store;
+use super::runtime::HELPER_ARGS;
 use super::value::{Loc, Ty, Value};
-use crate::x64::*;
+use crate::target::*;
 
 /// The longest array that is allocated inline. The runtime zeroes a longer one faster than a loop would.
 const INLINE_ELEMENTS: i32 = 64;
@@ -20,23 +22,23 @@ const _: () = assert!(
     "it is not metered"
 );
 
-const NEXT: Rm = Rm::field(RAX, offset_of!(Store, heap.next));
-const LIMIT: Rm = Rm::field(RAX, offset_of!(Store, heap.limit));
+const NEXT: usize = offset_of!(Store, heap.next);
+const LIMIT: usize = offset_of!(Store, heap.limit);
 const LENGTH: i32 = FIRST_FIELD as i32;
 
 impl Codegen<'_> {
-    pub(super) fn trap_if_null(&mut self, reference: Reg, trap: Trap) {
+    pub fn trap_if_null(&mut self, reference: Reg, trap: Trap) {
         self.asm.test(false, reference);
         self.trap_if(Cond::EQ, trap);
     }
 
-    /// An object, by way of `rax`.
-    pub(super) fn object(&mut self, reference: Reg) -> Rm {
-        self.load_from_instance(RAX, offset_of!(Instance, heap_base));
-        Rm::indexed(RAX, reference, 0, 0)
+    /// An object, by way of the scratch register.
+    pub fn object(&mut self, reference: Reg) -> Address {
+        self.load_from_instance(SCRATCH, offset_of!(Instance, heap_base));
+        Address::indexed(SCRATCH, reference, 0, 0)
     }
 
-    fn pop_object(&mut self, if_null: Trap) -> Rm {
+    fn pop_object(&mut self, if_null: Trap) -> Address {
         let reference = self.pop_reg();
         self.trap_if_null(reference, if_null);
         self.object(reference)
@@ -45,35 +47,36 @@ impl Codegen<'_> {
     /// Has the runtime allocate into `object`, keeping every local and operand.
     fn allocate_slowly(&mut self, object: Reg, shape: &Shape, len: Value) {
         self.preserving(|this| {
-            this.load(RCX, len);
+            this.load(HELPER_ARGS[1], len);
             this.asm
-                .mov_symbol(RDX, Symbol::shape(this.module, shape.id));
+                .load_symbol(HELPER_ARGS[0], Symbol::shape(this.module, shape.id));
             this.call_helper(Helper::Allocate);
         });
-        self.asm.mov(false, object, RAX);
+        self.asm.copy_int(false, object, SCRATCH);
     }
 
     /// Allocates into `object`, given its size in `size`, or else goes to `slow`. Its fields are not zeroed.
     fn bump(&mut self, object: Reg, size: Reg, slow: Label) {
-        self.load_store(RAX);
-        self.asm.mov(true, object, NEXT);
-        self.asm.alu(Alu::Add, true, size, object);
-        self.asm.alu(Alu::Cmp, true, size, LIMIT);
+        self.load_store(SCRATCH);
+        self.asm.load(8, object, in_store(NEXT));
+        self.asm.add(true, size, object);
+        self.asm.compare(true, size, in_store(LIMIT));
         self.asm.jump_if(Cond::ABOVE, slow);
-        self.asm.store(8, NEXT, size);
+        self.asm.store(8, in_store(NEXT), size);
     }
 
-    /// Puts a new object's address in `rax`, and writes its shape.
+    /// Puts a new object's address in the scratch register, and writes its shape.
     fn write_shape(&mut self, object: Reg, temp: Reg, shape: &Shape) {
-        self.load_from_instance(RAX, offset_of!(Instance, heap_base));
-        self.asm.alu(Alu::Add, true, RAX, object);
+        self.load_from_instance(SCRATCH, offset_of!(Instance, heap_base));
+        self.asm.add(true, SCRATCH, object);
         self.asm
-            .mov_symbol(temp, Symbol::shape(self.module, shape.id));
-        self.asm.store(8, Rm::at(RAX, 0), temp);
+            .load_symbol(temp, Symbol::shape(self.module, shape.id));
+        self.asm.store(8, Address::at(SCRATCH, 0), temp);
     }
 
-    /// Allocates an object of a known size, and leaves its address in `rax` for its fields to be written.
-    pub(super) fn allocate_fixed(&mut self, shape: &Shape, len: Option<u32>) -> Reg {
+    /// Allocates an object of a known size, and leaves its address in the scratch register for its fields
+    /// to be written.
+    pub fn allocate_fixed(&mut self, shape: &Shape, len: Option<u32>) -> Reg {
         self.pay_fuel();
         let (object, temp, done) = (
             self.target(Ty::REF, RegSet::EMPTY),
@@ -89,34 +92,35 @@ impl Codegen<'_> {
         if settings.meters_allocation(shape, elements) {
             self.asm.jump(slow);
         } else {
-            self.asm.mov_imm(temp, shape.bytes(elements) as u64);
+            self.asm.load_imm(temp, shape.bytes(elements) as u64);
             self.bump(object, temp, slow);
         }
         self.asm.bind(done);
         self.write_shape(object, temp, shape);
         if len.is_some() {
-            self.store(Rm::at(RAX, LENGTH), count);
+            self.store(Address::at(SCRATCH, LENGTH), count);
         }
         object
     }
 
-    /// Pops a value into a field of the object at `rax`.
+    /// Pops a value into a field of the object at the scratch register.
     fn pop_field(&mut self, field: Field) {
         let (locked, value) = (self.regs.locked, self.pop_storable());
-        self.store_low(field.size, Rm::at(RAX, field.offset as i32), value);
+        self.store_low(field.size, Address::at(SCRATCH, field.offset as i32), value);
         self.regs.locked = locked;
     }
 
-    pub(super) fn pop_fields(&mut self, fields: &[Field]) {
+    pub fn pop_fields(&mut self, fields: &[Field]) {
         fields.iter().rev().for_each(|&field| self.pop_field(field));
     }
 
-    pub(super) fn struct_new(&mut self, is_default: bool) {
+    pub fn struct_new(&mut self, is_default: bool) {
         let shape = self.module.shape(self.reader.u32());
         let object = self.allocate_fixed(shape, None);
         if is_default {
             for offset in (FIRST_FIELD..shape.size).step_by(8) {
-                self.asm.store_imm(8, Rm::at(RAX, offset as i32), 0);
+                self.asm
+                    .store_imm(8, Address::at(SCRATCH, offset as i32), 0);
             }
         } else {
             self.pop_fields(&shape.fields);
@@ -124,7 +128,7 @@ impl Codegen<'_> {
         self.push_reg(Ty::REF, object);
     }
 
-    pub(super) fn array_new_fixed(&mut self) {
+    pub fn array_new_fixed(&mut self) {
         let (shape, len) = (self.module.shape(self.reader.u32()), self.reader.u32());
         let array = self.allocate_fixed(shape, Some(len));
         (0..len)
@@ -133,7 +137,7 @@ impl Codegen<'_> {
         self.push_reg(Ty::REF, array);
     }
 
-    pub(super) fn array_new(&mut self, is_default: bool) {
+    pub fn array_new(&mut self, is_default: bool) {
         let shape = self.module.shape(self.reader.u32());
         self.pay_fuel();
         let len = self.peek_reg();
@@ -143,17 +147,16 @@ impl Codegen<'_> {
             this.allocate_slowly(array, shape, Value::new(Ty::I32, Loc::Reg(len)));
             this.asm.jump(if is_default { done } else { allocated });
         });
-        self.asm.alu_imm(Alu::Cmp, false, len, INLINE_ELEMENTS);
+        self.asm.compare(false, len, INLINE_ELEMENTS);
         self.asm.jump_if(Cond::ABOVE, slow);
         self.asm
-            .imul_imm(false, temp, len, shape.element_size as i32);
-        self.asm
-            .alu_imm(Alu::Add, false, temp, shape.size as i32 + 7);
-        self.asm.alu_imm(Alu::And, false, temp, -8);
+            .multiply(false, temp, len, shape.element_size as i32);
+        self.asm.add(false, temp, shape.size as i32 + 7);
+        self.asm.and(temp, -8);
         self.bump(array, temp, slow);
         self.asm.bind(allocated);
         self.write_shape(array, temp, shape);
-        self.asm.store(4, Rm::at(RAX, LENGTH), len);
+        self.asm.store(4, Address::at(SCRATCH, LENGTH), len);
 
         // The slow path may skip what follows, so that must evict nothing unless there is a value.
         self.pop();
@@ -163,14 +166,13 @@ impl Codegen<'_> {
             self.pop_storable()
         };
         self.asm
-            .imul_imm(true, temp, len, shape.element_size as i32);
+            .multiply(true, temp, len, shape.element_size as i32);
         let next = self.asm.here();
-        self.asm
-            .alu_imm(Alu::Sub, true, temp, shape.element_size as i32);
+        self.asm.sub(true, temp, shape.element_size as i32);
         self.asm.jump_if(Cond::BELOW, done);
         self.store_low(
             shape.element_size,
-            Rm::indexed(RAX, temp, 0, shape.size as i32),
+            Address::indexed(SCRATCH, temp, 0, shape.size as i32),
             value,
         );
         self.asm.jump(next);
@@ -179,17 +181,18 @@ impl Codegen<'_> {
     }
 
     /// Pushes a field or an element, extending its sign if it is packed and `is_signed`.
-    fn push_stored(&mut self, storage: StorageType, from: Rm, is_signed: bool) {
+    fn push_stored(&mut self, storage: StorageType, from: Address, is_signed: bool) {
         let to = self.result(self.ty(storage.unpacked()), from.regs());
         match storage {
-            StorageType::I8 if is_signed => self.asm.op(op::MOVSX8, to, from),
-            StorageType::I16 if is_signed => self.asm.op(op::MOVSX16, to, from),
+            StorageType::I8 | StorageType::I16 if is_signed => {
+                self.asm.load_signed(storage.size(), to, from)
+            }
             _ => self.asm.load(storage.size(), to, from),
         }
     }
 
     /// Reads a type and a field, pops a struct, and returns that field.
-    fn pop_struct_field(&mut self) -> (StorageType, Rm) {
+    fn pop_struct_field(&mut self) -> (StorageType, Address) {
         let (index, field) = (self.reader.u32(), self.reader.u32() as usize);
         let fields = self
             .info
@@ -204,18 +207,18 @@ impl Codegen<'_> {
         )
     }
 
-    pub(super) fn struct_get(&mut self, is_signed: bool) {
+    pub fn struct_get(&mut self, is_signed: bool) {
         let (storage, field) = self.pop_struct_field();
         self.push_stored(storage, field, is_signed);
     }
 
-    pub(super) fn struct_set(&mut self) {
+    pub fn struct_set(&mut self) {
         let (value, (storage, field)) = (self.pop_storable(), self.pop_struct_field());
         self.store_low(storage.size(), field, value);
     }
 
     /// Reads a type, pops an index and an array, and returns that element.
-    fn pop_array_element(&mut self) -> (StorageType, Rm) {
+    fn pop_array_element(&mut self) -> (StorageType, Address) {
         let type_index = self.reader.u32();
         let element = self
             .info
@@ -225,43 +228,45 @@ impl Codegen<'_> {
         let (shape, index) = (self.module.shape(type_index), self.pop_reg());
         let array = self.pop_object(Trap::NullArrayReference);
         self.check_index(false, index, array.plus(LENGTH), Trap::ArrayOutOfBounds);
-        self.asm.lea(true, RAX, array);
+        self.asm.load_address(true, SCRATCH, array);
         // An address scales by at most 8.
         if shape.element_size == 16 {
-            self.asm.lea(true, RAX, Rm::indexed(RAX, index, 3, 0));
+            self.asm
+                .load_address(true, SCRATCH, Address::indexed(SCRATCH, index, 3, 0));
         }
         let shift = shape.element_size.ilog2().min(3) as u8;
         (
             element.expect("validated code").storage,
-            Rm::indexed(RAX, index, shift, shape.size as i32),
+            Address::indexed(SCRATCH, index, shift, shape.size as i32),
         )
     }
 
-    pub(super) fn array_get(&mut self, is_signed: bool) {
+    pub fn array_get(&mut self, is_signed: bool) {
         let (storage, element) = self.pop_array_element();
         self.push_stored(storage, element, is_signed);
     }
 
-    pub(super) fn array_set(&mut self) {
+    pub fn array_set(&mut self) {
         let (value, (storage, element)) = (self.pop_storable(), self.pop_array_element());
         self.store_low(storage.size(), element, value);
     }
 
-    pub(super) fn array_len(&mut self) {
+    pub fn array_len(&mut self) {
         let array = self.pop_object(Trap::NullArrayReference);
         self.push_loaded(Ty::I32, array.plus(LENGTH));
     }
 
-    pub(super) fn ref_i31(&mut self) {
+    pub fn ref_i31(&mut self) {
         let from = self.pop_reg();
         let to = self.result(Ty::REF, from.set());
-        self.asm.lea(false, to, Rm::indexed(from, from, 0, 1));
+        self.asm
+            .load_address(false, to, Address::indexed(from, from, 0, 1));
     }
 
-    pub(super) fn i31_get(&mut self, shift: Shift) {
+    pub fn i31_get(&mut self, is_signed: bool) {
         let value = self.pop();
         let to = self.result_from(value.cast(Ty::I32));
         self.trap_if_null(to, Trap::NullI31Reference);
-        self.asm.shift_imm(shift, false, to, 1);
+        self.asm.shift_right(false, is_signed, to, 1);
     }
 }

@@ -7,21 +7,21 @@ use breakeven_runtime::{FuncRecord, Instance, Trap, View};
 
 use super::Codegen;
 use super::value::{Loc, Ty};
-use crate::x64::*;
+use crate::target::*;
 
 impl Codegen<'_> {
-    /// Where a global's value is, by way of `rax`.
-    fn global(&mut self, index: u32) -> Rm {
-        let cell = Rm::field(self.instance(RAX), self.module.layout.global(index));
+    /// Where a global's value is, by way of the scratch register.
+    fn global(&mut self, index: u32) -> Address {
+        let cell = Address::field(self.instance(SCRATCH), self.module.layout.global(index));
         if index >= self.info.imported.globals {
             return cell;
         }
-        self.asm.mov(true, RAX, cell);
-        Rm::at(RAX, 0)
+        self.asm.load(8, SCRATCH, cell);
+        Address::at(SCRATCH, 0)
     }
 
     #[inline(never)]
-    pub(super) fn global_get(&mut self) {
+    pub fn global_get(&mut self) {
         let index = self.reader.u32();
         let global = self.info.globals[index as usize];
         let ty = self.ty(global.ty.content);
@@ -36,29 +36,29 @@ impl Codegen<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn global_set(&mut self) {
+    pub fn global_set(&mut self) {
         let (index, value) = (self.reader.u32(), self.pop_storable());
         let to = self.global(index);
         self.store(to, value);
     }
 
     /// The type of a table's indices.
-    pub(super) fn table_index_ty(&self, table: u32) -> Ty {
+    pub fn table_index_ty(&self, table: u32) -> Ty {
         Ty::int(self.info.tables[table as usize].ty.is_64)
     }
 
     /// Pops an index, and returns that element of a table.
-    fn pop_element(&mut self, table: u32) -> Rm {
+    fn pop_element(&mut self, table: u32) -> Address {
         let (view, index) = (self.module.layout.table(table), self.pop_reg());
-        let instance = self.instance(RAX);
-        let len = Rm::field(instance, view + View::LEN);
+        let instance = self.instance(SCRATCH);
+        let len = Address::field(instance, view + View::LEN);
         self.check_index(true, index, len, Trap::TableOutOfBounds);
         self.asm
-            .mov(true, RAX, Rm::field(instance, view + View::BASE));
-        Rm::indexed(RAX, index, 2, 0)
+            .load(8, SCRATCH, Address::field(instance, view + View::BASE));
+        Address::indexed(SCRATCH, index, 2, 0)
     }
 
-    pub(super) fn table_get(&mut self) {
+    pub fn table_get(&mut self) {
         let table = self.reader.u32();
         let element = self.pop_element(table);
         self.push_loaded(
@@ -67,37 +67,37 @@ impl Codegen<'_> {
         );
     }
 
-    pub(super) fn table_set(&mut self) {
+    pub fn table_set(&mut self) {
         let (table, value) = (self.reader.u32(), self.pop_storable());
         let element = self.pop_element(table);
         self.store(element, value);
     }
 
-    pub(super) fn table_size(&mut self) {
+    pub fn table_size(&mut self) {
         let table = self.reader.u32();
-        let len = Rm::field(
-            self.instance(RAX),
+        let len = Address::field(
+            self.instance(SCRATCH),
             self.module.layout.table(table) + View::LEN,
         );
         self.push_loaded(self.table_index_ty(table), len);
     }
 
-    pub(super) fn ref_func(&mut self) {
-        let (func, instance) = (self.reader.u32(), self.instance(RAX));
+    pub fn ref_func(&mut self) {
+        let (func, instance) = (self.reader.u32(), self.instance(SCRATCH));
         if func < self.info.imported.funcs {
             let offset = self.module.layout.import(func) + offset_of!(FuncRecord, reference);
-            return self.push_loaded(Ty::I32, Rm::field(instance, offset));
+            return self.push_loaded(Ty::I32, Address::field(instance, offset));
         }
         let position = self.info.funcs[func as usize]
             .ref_index
             .expect("the function escapes");
         let to = self.result(Ty::I32, RegSet::EMPTY);
-        self.asm.mov(
-            false,
+        self.asm.load(
+            4,
             to,
-            Rm::field(instance, offset_of!(Instance, first_func)),
+            Address::field(instance, offset_of!(Instance, first_func)),
         );
         self.asm
-            .alu_imm(Alu::Add, false, to, (position * FuncRecord::SIZE) as i32);
+            .add(false, to, (position * FuncRecord::SIZE) as i32);
     }
 }

@@ -1,22 +1,26 @@
 //! Reading and writing locals, and moving them between registers and their homes.
 
-use super::Codegen;
+use std::ops::{Index, IndexMut};
 
+use breakeven_module::ModuleInfo;
+
+use super::Codegen;
+use super::registers::Residents;
 use super::value::{Loc, Ty, Value};
-use crate::scan::{Access, LocalSet, Usage};
-use crate::x64::{RBP, RSP, Reg, RegSet, Rm};
+use crate::scan::{Access, LocalSet, Scan, Usage};
+use crate::target::*;
 
 /// Where a local is.
 #[derive(Clone, Copy)]
 pub struct Local {
     pub ty: Ty,
-    /// Its register; or if it is in none, `rsp`.
+    /// Its register; or [`Reg::NONE`].
     holder: Reg,
     /// The register that a label ahead expects it in, until the access with the index `wish_end`.
     wished: Reg,
     wish_end: u32,
     /// Its home, once it has one.
-    pub home: Option<Rm>,
+    home: Option<Address>,
     pub usage: Usage,
 }
 
@@ -28,13 +32,13 @@ impl AsMut<Usage> for Local {
 }
 
 impl Local {
-    pub fn new(ty: Ty) -> Self {
+    fn new(ty: Ty) -> Self {
         // A reference that is overwritten must reach its home, or the collector would keep the old one.
         let usage = Usage::new(ty != Ty::REF);
         Self {
             ty,
-            holder: RSP,
-            wished: RSP,
+            holder: Reg::NONE,
+            wished: Reg::NONE,
             wish_end: 0,
             home: None,
             usage,
@@ -43,13 +47,18 @@ impl Local {
 
     #[inline(always)]
     pub fn reg(&self) -> Option<Reg> {
-        Some(self.holder).filter(|&reg| reg != RSP)
+        Some(self.holder).filter(|&reg| reg != Reg::NONE)
     }
 
-    /// Its register as a set, which is `rsp`'s if it is in none.
+    /// Its register as a set, which is [`Reg::NONE`]'s if it is in none.
     #[inline(always)]
     pub fn regs(&self) -> RegSet {
         self.holder.set()
+    }
+
+    /// Its home, if it has been given one.
+    pub fn existing_home(&self) -> Option<Address> {
+        self.home
     }
 
     /// Whether it counts as a member of a set.
@@ -77,132 +86,159 @@ impl Local {
     }
 }
 
-impl Codegen<'_> {
-    /// Whether a local counts as a member of a set.
-    #[inline]
-    pub(super) fn is_in(&self, local: u16, set: LocalSet) -> bool {
-        self.locals[usize::from(local)].is_in(set)
+/// A function's locals, by index.
+#[derive(Default)]
+pub struct Locals(Vec<Local>);
+
+impl Locals {
+    /// Lists a function's locals, and scans it to find how they are used.
+    pub fn scan(&mut self, info: &ModuleInfo, func: u32, scan: &mut Scan) {
+        self.0.clear();
+        for (count, ty) in info.locals(func) {
+            let local = Local::new(Ty::of(ty, info));
+            self.0.extend(std::iter::repeat_n(local, count as usize));
+        }
+        scan.run(info, func, &mut self.0);
     }
 
+    pub fn count(&self) -> u16 {
+        self.0.len() as u16
+    }
+}
+
+impl Index<u16> for Locals {
+    type Output = Local;
+    #[inline(always)]
+    fn index(&self, local: u16) -> &Local {
+        &self.0[usize::from(local)]
+    }
+}
+
+impl IndexMut<u16> for Locals {
+    #[inline(always)]
+    fn index_mut(&mut self, local: u16) -> &mut Local {
+        &mut self.0[usize::from(local)]
+    }
+}
+
+impl Codegen<'_> {
     #[inline]
-    pub(super) fn home(&mut self, local: u16) -> Rm {
-        let local = &mut self.locals[usize::from(local)];
+    pub fn home(&mut self, local: u16) -> Address {
+        let local = &mut self.locals[local];
         *local
             .home
-            .get_or_insert_with(|| Rm::at(RBP, self.frame.allocate(local.ty.bytes())))
+            .get_or_insert_with(|| Address::at(REGS.frame, self.frame.allocate(local.ty.bytes())))
     }
 
     /// Notes that a local, which was in no register, is in one that held no local.
     #[inline(always)]
-    pub(super) fn bind(&mut self, local: u16, reg: Reg, is_dirty: bool) {
-        self.locals[usize::from(local)].holder = reg;
+    pub fn bind(&mut self, local: u16, reg: Reg, is_dirty: bool) {
+        self.locals[local].holder = reg;
         self.regs.residents.insert(reg, local, is_dirty);
     }
 
     /// Forgets a local's register, if it has one.
     #[inline(always)]
-    pub(super) fn unbind(&mut self, local: u16) {
-        let reg = std::mem::replace(&mut self.locals[usize::from(local)].holder, RSP);
+    pub fn unbind(&mut self, local: u16) {
+        let reg = std::mem::replace(&mut self.locals[local].holder, Reg::NONE);
         self.regs.residents.remove(reg.set());
     }
 
     /// Forgets the registers of locals that have died.
     #[inline]
-    pub(super) fn forget(&mut self, mut dead: LocalSet) {
+    pub fn forget(&mut self, mut dead: LocalSet) {
         while dead != 0 {
             self.unbind(self.scan.tracked[dead.trailing_zeros() as usize]);
             dead &= dead - 1;
         }
     }
 
-    /// Notes that control has arrived where the locals are as an entry of `expected` says.
+    /// Notes that control has arrived where these locals are in registers.
     #[inline]
-    pub(super) fn adopt(&mut self, expected: usize) {
+    pub fn adopt(&mut self, expected: Residents) {
         self.forget_all();
-        self.regs.residents = self.expected[expected];
+        self.regs.residents = expected;
         for reg in self.regs.residents.held.iter() {
-            self.locals[usize::from(self.regs.residents.local(reg))].holder = reg;
+            self.locals[self.regs.residents.local(reg)].holder = reg;
         }
     }
 
     #[inline]
-    pub(super) fn forget_all(&mut self) {
+    pub fn forget_all(&mut self) {
         self.forget_in(self.regs.residents.held);
     }
 
     #[inline]
     fn forget_in(&mut self, regs: RegSet) {
         for reg in (self.regs.residents.held & regs).iter() {
-            self.locals[usize::from(self.regs.residents.local(reg))].holder = RSP;
+            self.locals[self.regs.residents.local(reg)].holder = Reg::NONE;
         }
         self.regs.residents.remove(regs);
     }
 
     /// Emits stores of the locals in these registers to their homes, and notes nothing.
     #[inline]
-    pub(super) fn store_locals(&mut self, regs: RegSet) {
+    pub fn store_locals(&mut self, regs: RegSet) {
         for reg in regs.iter() {
             let local = self.regs.residents.local(reg);
             let home = self.home(local);
-            self.asm
-                .store(self.locals[usize::from(local)].ty.bytes(), home, reg);
+            self.asm.store(self.locals[local].ty.bytes(), home, reg);
         }
     }
 
     /// Emits a load of a local from its home, and notes nothing.
-    pub(super) fn load_local(&mut self, reg: Reg, local: u16) {
+    pub fn load_local(&mut self, reg: Reg, local: u16) {
         let home = self.home(local);
-        self.asm
-            .load(self.locals[usize::from(local)].ty.bytes(), reg, home);
+        self.asm.load(self.locals[local].ty.bytes(), reg, home);
     }
 
     /// Brings the homes of the locals in these registers up to date.
     #[inline]
-    pub(super) fn write_back(&mut self, regs: RegSet) {
+    pub fn write_back(&mut self, regs: RegSet) {
         self.store_locals(self.regs.residents.dirty & regs);
         self.regs.residents.dirty -= regs;
     }
 
     /// Takes the locals out of these registers.
-    pub(super) fn send_home(&mut self, regs: RegSet) {
+    pub fn send_home(&mut self, regs: RegSet) {
         self.write_back(regs);
         self.forget_in(regs);
     }
 
     /// Roughly how many accesses come before a local is needed again.
     #[inline]
-    pub(super) fn distance(&self, local: u16) -> u32 {
-        let usage = self.locals[usize::from(local)].usage;
-        let is_carried = usage.bit & self.innermost.carried != 0;
+    pub fn distance(&self, local: u16) -> u32 {
+        let usage = self.locals[local].usage;
+        let is_carried = usage.bit & self.control.innermost.carried != 0;
         let next = if is_carried {
-            usage.next.min(self.innermost.end)
+            usage.next.min(self.control.innermost.end)
         } else {
             usage.next
         };
-        next.saturating_sub(self.access)
+        next.saturating_sub(self.next.access)
     }
 
     /// Reads an opcode's local, and returns what the scan knows of this access.
     #[inline(always)]
     fn next_access(&mut self) -> Access {
         while self.reader.byte() >= 0x80 {}
-        self.scan.accesses[self.access as usize]
+        self.scan.accesses[self.next.access as usize]
     }
 
     #[inline(always)]
-    pub(super) fn local_get(&mut self) {
+    pub fn local_get(&mut self) {
         let access = self.next_access();
-        let local = &mut self.locals[usize::from(access.local)];
+        let local = &mut self.locals[access.local];
         let (ty, reg) = (local.ty, local.holder);
         local.usage.next = access.next;
-        if reg == RSP {
+        if reg == Reg::NONE {
             self.get_from_home(access, ty);
         } else {
-            local.holder = std::hint::select_unpredictable(access.is_dead(), RSP, reg);
+            local.holder = std::hint::select_unpredictable(access.is_dead(), Reg::NONE, reg);
             self.regs.residents.remove(reg.set().when(access.is_dead()));
             self.push_reg(ty, reg);
         }
-        self.access += 1;
+        self.next.access += 1;
     }
 
     #[inline(never)]
@@ -234,13 +270,13 @@ impl Codegen<'_> {
         })
     }
 
-    pub(super) fn local_set(&mut self, keeps_value: bool) {
+    pub fn local_set(&mut self, keeps_value: bool) {
         let (access, value) = (self.next_access(), self.pop());
         self.unbind(access.local);
-        let local = &mut self.locals[usize::from(access.local)];
+        let local = &mut self.locals[access.local];
         local.usage.next = access.next;
         let mut value = value.cast(local.ty);
-        self.last_set = (self.reader.offset(), value);
+        self.control.note_set(self.reader.offset(), value);
         if !access.is_dead() {
             if let Some(home) = local.home {
                 self.spill_where(self.stack.len(), |other| other.is_at(home));
@@ -250,7 +286,7 @@ impl Codegen<'_> {
         if keeps_value {
             self.push_value(value);
         }
-        self.access += 1;
+        self.next.access += 1;
     }
 
     /// Gives a local a new value, and returns the best place to read that from.

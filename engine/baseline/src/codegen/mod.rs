@@ -1,83 +1,75 @@
-//! The pass that emits code. Each file adds one group of methods to [`Codegen`].
+//! The pass that emits code, for any [target](crate::target).
+//!
+//! [`Codegen`] is made of parts, each with the state for one job, and the file that defines a part has the
+//! methods that change it. The other files each compile one family of opcodes.
 //!
 //! An operand is not moved until something needs it: the [`stack`] only notes where it is. A local has
 //! a home in the [`frame`], and stays in whichever register it was last loaded or computed in until it
 //! dies or is evicted ([`registers`], [`locals`]). At each label, the first branch there settles which
-//! locals are in which registers, and later ones conform ([`edges`]); a loop chooses for itself
-//! ([`loops`]).
+//! locals are in which registers, and later ones conform; a loop chooses for itself ([`control`]).
 //!
 //! Three rules hold throughout:
 //!
-//! - `rax` and `xmm15` are scratch, and hold nothing from one opcode to the next.
+//! - The two scratch registers hold nothing from one opcode to the next.
 //! - A 32-bit value in a general register has zeros above it.
 //! - Moving a value, and finding a register, leave the flags alone.
 
-mod atomic;
+mod body;
 mod bounds;
 mod bulk;
 mod calls;
 mod casts;
 mod conditions;
 mod control;
-mod convert;
-mod dispatch;
-mod divide;
-mod edges;
-mod exceptions;
-mod float;
+mod convention;
 mod frame;
 mod fuel;
 mod gc;
-mod integer;
 mod items;
 mod locals;
-mod loops;
 mod memory;
 mod moves;
 mod registers;
+mod roots;
 mod runtime;
-mod simd;
 mod stack;
-mod tables;
 mod tiering;
 mod value;
 
 use breakeven_module::{BodyFacts, ModuleInfo, Reader};
-use breakeven_runtime::code::{CodeInfo, Compiled, Declined, NO_LINK, RootLink, Site};
+use breakeven_runtime::code::{CodeInfo, Compiled, Declined, Site};
 use breakeven_runtime::{Module, Trap};
 
 use crate::Options;
-use crate::scan::Scan;
-use crate::x64::{Assembler, Cond, Label};
-use control::Block;
+use crate::scan::{Cursor, Scan};
+use crate::target::*;
+pub use conditions::takes_condition;
+use control::Control;
 use frame::Frame;
-use locals::Local;
-use loops::Innermost;
-use registers::{Registers, Residents};
-use tables::Dispatch;
-use value::{Loc, Ty, Value};
+use fuel::Meter;
+use locals::Locals;
+use registers::Registers;
+use roots::Roots;
+use stack::Stack;
+use tiering::Osr;
+pub use value::{Loc, Ty, Value};
 
 /// The most code that a byte of a body may become. Only hundreds of results at a time come near it.
 const MAX_EXPANSION: usize = 256;
 
-/// Everything that is allocated, kept from one function to the next.
+/// The parts that allocate, which are kept from one function to the next.
 #[derive(Default)]
 pub struct Buffers {
     asm: Assembler,
     scan: Scan,
-    locals: Vec<Local>,
-    stack: Vec<Value>,
-    /// The frame offset of the slot for each height of the stack, or 0 until it has one.
-    slots: Vec<i32>,
-    /// For each settled height, the list of the roots at and below it.
-    root_chains: Vec<u32>,
-    blocks: Vec<Block>,
-    /// What the labels expect in registers.
-    expected: Vec<Residents>,
+    locals: Locals,
+    stack: Stack,
+    roots: Roots,
+    control: Control,
 }
 
-/// The state of compiling one function.
-struct Codegen<'a> {
+/// The state of compiling one function. The target's instruction selection uses the public fields.
+pub struct Codegen<'a> {
     module: &'a Module,
     info: &'a ModuleInfo,
     facts: &'a BodyFacts,
@@ -85,47 +77,23 @@ struct Codegen<'a> {
     options: Options,
     /// The most code that the function may have.
     size_limit: usize,
-    uses_fuel: bool,
-    polls: bool,
 
-    reader: Reader<'a>,
+    pub reader: Reader<'a>,
     /// The offset of the opcode being compiled.
-    position: u32,
-    /// The next access, conditional branch and label in the scan's lists.
-    access: u32,
-    fork: u32,
-    scope: u32,
-
-    asm: Assembler,
+    pub position: u32,
     scan: Scan,
-    locals: Vec<Local>,
-    stack: Vec<Value>,
-    slots: Vec<i32>,
-    root_chains: Vec<u32>,
-    blocks: Vec<Block>,
-    expected: Vec<Residents>,
+    /// The next access, conditional branch and label in the scan's lists.
+    next: Cursor,
 
-    /// Operands below this height are in their slots.
-    settled: usize,
+    pub asm: Assembler,
+    pub stack: Stack,
     regs: Registers,
+    locals: Locals,
     frame: Frame,
-    innermost: Innermost,
-    dispatches: Vec<Dispatch>,
-    /// The offset just past the last write to a local, and what it wrote.
-    last_set: (u32, Value),
-    /// The innermost open `try_table`, by its index in `blocks`.
-    handler: Option<usize>,
-    is_reachable: bool,
-    /// Whether the flags hold a condition that has yet to be used.
-    flags_are_live: bool,
-    /// The fuel that the opcodes since the last charge cost.
-    unpaid: i32,
-    roots: Vec<RootLink>,
-    /// The list of the locals that are roots.
-    local_roots: u32,
-    /// The loop that needs an entry, and once it is found, where that entry continues after its prologue.
-    at_loop: Option<u32>,
-    loop_entry: Option<Label>,
+    roots: Roots,
+    control: Control,
+    meter: Meter,
+    osr: Osr,
 }
 
 pub fn compile<'b>(
@@ -136,35 +104,13 @@ pub fn compile<'b>(
     at_loop: Option<u32>,
 ) -> Result<Compiled<'b>, Declined> {
     let mut codegen = Codegen::new(std::mem::take(buffers), module, func, options, at_loop);
-
     codegen.enter_function();
     let framed = codegen.body().and_then(|()| codegen.finish_frame());
-    let Codegen {
-        asm,
-        scan,
-        locals,
-        stack,
-        slots,
-        root_chains,
-        blocks,
-        expected,
-        roots,
-        ..
-    } = codegen;
-    *buffers = Buffers {
-        asm,
-        scan,
-        locals,
-        stack,
-        slots,
-        root_chains,
-        blocks,
-        expected,
-    };
+    *buffers = codegen.into_buffers();
 
     let (frame_bytes, loop_entry) = framed?;
     let mut info = CodeInfo {
-        roots,
+        roots: buffers.roots.take(),
         frame_bytes,
         ..CodeInfo::default()
     };
@@ -175,6 +121,7 @@ pub fn compile<'b>(
         info,
         entry: Some(layout.entry()),
         loop_entry: loop_entry.map(|label| buffers.asm.offset(&layout, label)),
+        repeats_dispatch: buffers.control.repeats_dispatch(),
     })
 }
 
@@ -189,29 +136,10 @@ impl<'a> Codegen<'a> {
         let (info, facts) = (&module.info, module.info.facts(func));
         buffers.asm.reset();
         buffers.stack.clear();
-        buffers.slots.clear();
-        buffers.root_chains.clear();
-        buffers.blocks.clear();
-        buffers.expected.clear();
-        buffers.locals.clear();
-        for (count, ty) in info.locals(func) {
-            let local = Local::new(Ty::of(ty, info));
-            buffers
-                .locals
-                .extend(std::iter::repeat_n(local, count as usize));
-        }
-        let Buffers {
-            mut asm,
-            mut scan,
-            mut locals,
-            stack,
-            slots,
-            root_chains,
-            blocks,
-            expected,
-        } = buffers;
-        scan.run(info, func, &mut locals);
-        let frame = Frame::new(module, options, &scan, &mut asm);
+        buffers.roots.clear();
+        buffers.control.clear();
+        buffers.locals.scan(info, func, &mut buffers.scan);
+        let frame = Frame::new(module, options, &buffers.scan, &mut buffers.asm);
         Self {
             module,
             info,
@@ -220,35 +148,30 @@ impl<'a> Codegen<'a> {
             options,
             size_limit: (info.code(func).len() as usize * MAX_EXPANSION)
                 .clamp(1 << 20, Site::MAX_CODE_BYTES / 2),
-            uses_fuel: module.engine.settings.fuel,
-            polls: module.engine.settings.polls(),
             reader: info.reader(facts.code_start),
             position: facts.code_start,
-            access: 0,
-            fork: 0,
-            scope: 0,
-            asm,
-            scan,
-            locals,
-            stack,
-            slots,
-            root_chains,
-            blocks,
-            expected,
-            settled: 0,
+            scan: buffers.scan,
+            next: Cursor::default(),
+            asm: buffers.asm,
+            stack: buffers.stack,
             regs: Registers::new(frame.fixed()),
+            locals: buffers.locals,
             frame,
-            innermost: Innermost::default(),
-            dispatches: Vec::new(),
-            last_set: (0, Value::new(Ty::I32, Loc::Const(0))),
-            handler: None,
-            is_reachable: true,
-            flags_are_live: false,
-            unpaid: 0,
-            roots: Vec::new(),
-            local_roots: NO_LINK,
-            at_loop,
-            loop_entry: None,
+            roots: buffers.roots,
+            control: buffers.control,
+            meter: Meter::new(&module.engine.settings),
+            osr: Osr::new(at_loop),
+        }
+    }
+
+    fn into_buffers(self) -> Buffers {
+        Buffers {
+            asm: self.asm,
+            scan: self.scan,
+            locals: self.locals,
+            stack: self.stack,
+            roots: self.roots,
+            control: self.control,
         }
     }
 
@@ -262,14 +185,14 @@ impl<'a> Codegen<'a> {
     }
 
     /// Runs `emit`'s code, which is out of line, if the condition holds, and then carries on.
-    fn rarely(&mut self, cond: Cond, emit: impl FnOnce(&mut Self)) {
+    pub fn rarely(&mut self, cond: Cond, emit: impl FnOnce(&mut Self)) {
         let back = self.asm.label();
         self.divert(cond, back, emit);
         self.asm.bind(back);
     }
 
     /// Runs `emit`'s code, which is out of line, if the condition holds, and then goes to `next`.
-    fn divert(&mut self, cond: Cond, next: Label, emit: impl FnOnce(&mut Self)) {
+    pub fn divert(&mut self, cond: Cond, next: Label, emit: impl FnOnce(&mut Self)) {
         let path = self.cold(|this| {
             emit(this);
             this.asm.jump(next);
@@ -277,7 +200,7 @@ impl<'a> Codegen<'a> {
         self.asm.jump_if(cond, path);
     }
 
-    fn trap_if(&mut self, cond: Cond, trap: Trap) {
+    pub fn trap_if(&mut self, cond: Cond, trap: Trap) {
         let label = self.asm.trap_label(self.position, trap);
         self.asm.jump_if(cond, label);
     }

@@ -2,16 +2,30 @@
 
 use super::Codegen;
 use super::value::{Loc, Ty, Value};
-use crate::x64::{Alu, Assembler, RAX, Reg, RegSet, Rm, XMM15, op};
+use crate::target::*;
+
+/// The scratch register of a kind.
+#[inline]
+pub fn scratch(is_vector: bool) -> Reg {
+    if is_vector {
+        REGS.vector_scratch
+    } else {
+        SCRATCH
+    }
+}
 
 /// Copies between registers that are to happen at once.
-#[derive(Default)]
 pub struct Shuffle {
     targets: RegSet,
-    sources: [Reg; 32],
+    sources: [Reg; REGISTERS],
 }
 
 impl Shuffle {
+    pub const EMPTY: Self = Self {
+        targets: RegSet::EMPTY,
+        sources: [Reg::from_index(0); REGISTERS],
+    };
+
     #[inline]
     pub fn add(&mut self, to: Reg, from: Reg) {
         if to != from {
@@ -39,7 +53,7 @@ impl Shuffle {
             }
             self.targets -= ready;
             if ready.is_empty() {
-                let scratch = if first.is_vector() { XMM15 } else { RAX };
+                let scratch = scratch(first.is_vector());
                 let source = std::mem::replace(&mut self.sources[first.index()], scratch);
                 asm.copy(scratch, source);
             }
@@ -50,11 +64,11 @@ impl Shuffle {
 impl Codegen<'_> {
     /// Copies a value to a register.
     #[inline]
-    pub(super) fn load(&mut self, to: Reg, value: Value) {
+    pub fn load(&mut self, to: Reg, value: Value) {
         match value.loc() {
             Loc::Reg(from) if from == to => {}
             Loc::Reg(from) if to.is_vector() => self.asm.copy(to, from),
-            Loc::Reg(from) => self.asm.mov(value.ty().is_wide(), to, from),
+            Loc::Reg(from) => self.asm.copy_int(value.ty().is_wide(), to, from),
             Loc::Mem(from) => self.asm.load(value.ty().bytes(), to, from),
             _ => self.load_constant(to, value),
         }
@@ -65,35 +79,27 @@ impl Codegen<'_> {
             .unsigned()
             .expect("a condition is taken by the next opcode")
         {
-            0 if to.is_vector() => self.asm.vex(op::XORPS, to, to, to),
-            bits if to.is_vector() => {
-                let constant = self.asm.constant(bits.into());
-                self.asm.load(value.ty().bytes(), to, constant);
-            }
-            0 if !self.flags_are_live => self.asm.alu(Alu::Xor, false, to, to),
-            bits => self.asm.mov_imm(to, bits),
+            bits if to.is_vector() => self.asm.load_float(value.ty().bytes(), to, bits),
+            0 if !self.regs.flags_are_live => self.asm.clear(to),
+            bits => self.asm.load_imm(to, bits),
         }
     }
 
     /// Copies a value to memory, by way of a scratch register that the address does not use.
-    pub(super) fn store(&mut self, to: Rm, value: Value) {
+    pub fn store(&mut self, to: Address, value: Value) {
         self.store_low(value.ty().bytes(), to, value);
     }
 
     /// Copies a value's low bytes to memory, in one store.
     #[inline]
-    pub(super) fn store_low(&mut self, bytes: u32, to: Rm, value: Value) {
+    pub fn store_low(&mut self, bytes: u32, to: Address, value: Value) {
         match value.loc() {
             Loc::Reg(from) => self.asm.store(bytes, to, from),
             Loc::Mem(from) if from == to => {}
             _ => match value.imm() {
                 Some(imm) if bytes < 16 => self.asm.store_imm(bytes, to, imm),
                 _ => {
-                    let scratch = if value.ty().is_vector() || to.regs().has(RAX) {
-                        XMM15
-                    } else {
-                        RAX
-                    };
+                    let scratch = scratch(value.ty().is_vector() || to.regs().has(SCRATCH));
                     self.load(scratch, value);
                     self.asm.store(bytes, to, scratch);
                 }
@@ -103,7 +109,7 @@ impl Codegen<'_> {
 
     /// A register with a popped value in it, which must not be written.
     #[inline(always)]
-    pub(super) fn in_reg(&mut self, value: Value) -> Reg {
+    pub fn in_reg(&mut self, value: Value) -> Reg {
         match value.loc() {
             Loc::Reg(reg) => reg,
             _ => self.in_temp(value),
@@ -112,7 +118,7 @@ impl Codegen<'_> {
 
     /// A register with a popped value in it: its own, or else `scratch`.
     #[inline]
-    pub(super) fn in_reg_or(&mut self, value: Value, scratch: Reg) -> Reg {
+    pub fn in_reg_or(&mut self, value: Value, scratch: Reg) -> Reg {
         match value.loc() {
             Loc::Reg(reg) => reg,
             _ => {
@@ -123,44 +129,29 @@ impl Codegen<'_> {
     }
 
     /// A new register with a copy of a value.
-    pub(super) fn in_temp(&mut self, value: Value) -> Reg {
+    pub fn in_temp(&mut self, value: Value) -> Reg {
         let reg = self.temp(value.ty());
         self.load(reg, value);
         reg
     }
 
-    /// A popped value as an instruction's operand.
+    /// Pushes a register for a result that starts as a copy of `value`.
     #[inline(always)]
-    pub(super) fn operand(&mut self, value: Value) -> Rm {
-        match value.loc() {
-            Loc::Reg(reg) => reg.into(),
-            Loc::Mem(rm) => rm,
-            _ => self.constant_operand(value),
-        }
-    }
-
-    fn constant_operand(&mut self, value: Value) -> Rm {
-        match value.unsigned() {
-            Some(bits) if value.ty().is_vector() => self.asm.constant(bits.into()),
-            _ => self.in_temp(value).into(),
-        }
-    }
-
-    #[inline]
-    pub(super) fn pop_operand(&mut self) -> Rm {
-        let value = self.pop();
-        self.operand(value)
+    pub fn result_from(&mut self, value: Value) -> Reg {
+        let to = self.result(value.ty(), value.regs());
+        self.load(to, value);
+        to
     }
 
     /// Pushes a copy of what is at an address.
-    pub(super) fn push_loaded(&mut self, ty: Ty, from: Rm) {
+    pub fn push_loaded(&mut self, ty: Ty, from: Address) {
         let to = self.result(ty, from.regs());
         self.asm.load(ty.bytes(), to, from);
     }
 
-    /// Pushes a copy of `rax`.
-    pub(super) fn push_rax(&mut self, ty: Ty) {
+    /// Pushes a copy of an integer in a register that holds nothing else.
+    pub fn push_copy(&mut self, ty: Ty, from: Reg) {
         let to = self.result(ty, RegSet::GENERAL);
-        self.asm.mov(ty.is_wide(), to, RAX);
+        self.asm.copy_int(ty.is_wide(), to, from);
     }
 }

@@ -5,19 +5,25 @@ use breakeven_module::ops::code;
 use super::Codegen;
 use super::value::{Loc, Ty, Value};
 use crate::scan::Access;
-use crate::x64::{RAX, RBP, RSP, Reg, RegSet, XMM15};
+use crate::target::*;
 
 /// Which locals are in which registers.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Residents {
     /// The registers that hold a local.
     pub held: RegSet,
     /// Those whose local's home may be out of date.
     pub dirty: RegSet,
-    locals: [u16; 32],
+    locals: [u16; REGISTERS],
 }
 
 impl Residents {
+    pub const NONE: Self = Self {
+        held: RegSet::EMPTY,
+        dirty: RegSet::EMPTY,
+        locals: [0; REGISTERS],
+    };
+
     /// The local in a register that holds one.
     #[inline]
     pub fn local(&self, reg: Reg) -> u16 {
@@ -43,25 +49,29 @@ pub struct Registers {
     pub residents: Residents,
     /// Those that hold an operand, and how many each holds.
     pub stacked: RegSet,
-    operands: [u8; 32],
+    operands: [u8; REGISTERS],
     /// Those that the current opcode is working with.
     pub locked: RegSet,
     /// Those that may be given out.
     pub usable: RegSet,
     /// Those that the function writes.
     pub written: RegSet,
+    /// Whether the flags hold a condition that has yet to be used.
+    pub flags_are_live: bool,
 }
 
 impl Registers {
     /// All free, but for those with a fixed use.
     pub fn new(fixed: RegSet) -> Self {
+        let withheld = RegSet::of([SCRATCH, REGS.vector_scratch, REGS.stack, REGS.frame]);
         Self {
-            residents: Residents::default(),
+            residents: Residents::NONE,
             stacked: RegSet::EMPTY,
-            operands: [0; 32],
+            operands: [0; REGISTERS],
             locked: RegSet::EMPTY,
-            usable: !(fixed | RAX.set() | RSP.set() | RBP.set() | XMM15.set()),
+            usable: !(fixed | withheld | REGS.reserved),
             written: fixed,
+            flags_are_live: false,
         }
     }
 
@@ -71,7 +81,7 @@ impl Registers {
         self.stacked |= reg.set();
     }
 
-    /// An operand in no register may be released as `rsp`'s, whose count means nothing.
+    /// An operand in no register may be released as [`Reg::NONE`]'s, whose count means nothing.
     #[inline(always)]
     pub fn release(&mut self, reg: Reg) {
         self.operands[reg.index()] = self.operands[reg.index()].wrapping_sub(1);
@@ -102,15 +112,15 @@ impl Registers {
 impl Codegen<'_> {
     /// The cheapest to use of some free registers.
     #[inline(always)]
-    pub(super) fn cheapest(&self, free: RegSet) -> Option<Reg> {
-        free.prefer(!self.innermost.reserved)
+    pub fn cheapest(&self, free: RegSet) -> Option<Reg> {
+        free.prefer(!self.control.innermost.reserved)
             .prefer(!RegSet::PRESERVED)
             .first()
     }
 
     /// A register for the current opcode alone, or for its result.
     #[inline]
-    pub(super) fn temp(&mut self, ty: Ty) -> Reg {
+    pub fn temp(&mut self, ty: Ty) -> Reg {
         let reg = match self.cheapest(self.regs.free() & ty.class()) {
             Some(reg) => reg,
             None => self.evict(ty),
@@ -120,23 +130,23 @@ impl Codegen<'_> {
 
     /// The register that suits a local's new value, if one of `candidates` stands out.
     #[inline(always)]
-    pub(super) fn suited(&self, access: Access, candidates: RegSet) -> Option<Reg> {
+    pub fn suited(&self, access: Access, candidates: RegSet) -> Option<Reg> {
         self.cheapest(self.suitable(access, candidates))
     }
 
     #[inline(always)]
     fn suitable(&self, access: Access, candidates: RegSet) -> RegSet {
-        let wish = self.locals[usize::from(access.local)].wish(self.access);
+        let wish = self.locals[access.local].wish(self.next.access);
         (candidates & (wish | RegSet::PRESERVED.when(access.outlives_call()))).prefer(wish)
     }
 
     /// A register for the current opcode's result: the one that suits the local it goes to next, or one
     /// of `reusable` that nothing else needs, or another.
-    pub(super) fn target(&mut self, ty: Ty, reusable: RegSet) -> Reg {
+    pub fn target(&mut self, ty: Ty, reusable: RegSet) -> Reg {
         let mut candidates = self.regs.spent() & ty.class() & (reusable | !self.regs.locked);
         if matches!(self.reader.peek().into(), code::LocalSet | code::LocalTee) {
             candidates = candidates
-                .prefer(self.suitable(self.scan.accesses[self.access as usize], candidates));
+                .prefer(self.suitable(self.scan.accesses[self.next.access as usize], candidates));
         }
         let reg = match self.cheapest(candidates.prefer(reusable)) {
             Some(reg) => reg,
@@ -147,14 +157,14 @@ impl Codegen<'_> {
 
     /// Chooses the [`target`](Self::target) and pushes it.
     #[inline]
-    pub(super) fn result(&mut self, ty: Ty, reusable: RegSet) -> Reg {
+    pub fn result(&mut self, ty: Ty, reusable: RegSet) -> Reg {
         let reg = self.target(ty, reusable);
         self.push_reg(ty, reg);
         reg
     }
 
     /// The register whose local is needed last, and how far off that is.
-    pub(super) fn least_needed(&self, ty: Ty) -> Option<(Reg, u32)> {
+    pub fn least_needed(&self, ty: Ty) -> Option<(Reg, u32)> {
         let residents = &self.regs.residents;
         let candidates = (residents.held & ty.class()) - self.regs.stacked - self.regs.locked;
         let distances = candidates
@@ -168,7 +178,8 @@ impl Codegen<'_> {
     fn evict(&mut self, ty: Ty) -> Reg {
         let candidates = ty.class() - self.regs.locked;
         let deepest_operand = || {
-            self.stack[self.settled..]
+            self.stack
+                .unsettled()
                 .iter()
                 .find_map(|value| match value.loc() {
                     Loc::Reg(reg) if candidates.has(reg) => Some(reg),
@@ -186,7 +197,7 @@ impl Codegen<'_> {
 
     /// Moves whatever is in these registers to the frame. Their bits stay as they are.
     #[inline]
-    pub(super) fn vacate(&mut self, regs: RegSet) {
+    pub fn vacate(&mut self, regs: RegSet) {
         self.send_home(regs);
         if !(self.regs.stacked & regs).is_empty() {
             self.spill_where(self.stack.len(), |value| regs.has(value.holder()));
@@ -194,7 +205,7 @@ impl Codegen<'_> {
     }
 
     /// Takes a particular register, before the current opcode pops anything.
-    pub(super) fn claim(&mut self, reg: Reg) {
+    pub fn claim(&mut self, reg: Reg) {
         self.regs.take(reg);
         if self.regs.spent().has(reg) {
             return;
@@ -210,7 +221,9 @@ impl Codegen<'_> {
             self.unbind(local);
             self.bind(local, other, dirty.has(reg));
         }
-        for value in self.stack[self.settled..]
+        for value in self
+            .stack
+            .unsettled_mut()
             .iter_mut()
             .filter(|value| value.holder() == reg)
         {

@@ -8,30 +8,32 @@ use breakeven_runtime::code::{NO_LINK, Symbol};
 use breakeven_runtime::helpers::Helper;
 
 use super::Codegen;
+use super::frame::in_store;
 use super::value::{Loc, Ty};
-use crate::x64::*;
+use crate::target::*;
 
-/// Where the runtime finds an operand of what it performs, given the store in `rax`.
-pub fn performed_operand(index: usize) -> Rm {
-    Rm::field(RAX, offset_of!(Store, operands) + 8 * index)
+/// The registers for a helper's own arguments, which follow the instance and the helper.
+pub const HELPER_ARGS: [Reg; 3] = [REGS.args[2], REGS.args[3], REGS.args[4]];
+
+/// Where the runtime finds an operand of what it performs, given the store in the scratch register.
+pub fn performed_operand(index: usize) -> Address {
+    in_store(offset_of!(Store, operands) + 8 * index)
 }
 
 impl Codegen<'_> {
     /// The registers whose contents a call destroys, or leaves stale by moving objects.
     #[inline]
-    pub(super) fn clobbered(&self) -> RegSet {
+    pub fn clobbered(&self) -> RegSet {
         let mut clobbered = self.regs.usable - RegSet::PRESERVED;
         if self.facts.flags.has_traced_refs() {
             let residents = &self.regs.residents;
             for reg in (residents.held & RegSet::PRESERVED).iter() {
-                if self.locals[usize::from(residents.local(reg))].ty == Ty::REF {
+                if self.locals[residents.local(reg)].ty == Ty::REF {
                     clobbered |= reg.set();
                 }
             }
-            for value in self.stack[self.settled..]
-                .iter()
-                .filter(|value| value.ty() == Ty::REF)
-            {
+            let operands = self.stack.unsettled().iter();
+            for value in operands.filter(|value| value.ty() == Ty::REF) {
                 clobbered |= value.regs() & self.regs.usable;
             }
         }
@@ -40,7 +42,7 @@ impl Codegen<'_> {
 
     /// Moves to the frame whatever a call would destroy, except for the top `count` operands.
     #[inline]
-    pub(super) fn prepare_call(&mut self, count: usize) {
+    pub fn prepare_call(&mut self, count: usize) {
         let clobbered = self.clobbered();
         self.send_home(clobbered);
         self.spill_where(self.stack.len() - count, |value| {
@@ -50,11 +52,7 @@ impl Codegen<'_> {
 
     /// Emits a call, with its site, and its safepoint if it has roots or a handler.
     #[inline]
-    pub(super) fn emit_call(
-        &mut self,
-        landing_pad: Option<Label>,
-        call: impl FnOnce(&mut Assembler),
-    ) {
+    pub fn emit_call(&mut self, landing_pad: Option<Label>, call: impl FnOnce(&mut Assembler)) {
         self.asm.site(self.position, None);
         call(&mut self.asm);
         let roots = if self.facts.flags.has_traced_refs() {
@@ -67,51 +65,49 @@ impl Codegen<'_> {
         }
     }
 
-    /// Loads the operands of the stub that calls a helper: `rsi` and its own address, in `rax`.
-    pub(super) fn aim_at_helper(&mut self, helper: Helper) {
-        self.asm.mov_symbol(RSI, Symbol::Helper(helper));
-        self.asm.mov_symbol(RAX, Symbol::HelperStub);
+    /// Loads the arguments of the stub that calls a helper, and puts its address in the scratch register.
+    pub fn aim_at_helper(&mut self, helper: Helper) {
+        self.load_instance(REGS.args[0]);
+        self.asm.load_symbol(REGS.args[1], Symbol::Helper(helper));
+        self.asm.load_symbol(SCRATCH, Symbol::HelperStub);
     }
 
     /// Calls a helper that neither collects nor throws, given its arguments.
-    pub(super) fn enter_helper(&mut self, helper: Helper) {
-        self.load_instance(RDI);
+    pub fn enter_helper(&mut self, helper: Helper) {
         self.aim_at_helper(helper);
         self.asm.site(self.position, None);
-        self.asm.call(RAX);
+        self.asm.call(SCRATCH);
     }
 
-    /// Calls a helper that does not throw, whose arguments are in `rdx`, `rcx` and `r8`.
-    pub(super) fn call_helper(&mut self, helper: Helper) {
-        self.load_instance(RDI);
+    /// Calls a helper that does not throw, given its arguments. Its result is left in the scratch register.
+    pub fn call_helper(&mut self, helper: Helper) {
         self.aim_at_helper(helper);
-        self.emit_call(None, |asm| asm.call(RAX));
+        self.emit_call(None, |asm| asm.call(SCRATCH));
+        self.asm.copy(SCRATCH, REGS.results[0]);
         self.load_memory();
     }
 
     /// Emits `call` with some registers kept below the frame meanwhile.
-    pub(super) fn pushing(&mut self, regs: RegSet, call: impl FnOnce(&mut Self)) {
+    pub fn pushing(&mut self, regs: RegSet, call: impl FnOnce(&mut Self)) {
         let places = || {
             regs.iter()
                 .zip(0..)
-                .map(|(reg, at)| (reg, Rm::at(RSP, 16 * at)))
+                .map(|(reg, at)| (reg, Address::at(REGS.stack, 16 * at)))
         };
         let bytes = |reg: Reg| if reg.is_vector() { 16 } else { 8 };
-        self.asm
-            .alu_imm(Alu::Sub, true, RSP, 16 * regs.len() as i32);
+        self.asm.sub(true, REGS.stack, 16 * regs.len() as i32);
         places().for_each(|(reg, place)| self.asm.store(bytes(reg), place, reg));
         call(self);
         places().for_each(|(reg, place)| self.asm.load(bytes(reg), reg, place));
-        self.asm
-            .alu_imm(Alu::Add, true, RSP, 16 * regs.len() as i32);
+        self.asm.add(true, REGS.stack, 16 * regs.len() as i32);
     }
 
     /// Emits `call` so that every local and operand ends where it was, for a path that rejoins the code.
-    /// Registers that are only locked are lost, and `rax` is left alone.
-    pub(super) fn preserving(&mut self, call: impl FnOnce(&mut Self)) {
+    /// Registers that are only locked are lost, and the scratch register is left alone.
+    pub fn preserving(&mut self, call: impl FnOnce(&mut Self)) {
         let clobbered = self.clobbered();
-        let operands = |this: &mut Self, transfer: fn(&mut Assembler, u32, Rm, Reg)| {
-            for height in this.settled..this.stack.len() {
+        let operands = |this: &mut Self, transfer: fn(&mut Assembler, u32, Address, Reg)| {
+            for height in this.stack.unsettled_heights() {
                 if let (ty, Loc::Reg(reg)) = (this.stack[height].ty(), this.stack[height].loc())
                     && clobbered.has(reg)
                 {
@@ -130,18 +126,17 @@ impl Codegen<'_> {
     }
 
     /// Has the runtime execute the current opcode, whose immediates have been read.
-    pub(super) fn perform(&mut self, op: Op, immediates: [u64; 2], result: Option<Ty>) {
+    pub fn perform(&mut self, op: Op, immediates: [u64; 2], result: Option<Ty>) {
         let count = op.info().params.len();
         self.pay_fuel();
         self.prepare_call(count);
-        self.load_store(RAX);
+        self.load_store(SCRATCH);
         for index in (0..count).rev() {
             let value = self.pop_storable();
             if value.ty() == Ty::V128 {
-                let vector = self.in_reg_or(value, XMM15);
+                let vector = self.in_reg_or(value, REGS.vector_scratch);
                 self.asm.store(8, performed_operand(index), vector);
-                self.asm
-                    .vex2_imm(op::PEXTRD.w(), vector, performed_operand(4), 1);
+                self.asm.store_high(performed_operand(4), vector);
             } else {
                 // The runtime reads all eight bytes, and would stall on a narrower store.
                 self.store_low(8, performed_operand(index), value);
@@ -149,14 +144,15 @@ impl Codegen<'_> {
         }
         self.call_perform(op, immediates);
         if let Some(ty) = result {
-            self.push_rax(ty);
+            self.push_copy(ty, SCRATCH);
         }
     }
 
     /// The call of [`Self::perform`], once the operands are in place.
-    pub(super) fn call_perform(&mut self, op: Op, immediates: [u64; 2]) {
-        for (reg, argument) in [(RDX, op as u64), (RCX, immediates[0]), (R8, immediates[1])] {
-            self.asm.mov_imm(reg, argument);
+    pub fn call_perform(&mut self, op: Op, immediates: [u64; 2]) {
+        let arguments = [op as u64, immediates[0], immediates[1]];
+        for (reg, argument) in HELPER_ARGS.into_iter().zip(arguments) {
+            self.asm.load_imm(reg, argument);
         }
         self.call_helper(Helper::Perform);
     }

@@ -13,9 +13,10 @@ use breakeven_runtime::tiering::heat;
 use breakeven_runtime::{Slot, Store};
 
 use super::Codegen;
-use super::frame::argument_reg;
+use super::convention::argument_reg;
+use super::runtime::HELPER_ARGS;
 use super::value::{Loc, Ty, Value};
-use crate::x64::*;
+use crate::target::*;
 
 /// How much heat a frame borrows at a time: a power of two.
 const LOAN: i32 = 1 << 16;
@@ -23,89 +24,120 @@ const BUDGET: usize = offset_of!(Slot, baseline_budget);
 /// A loop above more operands than this does not leave for a higher tier, which keeps code linear in size.
 const MAX_OSR_OPERANDS: usize = 32;
 
-/// Where the value with an index lies in the buffer for on-stack replacement, whose address is in `rdi`.
-fn osr_value(index: usize) -> Rm {
-    Rm::field(RDI, 16 * index)
+/// A function's ways in from a lower tier and out to a higher one, by on-stack replacement.
+pub struct Osr {
+    /// The offset of the loop that needs an entry.
+    at_loop: Option<u32>,
+    entry: Option<Label>,
+    /// Where a loop goes to leave, if any may.
+    exit: Option<Label>,
+}
+
+impl Osr {
+    pub fn new(at_loop: Option<u32>) -> Self {
+        Self {
+            at_loop,
+            entry: None,
+            exit: None,
+        }
+    }
+
+    /// Where the entry into the loop continues after its prologue, once the loop has been found.
+    pub fn entry(&self) -> Option<Label> {
+        self.entry
+    }
+}
+
+/// It holds the address of the buffer for on-stack replacement, which is an entry's one argument.
+const OSR_VALUES: Reg = REGS.args[0];
+
+/// Where the value with an index lies in that buffer.
+fn osr_value(index: usize) -> Address {
+    Address::field(OSR_VALUES, 16 * index)
 }
 
 impl Codegen<'_> {
     fn load_slot(&mut self, to: Reg) {
-        self.asm.mov_symbol(to, Symbol::Slot(self.func));
+        self.asm.load_symbol(to, Symbol::Slot(self.func));
     }
 
     /// Charges the slot for a call, while the arguments are where they arrived.
-    pub(super) fn charge_entry_heat(&mut self) {
+    pub fn charge_entry_heat(&mut self) {
         if !self.options.count_heat {
             return;
         }
-        self.load_slot(RAX);
+        self.load_slot(SCRATCH);
         if self.options.osr && !self.scan.loops.is_empty() {
-            self.asm.store_imm(1, Rm::field(RAX, Slot::CALLED_AGAIN), 1);
+            self.asm
+                .store_imm(1, Address::field(SCRATCH, Slot::CALLED_AGAIN), 1);
         }
         let span = self.info.body(self.func).span;
-        self.asm.alu_imm(
-            Alu::Sub,
+        self.asm.sub(
             false,
-            Rm::field(RAX, BUDGET),
+            Address::field(SCRATCH, BUDGET),
             heat(span.end - span.start),
         );
         let mut locator = Locator::params();
-        let params = self.locals[..self.facts.num_params as usize].iter();
+        let params = (0..self.facts.num_params as u16).map(|local| self.locals[local]);
         let arguments =
             params.filter_map(|local| argument_reg(locator.next_of_class(local.ty.is_vector())));
-        let saved = arguments.fold(RAX.set(), |set, reg| set | reg.set());
+        let saved = RegSet::of(arguments) | SCRATCH.set();
         self.rarely(Cond::SIGN, |this| {
             this.pushing(saved, |this| {
-                this.asm.copy(RDX, RAX);
-                this.asm.alu(Alu::Xor, false, RCX, RCX);
+                this.asm.copy(HELPER_ARGS[0], SCRATCH);
+                this.asm.clear(HELPER_ARGS[1]);
                 this.enter_helper(Helper::Hot);
             })
         });
-        self.start_counting(RAX);
+        self.start_counting(SCRATCH);
     }
 
     /// Starts the frame's count, if it has one, given the slot in a register that is then overwritten.
     fn start_counting(&mut self, slot: Reg) {
         if let Some(count) = self.frame.heat {
-            self.asm.mov(false, slot, Rm::field(slot, BUDGET));
-            self.asm.alu_imm(Alu::And, false, slot, LOAN - 1);
+            self.asm.load(4, slot, Address::field(slot, BUDGET));
+            self.asm.and(slot, LOAN - 1);
             self.asm.store(4, count, slot);
         }
     }
 
     /// Charges the slot for one turn of a loop of `span` bytes, at its head.
-    pub(super) fn charge_loop_heat(&mut self, span: u32) {
+    pub fn charge_loop_heat(&mut self, span: u32) {
         let Some(count) = self.frame.heat else { return };
-        self.asm.alu_imm(Alu::Sub, false, count, heat(span));
+        self.asm.sub(false, count, heat(span));
         let may_leave = self.options.osr && self.stack.len() <= MAX_OSR_OPERANDS;
         let body = self.asm.label();
         let report = self.cold(|this| {
-            this.asm.alu_imm(Alu::Add, false, count, LOAN);
-            this.load_slot(RAX);
-            this.asm
-                .alu_imm(Alu::Sub, false, Rm::field(RAX, BUDGET), LOAN);
+            this.asm.add(false, count, LOAN);
+            this.load_slot(SCRATCH);
+            this.asm.sub(false, Address::field(SCRATCH, BUDGET), LOAN);
             this.asm.jump_if(!Cond::SIGN, body);
             this.preserving(|this| {
-                this.asm.copy(RDX, RAX);
-                this.asm
-                    .mov_imm(RCX, if may_leave { this.position.into() } else { 0 });
+                this.asm.copy(HELPER_ARGS[0], SCRATCH);
+                this.asm.load_imm(
+                    HELPER_ARGS[1],
+                    if may_leave { this.position.into() } else { 0 },
+                );
                 this.call_helper(Helper::Hot);
-                this.load_slot(RCX);
-                this.start_counting(RCX);
+                this.load_slot(HELPER_ARGS[1]);
+                this.start_counting(HELPER_ARGS[1]);
             });
             if !may_leave {
                 return this.asm.jump(body);
             }
-            this.asm.test(true, RAX);
+            this.asm.test(true, SCRATCH);
             this.asm.jump_if(Cond::EQ, body);
             this.store_locals(this.regs.residents.dirty & RegSet::PRESERVED);
             if !this.stack.is_empty() {
                 this.load_osr_values();
             }
             for height in 0..this.stack.len() {
-                this.store_keeping_rax(osr_value(this.locals.len() + height), this.stack[height]);
+                this.store_keeping_scratch(
+                    osr_value(usize::from(this.locals.count()) + height),
+                    this.stack[height],
+                );
             }
-            let exit = *this.frame.osr_exit.get_or_insert_with(|| this.asm.label());
+            let exit = *this.osr.exit.get_or_insert_with(|| this.asm.label());
             this.asm.jump(exit);
         });
         self.asm.jump_if(Cond::SIGN, report);
@@ -113,59 +145,76 @@ impl Codegen<'_> {
     }
 
     fn load_osr_values(&mut self) {
-        self.load_store(RDI);
-        self.asm
-            .mov(true, RDI, Rm::field(RDI, offset_of!(Store, osr_values)));
+        self.load_store(OSR_VALUES);
+        self.asm.load(
+            8,
+            OSR_VALUES,
+            Address::field(OSR_VALUES, offset_of!(Store, osr_values)),
+        );
     }
 
-    fn store_keeping_rax(&mut self, to: Rm, value: Value) {
-        let via = if value.ty().is_vector() { XMM15 } else { RCX };
+    fn store_keeping_scratch(&mut self, to: Address, value: Value) {
+        let via = if value.ty().is_vector() {
+            REGS.vector_scratch
+        } else {
+            HELPER_ARGS[1]
+        };
         self.load(via, value);
         self.asm.store(value.ty().bytes(), to, via);
     }
 
-    /// Emits the part of leaving that all loops share: it hands over the locals, and goes to `rax`.
-    pub(super) fn emit_osr_exit(&mut self) {
-        let Some(exit) = self.frame.osr_exit else {
+    /// Emits the part of leaving that all loops share: it hands over the locals, and goes to the entry
+    /// in the scratch register.
+    pub fn emit_osr_exit(&mut self) {
+        let Some(exit) = self.osr.exit else {
             return;
         };
         self.cold(|this| {
             this.asm.bind(exit);
             this.load_osr_values();
-            for index in 0..this.locals.len() {
+            for index in 0..this.locals.count() {
                 // A local without a home is dead at every loop's head, but may be taken for a root.
-                let loc = match this.locals[index].home {
+                let loc = match this.locals[index].existing_home() {
                     Some(home) => Loc::Mem(home),
                     None if this.locals[index].ty == Ty::REF => Loc::Const(0),
                     _ => continue,
                 };
-                this.store_keeping_rax(osr_value(index), Value::new(this.locals[index].ty, loc));
+                this.store_keeping_scratch(
+                    osr_value(index.into()),
+                    Value::new(this.locals[index].ty, loc),
+                );
             }
-            this.load_instance(R15);
-            this.leave_for_rax();
+            this.load_instance(REGS.instance);
+            this.leave_for_scratch();
         });
     }
 
-    /// Emits what follows the prologue of the entry into the loop whose head has just been reached.
-    pub(super) fn emit_osr_entry(&mut self, head: Label) {
-        self.load_slot(RAX);
-        self.start_counting(RAX);
+    /// Gives the loop whose head has just been reached an entry, if it is the one that needs it.
+    pub fn offer_loop_entry(&mut self, head: Label) {
+        if self.osr.at_loop == Some(self.position) {
+            self.osr.entry = Some(self.cold(|this| this.emit_osr_entry(head)));
+        }
+    }
+
+    /// Emits what follows the prologue of that entry.
+    fn emit_osr_entry(&mut self, head: Label) {
+        self.load_slot(SCRATCH);
+        self.start_counting(SCRATCH);
         self.load_memory();
-        let live = self.scan.scopes[self.scope as usize - 1].future.live;
-        for local in 0..self.locals.len() as u16 {
-            let index = usize::from(local);
-            if self.locals[index].usage.is_accessed && self.is_in(local, live) {
+        let live = self.scan.scopes[self.next.scope as usize - 1].future.live;
+        for local in 0..self.locals.count() {
+            if self.locals[local].usage.is_accessed && self.locals[local].is_in(live) {
                 let home = self.home(local);
                 self.store(
                     home,
-                    Value::new(self.locals[index].ty, Loc::Mem(osr_value(index))),
+                    Value::new(self.locals[local].ty, Loc::Mem(osr_value(local.into()))),
                 );
             }
         }
         for height in 0..self.stack.len() {
             let (slot, loc) = (
                 self.slot(height),
-                Loc::Mem(osr_value(self.locals.len() + height)),
+                Loc::Mem(osr_value(usize::from(self.locals.count()) + height)),
             );
             self.store(slot, Value::new(self.stack[height].ty(), loc));
         }

@@ -2,7 +2,7 @@
 
 use breakeven_module::{ModuleInfo, Operand, ValType};
 
-use crate::x64::{Cond, RSP, Reg, RegSet, Rm};
+use crate::target::*;
 
 /// What the compiler needs to know of a value's type. The low five bits are its size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +83,7 @@ pub enum Loc {
     /// Nowhere yet. 32 bits are sign-extended, and a `v128` can only be zero.
     Const(i64),
     /// In its slot, a local's home or the constants; or, if the next opcode takes it, in linear memory.
-    Mem(Rm),
+    Mem(Address),
     /// In the flags. The next opcode takes it.
     Flags(Cond),
 }
@@ -91,7 +91,8 @@ pub enum Loc {
 /// An operand: a [`Ty`] and a [`Loc`].
 #[derive(Clone, Copy, Debug)]
 pub struct Value {
-    /// A byte each for its register, its type and the kind of its location, and then its [`regs`](Self::regs).
+    /// A byte each for its register, its type, the kind of its location, what is known of its bits, and the
+    /// two registers of [`regs`](Self::regs).
     head: u64,
     payload: u64,
 }
@@ -104,14 +105,16 @@ impl Value {
 
     #[inline(always)]
     pub fn new(ty: Ty, loc: Loc) -> Self {
-        let (kind, reg, regs, payload) = match loc {
-            Loc::Reg(reg) => (0, reg, reg.set(), 0),
-            Loc::Const(bits) => (Self::CONST, RSP, RegSet::EMPTY, bits as u64),
-            Loc::Mem(rm) => (Self::MEM, RSP, rm.regs(), rm.0),
-            Loc::Flags(cond) => (Self::FLAGS, RSP, RegSet::EMPTY, cond.0.into()),
+        const NONE: Reg = Reg::NONE;
+        let (kind, reg, [first, second], payload) = match loc {
+            Loc::Reg(reg) => (0, reg, [reg; 2], 0),
+            Loc::Const(bits) => (Self::CONST, NONE, [NONE; 2], bits as u64),
+            Loc::Mem(address) => (Self::MEM, NONE, address.parts(), address.pack()),
+            Loc::Flags(cond) => (Self::FLAGS, NONE, [NONE; 2], cond.pack()),
         };
+        let regs = reg.index() | first.index() << 32 | second.index() << 40;
         Self {
-            head: u64::from(reg.0) | u64::from(ty.0) << 8 | kind | u64::from(regs.0) << 32,
+            head: regs as u64 | u64::from(ty.0) << 8 | kind,
             payload,
         }
     }
@@ -128,9 +131,9 @@ impl Value {
         } else if self.head & Self::CONST != 0 {
             Loc::Const(self.payload as i64)
         } else if self.head & Self::MEM != 0 {
-            Loc::Mem(Rm(self.payload))
+            Loc::Mem(Address::unpack(self.payload))
         } else {
-            Loc::Flags(Cond(self.payload as u8))
+            Loc::Flags(Cond::unpack(self.payload))
         }
     }
 
@@ -143,16 +146,17 @@ impl Value {
         }
     }
 
-    /// Its register; or if it is in none, `rsp`, which holds no value.
+    /// Its register; or [`Reg::NONE`].
     #[inline(always)]
     pub fn holder(self) -> Reg {
-        Reg(self.head as u8)
+        Reg::from_index(self.head as u8)
     }
 
-    /// The registers that it is in, or that its address is in.
+    /// The registers that it is in, or that its address is in; and perhaps the stack or frame pointer.
     #[inline(always)]
     pub fn regs(self) -> RegSet {
-        RegSet((self.head >> 32) as u32)
+        let reg = |shift: u32| Reg::from_index((self.head >> shift) as u8).set();
+        reg(32) | reg(40)
     }
 
     #[inline(always)]
@@ -161,11 +165,11 @@ impl Value {
     }
 
     #[inline(always)]
-    pub fn is_at(self, place: Rm) -> bool {
-        self.payload == place.0 && self.head & Self::MEM != 0
+    pub fn is_at(self, place: Address) -> bool {
+        self.payload == place.pack() && self.head & Self::MEM != 0
     }
 
-    /// The constant, if it fits an instruction's immediate.
+    /// The constant, if it fits 32 bits with a sign.
     #[inline(always)]
     pub fn imm(self) -> Option<i32> {
         (self.payload as i64)

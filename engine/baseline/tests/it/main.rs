@@ -1,5 +1,7 @@
 //! What the compiler emits. The tests that run its code are the `breakeven` crate's.
 
+#![cfg(target_arch = "x86_64")]
+
 mod growth;
 mod snapshots;
 

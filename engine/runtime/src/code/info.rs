@@ -21,6 +21,8 @@ pub struct Compiled<'a> {
     pub entry: Option<u32>,
     /// The offset of the entry into the loop that was asked for: see [`crate::tiering`].
     pub loop_entry: Option<u32>,
+    /// Whether the cases of a loop each end in their own copy of its dispatch.
+    pub repeats_dispatch: bool,
 }
 
 impl Compiled<'_> {

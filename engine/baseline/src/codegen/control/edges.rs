@@ -5,12 +5,12 @@
 
 use breakeven_module::ValType;
 
-use super::Codegen;
-use super::control::Kind;
-use super::moves::Shuffle;
-use super::value::Loc;
+use super::Kind;
+use crate::codegen::Codegen;
+use crate::codegen::moves::Shuffle;
+use crate::codegen::value::Loc;
 use crate::scan::NONE;
-use crate::x64::{Cond, Label, Reg, RegSet};
+use crate::target::*;
 
 /// A label, and what it expects.
 #[derive(Clone, Copy)]
@@ -61,7 +61,7 @@ impl Codegen<'_> {
         let mut expected = self.regs.residents;
         let (mut live, mut soon) = (RegSet::EMPTY, RegSet::PRESERVED);
         for reg in expected.held.iter() {
-            let local = &mut self.locals[usize::from(expected.local(reg))];
+            let local = &mut self.locals[expected.local(reg)];
             live |= reg.set().when(local.is_in(future.live));
             soon |= reg.set().when(local.is_in(future.soon));
             local.wish_for(reg, if (live & soon).has(reg) { end } else { 0 });
@@ -81,27 +81,30 @@ impl Codegen<'_> {
                 .operand
                 .inspect(|&reg| self.regs.written |= reg.set());
         }
-        target.expected = self.expected.len() as u32;
-        self.expected.push(expected);
+        target.expected = self.control.expected.len() as u32;
+        self.control.expected.push(expected);
     }
 
     fn leaves_loop(&self, index: usize) -> bool {
-        index < self.innermost.block
+        index < self.control.innermost.block
     }
 
     /// Works out the branch to a block's label, which is `certain` if nothing else can follow.
     fn plan(&mut self, index: usize, certain: bool) -> Edge {
-        let mut target = self.blocks[index].target;
+        let mut target = self.control.blocks[index].target;
         let mut edge = Edge::default();
         if index == 0 {
         } else if target.is_reached() {
-            edge = self.conform(target, matches!(self.blocks[index].kind, Kind::Loop(_)));
+            edge = self.conform(
+                target,
+                matches!(self.control.blocks[index].kind, Kind::Loop(_)),
+            );
         } else {
             self.first_edge(&mut target, self.leaves_loop(index));
             if certain && !self.leaves_loop(index) {
                 edge.fills = self.anticipate_loop_head(target);
             }
-            self.blocks[index].target = target;
+            self.control.blocks[index].target = target;
         }
         edge.moves_operands = match (target.operand, self.stack.last()) {
             (Some(reg), Some(value)) => value.holder() != reg,
@@ -113,7 +116,7 @@ impl Codegen<'_> {
     /// What the locals have to do to be as a label expects.
     #[inline(always)]
     fn conform(&mut self, target: Target, is_loop: bool) -> Edge {
-        let expected = &mut self.expected[target.expected as usize];
+        let expected = &mut self.control.expected[target.expected as usize];
         // No code relies on a forward label's locals being clean yet, so it can take any of them dirty.
         let may_be_dirty = if is_loop {
             expected.dirty
@@ -123,7 +126,7 @@ impl Codegen<'_> {
         let (mut edge, mut unsaved, mut dirty) =
             (Edge::default(), self.regs.residents.dirty, expected.dirty);
         for to in expected.held.iter() {
-            let from = self.locals[usize::from(expected.local(to))].regs();
+            let from = self.locals[expected.local(to)].regs();
             edge.fills |= to.set() - from;
             let carried = (from & unsaved).when(may_be_dirty.has(to));
             dirty |= to.set().when(!carried.is_empty());
@@ -134,7 +137,7 @@ impl Codegen<'_> {
         for reg in unsaved.iter() {
             edge.stores |= reg
                 .set()
-                .when(self.is_in(self.regs.residents.local(reg), live));
+                .when(self.locals[self.regs.residents.local(reg)].is_in(live));
         }
         edge
     }
@@ -155,9 +158,9 @@ impl Codegen<'_> {
         if index == 0 {
             return self.pass_results();
         }
-        let target = self.blocks[index].target;
+        let target = self.control.blocks[index].target;
         self.store_locals(edge.stores);
-        let (mut shuffle, mut loads) = (Shuffle::default(), RegSet::EMPTY);
+        let (mut shuffle, mut loads) = (Shuffle::EMPTY, RegSet::EMPTY);
         let first = self.stack.len() - target.arity as usize;
         let mut operand_load = None;
         match target.operand.map(|to| (to, self.stack[first])) {
@@ -173,9 +176,9 @@ impl Codegen<'_> {
                 }
             }
         }
-        let expected = |this: &Self, to| this.expected[target.expected as usize].local(to);
+        let expected = |this: &Self, to| this.control.expected[target.expected as usize].local(to);
         for to in edge.fills.iter() {
-            match self.locals[usize::from(expected(self, to))].reg() {
+            match self.locals[expected(self, to)].reg() {
                 Some(from) => shuffle.add(to, from),
                 None => loads |= to.set(),
             }
@@ -204,10 +207,13 @@ impl Codegen<'_> {
     }
 
     /// Emits a branch on the flags. Its fuel has been paid.
-    pub(super) fn branch_if(&mut self, cond: Cond, depth: u32) {
+    pub fn branch_if(&mut self, cond: Cond, depth: u32) {
         let index = self.block_at(depth);
-        let (mut edge, label) = (self.plan(index, false), self.blocks[index].target.label);
-        let is_loop = matches!(self.blocks[index].kind, Kind::Loop(_));
+        let (mut edge, label) = (
+            self.plan(index, false),
+            self.control.blocks[index].target.label,
+        );
+        let is_loop = matches!(self.control.blocks[index].kind, Kind::Loop(_));
         if edge.fills.is_empty() && !edge.moves_operands && !self.leaves_loop(index) {
             self.write_back(std::mem::take(&mut edge.stores));
         }
@@ -228,13 +234,16 @@ impl Codegen<'_> {
     /// Carries on after a conditional branch that is not taken.
     #[inline]
     pub(super) fn pass_fork(&mut self) {
-        self.forget(self.scan.forks[self.fork as usize]);
-        self.fork += 1;
+        self.forget(self.scan.forks[self.next.fork as usize]);
+        self.next.fork += 1;
     }
 
     /// A place to jump to from here, which leads to a block's label.
     pub(super) fn way_to(&mut self, index: usize) -> Label {
-        let (edge, label) = (self.plan(index, false), self.blocks[index].target.label);
+        let (edge, label) = (
+            self.plan(index, false),
+            self.control.blocks[index].target.label,
+        );
         if edge == Edge::default() {
             return label;
         }
@@ -248,13 +257,13 @@ impl Codegen<'_> {
     pub(super) fn arrive(&mut self, target: Target, types: &[ValType]) {
         self.asm.bind(target.label);
         self.truncate(target.height as usize);
-        self.adopt(target.expected as usize);
+        self.adopt(self.control.expected[target.expected as usize]);
         for &ty in types {
             match target.operand {
                 Some(reg) => self.push_reg(self.ty(ty), reg),
                 None => _ = self.push_slot(self.ty(ty)),
             }
         }
-        self.is_reachable = true;
+        self.control.is_reachable = true;
     }
 }

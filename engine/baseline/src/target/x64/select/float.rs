@@ -1,11 +1,8 @@
 //! Floating-point arithmetic. What works on whole registers serves vectors too.
 
-use breakeven_runtime::ops::Floats;
-
-use super::Codegen;
-use super::value::Ty;
-use crate::x64::op::{ext, predicate};
-use crate::x64::*;
+use crate::codegen::{Codegen, Ty};
+use crate::target::x64::op::{ext, predicate};
+use crate::target::x64::*;
 
 /// Every lane's sign bit.
 fn signs(double: bool) -> u128 {
@@ -68,16 +65,6 @@ impl Codegen<'_> {
         self.asm.vex(op::XORPS, XMM15, magnitude, sign);
         self.asm.vex(op::ANDPS, XMM15, XMM15, mask);
         self.asm.vex(op::XORPS, to, magnitude, XMM15);
-    }
-
-    /// Makes the NaNs in the top operand canonical.
-    pub(super) fn canonicalize(&mut self, floats: Floats) {
-        let (from, to) = self.vector_in_out(self.stack[self.stack.len() - 1].ty());
-        let nans = self.asm.constant(floats.canonical_nans());
-        let compare = op::CMPPS.packed(floats.is_double);
-        self.asm
-            .vex_imm(compare, XMM15, from, from, predicate::UNORDERED);
-        self.asm.vex_imm(op::BLENDVPS, to, from, nans, XMM15.0 << 4);
     }
 
     /// `min` or `max`. The instruction takes its second operand when they are zeros or unordered, so it is

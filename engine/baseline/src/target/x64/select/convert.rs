@@ -2,10 +2,9 @@
 
 use breakeven_runtime::Trap;
 
-use super::Codegen;
-use super::value::{Loc, Ty};
-use crate::x64::op::ext;
-use crate::x64::*;
+use crate::codegen::{Codegen, Loc, Ty};
+use crate::target::x64::op::ext;
+use crate::target::x64::*;
 
 /// A conversion from a float to an integer.
 #[derive(Clone, Copy)]
@@ -121,9 +120,9 @@ impl Codegen<'_> {
         } else {
             0
         };
-        self.asm.mov_imm(to, greatest);
+        self.asm.load_imm(to, greatest);
         for (cond, result) in [(Cond::BELOW, least), (Cond::UNORDERED, 0)] {
-            self.asm.mov_imm(RAX, result);
+            self.asm.load_imm(RAX, result);
             self.asm.cmov(cond, true, to, RAX);
         }
     }

@@ -2,10 +2,9 @@
 
 use breakeven_module::Op;
 
-use crate::codegen::Codegen;
-use crate::codegen::value::{Ty, Value};
-use crate::x64::op::*;
-use crate::x64::{Alu, Cond, Opcode, RAX, Reg, RegSet, Shift, XMM15};
+use crate::codegen::{Codegen, Ty, Value};
+use crate::target::x64::op::*;
+use crate::target::x64::*;
 
 /// The shifts of 16-, 32- and 64-bit lanes by an immediate, and by a register.
 const SHIFT_BY_IMM: [Opcode; 3] = [PSHIFTW_IMM, PSHIFTD_IMM, PSHIFTQ_IMM];

@@ -3,10 +3,9 @@
 use breakeven_runtime::Trap;
 use breakeven_runtime::code::Reciprocal;
 
-use super::Codegen;
-use super::value::{Loc, Ty, Value};
-use crate::x64::op::ext;
-use crate::x64::*;
+use crate::codegen::{Codegen, Loc, Ty, Value};
+use crate::target::x64::op::ext;
+use crate::target::x64::*;
 
 /// Which of the four operations it is.
 #[derive(Clone, Copy)]
@@ -43,7 +42,7 @@ impl Codegen<'_> {
             self.asm.alu_imm(Alu::Cmp, wide, b, -1);
             self.divert(Cond::EQ, done, |this| {
                 if is_remainder {
-                    return this.asm.mov_imm(RDX, 0);
+                    return this.asm.load_imm(RDX, 0);
                 }
                 this.asm.op(op::UNARY.wide(wide), ext::NEG, RAX);
                 this.trap_if(Cond::OVERFLOW, Trap::IntegerOverflow);
@@ -63,7 +62,7 @@ impl Codegen<'_> {
         if is_remainder {
             self.push_reg(a.ty(), RDX)
         } else {
-            self.push_rax(a.ty())
+            self.push_copy(a.ty(), RAX)
         }
     }
 
@@ -105,12 +104,12 @@ impl Codegen<'_> {
             is_signed,
         );
         if !is_remainder {
-            return self.push_rax(ty);
+            return self.push_copy(ty, RAX);
         }
         match b.imm() {
             Some(imm) => self.asm.imul_imm(wide, RAX, RAX, imm),
             None => {
-                self.asm.mov_imm(RDX, divisor);
+                self.asm.load_imm(RDX, divisor);
                 self.asm.op(op::IMUL.w(), RAX, RDX);
             }
         }
@@ -127,7 +126,7 @@ impl Codegen<'_> {
             self.asm
                 .lea(true, temp, Rm::at(dividend, reciprocal.increment.into()));
         }
-        self.asm.mov_imm(RAX, reciprocal.multiplier);
+        self.asm.load_imm(RAX, reciprocal.multiplier);
         self.asm.op(op::IMUL.w(), RAX, temp);
         let shift = if is_signed {
             Shift::Arithmetic
@@ -150,7 +149,7 @@ impl Codegen<'_> {
         }: Reciprocal,
         is_signed: bool,
     ) {
-        self.asm.mov_imm(RAX, multiplier);
+        self.asm.load_imm(RAX, multiplier);
         self.asm.op(
             op::UNARY.w(),
             if is_signed { ext::IMUL } else { ext::MUL },

@@ -2,10 +2,9 @@
 
 use breakeven_module::{Immediates, Op};
 
-use crate::codegen::Codegen;
-use crate::codegen::value::{Loc, Ty};
-use crate::x64::op::*;
-use crate::x64::{Opcode, RAX, RegSet, XMM15};
+use crate::codegen::{Codegen, Loc, Ty};
+use crate::target::x64::op::*;
+use crate::target::x64::*;
 
 /// The instructions for lanes of 1, 2, 4 and 8 bytes.
 const BROADCAST: [Opcode; 4] = [PBROADCASTB, PBROADCASTW, PBROADCASTD, PBROADCASTQ];

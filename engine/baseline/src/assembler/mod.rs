@@ -6,19 +6,18 @@
 //! | gap, then prologue | hot code | cold code and jump tables | traps | constants |
 //! ```
 //!
-//! The prologue is written last, into the gap, when it is known what the function has used.
+//! The prologue is written last, into the gap, when it is known what the function has used. The target
+//! adds the instructions.
 
 mod stretch;
 
 use breakeven_runtime::Trap;
 use breakeven_runtime::code::{CodeInfo, Fixup, Safepoint, Site, Symbol};
 
-use super::{Cond, Rm};
+use crate::target::{Encoding, LabelUse, MacroAssembler};
 pub use stretch::Stretch;
 
-/// Room for the longest prologue, and a multiple of the alignment that code is published at.
-const GAP: usize = 64;
-const ALIGNMENT: usize = 32;
+const GAP: usize = LabelUse::PROLOGUE_BYTES;
 /// A place is an offset, with its section in the top two bits.
 const SECTION_SHIFT: u32 = 30;
 const COLD: u32 = 1 << SECTION_SHIFT;
@@ -27,17 +26,26 @@ const UNBOUND: u32 = u32::MAX;
 
 /// A place in the code, which may be used before it is bound.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Label(pub(super) u32);
+pub struct Label(u32);
 
-/// A short forward jump that has yet to [land](Assembler::land).
-#[must_use]
-pub struct Skip(usize);
+impl Label {
+    /// Its number, for an operand to hold.
+    #[inline]
+    pub const fn number(self) -> u32 {
+        self.0
+    }
 
-/// Four bytes that are to hold the distance to a label, from `bias` bytes after their start.
-struct Distance {
+    #[inline]
+    pub const fn numbered(number: u32) -> Self {
+        Self(number)
+    }
+}
+
+/// A place that refers to a label.
+struct Use {
     place: u32,
     label: Label,
-    bias: i32,
+    encoding: LabelUse,
 }
 
 #[derive(Default)]
@@ -46,8 +54,8 @@ struct Section {
     bytes: Vec<u8>,
     len: u32,
     tag: u32,
-    /// Where the last short jump back starts. Its distance is not listed, so it cannot be moved.
-    last_short_jump: u32,
+    /// Where the last instruction that cannot be moved starts.
+    last_unmovable: u32,
     sites: Vec<Site>,
     /// Each with its return offset in the section, and its landing pad as a label's number plus one.
     safepoints: Vec<Safepoint>,
@@ -55,7 +63,7 @@ struct Section {
 
 impl Section {
     fn reset(&mut self, len: usize, tag: u32) {
-        (self.len, self.tag, self.last_short_jump) = (len as u32, tag, 0);
+        (self.len, self.tag, self.last_unmovable) = (len as u32, tag, 0);
         self.sites.clear();
         self.safepoints.clear();
     }
@@ -90,7 +98,7 @@ pub struct Assembler {
     other: Section,
     constants: Vec<(u128, Label)>,
     labels: Vec<u32>,
-    distances: Vec<Distance>,
+    uses: Vec<Use>,
     /// Each with its place for an offset, until the function is laid out.
     fixups: Vec<Fixup>,
     traps: Vec<(Label, u32, Trap)>,
@@ -107,7 +115,7 @@ impl Assembler {
         self.other.reset(0, COLD);
         self.constants.clear();
         self.labels.clear();
-        self.distances.clear();
+        self.uses.clear();
         self.traps.clear();
         self.fixups.clear();
         self.alignment = 1;
@@ -127,7 +135,7 @@ impl Assembler {
 
     /// Whether an instruction fits without the buffer growing.
     #[inline(always)]
-    pub(super) fn has_room(&self) -> bool {
+    pub fn has_room(&self) -> bool {
         self.current.end() + 16 <= self.current.bytes.len()
     }
 
@@ -171,15 +179,44 @@ impl Assembler {
         label
     }
 
-    /// Appends the distance to a label, from `bias` bytes after the start of these four.
+    /// Notes a use of a label, which starts `ahead` bytes from here.
     #[inline]
-    pub fn distance_to(&mut self, label: Label, bias: i32) {
-        self.distances.push(Distance {
-            place: self.place(),
+    pub fn use_label(&mut self, ahead: u32, label: Label, encoding: LabelUse) {
+        let place = self.place() + ahead;
+        self.uses.push(Use {
+            place,
             label,
-            bias,
+            encoding,
         });
-        self.put(0, 4);
+    }
+
+    pub fn last_label_use(&mut self) -> &mut LabelUse {
+        &mut self.uses.last_mut().expect("a label was used").encoding
+    }
+
+    /// The distance from here to a label, which is negative and short only if it is bound in this section.
+    #[inline]
+    pub fn distance_back(&self, label: Label) -> i64 {
+        i64::from(self.labels[label.0 as usize]) - i64::from(self.place())
+    }
+
+    /// Notes that the next instruction refers to a label without a listed use.
+    #[inline]
+    pub fn mark_unmovable(&mut self) {
+        self.current.last_unmovable = self.current.len;
+    }
+
+    /// What has been written to this section.
+    pub fn written(&mut self) -> &mut [u8] {
+        &mut self.current.bytes[..self.current.len as usize]
+    }
+
+    /// How far the hot section's end lies past a multiple of `alignment`, as it will once the code is
+    /// published. The alignment is a power of two, of at most 32.
+    #[inline]
+    pub fn offset_within(&mut self, alignment: usize) -> usize {
+        self.alignment = self.alignment.max(alignment);
+        self.current.end() % alignment
     }
 
     /// Appends `len` bytes of room for a symbol.
@@ -190,89 +227,17 @@ impl Assembler {
         self.put(0, len);
     }
 
-    /// Appends a direct call or jump, in the hot section, with prefixes that do nothing but place it where
-    /// it can be [repointed](breakeven_runtime::code::can_repoint).
-    #[inline]
-    pub(super) fn branch_to_func(&mut self, opcode: u8, func: u32) {
-        const PADDING: [u8; 8] = [0, 0, 0, 0, 3, 2, 1, 0];
-        self.alignment = self.alignment.max(8);
-        let padding = usize::from(PADDING[self.current.end() % 8]);
-        self.put_two(0x2e_2e2e, padding, opcode.into(), 1);
-        self.symbol(Symbol::Func(func), 4);
-    }
-
-    /// Notes that an immediate follows the distance just appended, which counts from the instruction's end.
-    pub(super) fn extend_last_distance(&mut self, bytes: i32) {
-        self.distances.last_mut().expect("a distance").bias += bytes;
-    }
-
-    /// Jumps to a label, always or on a condition.
-    #[inline]
-    pub fn jump_on(&mut self, cond: Option<Cond>, label: Label) {
-        let back = i64::from(self.labels[label.0 as usize]) - i64::from(self.place() + 2);
-        if (-128..0).contains(&back) {
-            self.current.last_short_jump = self.current.len;
-            return self.put(short_jump(cond) | u64::from(back as u8) << 8, 2);
-        }
-        let (opcode, len) = cond.map_or((0xe9, 1), |cond| (0x800f | u64::from(cond.0) << 8, 2));
-        self.distances.push(Distance {
-            place: self.place() + len,
-            label,
-            bias: 4,
-        });
-        self.put(opcode, len as usize + 4);
-    }
-
-    pub fn jump(&mut self, label: Label) {
-        self.jump_on(None, label);
-    }
-
-    pub fn jump_if(&mut self, cond: Cond, label: Label) {
-        self.jump_on(Some(cond), label);
-    }
-
-    /// Jumps over at most 127 bytes.
-    pub fn skip_if(&mut self, cond: Cond) -> Skip {
-        self.put(short_jump(Some(cond)), 2);
-        Skip(self.current.end())
-    }
-
-    pub fn land(&mut self, Skip(from): Skip) {
-        let distance = i8::try_from(self.current.end() - from).expect("a skip is short");
-        self.current.bytes[from - 1] = distance as u8;
-    }
-
-    /// Pads with no-ops to a multiple of `alignment`.
-    pub fn align(&mut self, alignment: usize) {
-        const NOPS: [u64; 9] = [
-            0,
-            0x90,
-            0x9066,
-            0x1f0f,
-            0x40_1f0f,
-            0x44_1f0f,
-            0x441f_0f66,
-            0x80_1f0f,
-            0x84_1f0f,
-        ];
-        self.alignment = ALIGNMENT;
-        while !self.current.end().is_multiple_of(alignment) {
-            let len = (alignment - self.current.end() % alignment).min(8);
-            self.put(NOPS[len], len);
-        }
-    }
-
-    /// Sixteen constant bytes.
-    pub fn constant(&mut self, bits: u128) -> Rm {
+    /// The label of sixteen constant bytes.
+    pub fn constant_label(&mut self, bits: u128) -> Label {
         // Looking further back for a twin would not take linear time.
         let mut recent = self.constants.iter().rev().take(16);
         if let Some(&(_, label)) = recent.find(|constant| constant.0 == bits) {
-            return Rm::label(label);
+            return label;
         }
         let label = self.label();
         self.labels[label.0 as usize] = CONSTANTS | (16 * self.constants.len()) as u32;
         self.constants.push((bits, label));
-        Rm::label(label)
+        label
     }
 
     /// Says which opcode the code from here on belongs to, and what a fault in it means.
@@ -292,12 +257,6 @@ impl Assembler {
         });
     }
 
-    /// Traps here.
-    pub fn trap(&mut self, position: u32, trap: Trap) {
-        self.site(position, Some(trap));
-        self.put(0x0b0f, 2);
-    }
-
     /// A label at which code traps.
     pub fn trap_label(&mut self, position: u32, trap: Trap) -> Label {
         if let Some(&(label, ..)) = self.traps.last().filter(|t| (t.1, t.2) == (position, trap)) {
@@ -310,14 +269,14 @@ impl Assembler {
 
     /// Puts what `emit` writes in front of the hot section. It may refer to labels, but not bind any.
     pub fn prepend(&mut self, emit: impl FnOnce(&mut Self)) {
-        let (end, distances) = (self.current.end(), self.distances.len());
+        let (end, uses) = (self.current.end(), self.uses.len());
         emit(self);
         let prologue = end..self.current.end();
         self.start = GAP - prologue.len();
         self.current.bytes.copy_within(prologue, self.start);
         self.current.len = end as u32;
-        for distance in &mut self.distances[distances..] {
-            distance.place -= (end - self.start) as u32;
+        for each in &mut self.uses[uses..] {
+            each.place -= (end - self.start) as u32;
         }
     }
 
@@ -346,21 +305,20 @@ impl Assembler {
         if hot.bytes.len() < total {
             hot.bytes.resize(total, 0);
         }
-        hot.bytes[first..self.start].fill(0xcc);
+        hot.bytes[first..self.start].fill(LabelUse::FILLER);
         hot.bytes[cold_start..][..cold.end()].copy_from_slice(&cold.bytes[..cold.end()]);
-        hot.bytes[cold_start + cold.end()..end].fill(0xcc);
+        hot.bytes[cold_start + cold.end()..end].fill(LabelUse::FILLER);
         for (bytes, (bits, _)) in hot.bytes[end..].chunks_exact_mut(16).zip(&self.constants) {
             bytes.copy_from_slice(&bits.to_le_bytes());
         }
         hot.len = total as u32;
-        for distance in &self.distances {
-            let place = self.labels[distance.label.0 as usize];
+        for each in &self.uses {
+            let place = self.labels[each.label.0 as usize];
             assert_ne!(place, UNBOUND, "a label that is used is bound");
-            let at = layout.index(distance.place);
-            let bytes = layout.index(place) as i32 - at as i32 - distance.bias;
-            hot.bytes[at..at + 4].copy_from_slice(&bytes.to_le_bytes());
+            let at = layout.index(each.place);
+            let distance = layout.index(place) as i32 - at as i32;
+            each.encoding.resolve(&mut hot.bytes[at..], distance);
         }
-
         for fixup in &mut self.fixups {
             fixup.offset = layout.offset(fixup.offset);
         }
@@ -422,8 +380,4 @@ impl Layout {
     pub fn entry(&self) -> u32 {
         (self.entry - self.first) as u32
     }
-}
-
-fn short_jump(cond: Option<Cond>) -> u64 {
-    cond.map_or(0xeb, |cond| 0x70 | u64::from(cond.0))
 }

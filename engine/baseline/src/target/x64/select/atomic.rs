@@ -3,10 +3,9 @@
 use breakeven_module::{Immediates, Op, Operand};
 use breakeven_runtime::Trap;
 
-use super::Codegen;
-use super::value::Ty;
-use crate::x64::op::ext;
-use crate::x64::*;
+use crate::codegen::{Codegen, Ty};
+use crate::target::x64::op::ext;
+use crate::target::x64::*;
 
 /// What an atomic opcode does, in the order of their groups of seven in the encoding.
 #[derive(Clone, Copy)]

@@ -2,17 +2,17 @@
 
 use breakeven_runtime::code::{Fixup, Site};
 
-use super::{Assembler, COLD, Distance, Label};
+use super::{Assembler, COLD, Label, Use};
 
 /// The longest stretch, in bytes.
 const LONGEST: u32 = 128;
 
-/// Some code, with its distances, fixups and sites placed from its start.
+/// Some code, with its uses of labels, fixups and sites placed from its start.
 ///
-/// A copy does what the original does: each of its distances leads to the same label.
+/// A copy does what the original does: it refers to the same labels.
 pub struct Stretch {
     bytes: Vec<u8>,
-    distances: Vec<Distance>,
+    uses: Vec<Use>,
     fixups: Vec<Fixup>,
     sites: Vec<Site>,
 }
@@ -22,12 +22,12 @@ impl Assembler {
     pub fn stretch_from(&self, label: Label) -> Option<Stretch> {
         let (start, hot) = (self.labels[label.0 as usize], &self.current);
         let has_safepoint = (hot.safepoints.last()).is_some_and(|last| last.return_offset > start);
-        if hot.len - start > LONGEST || hot.last_short_jump >= start || has_safepoint {
+        if hot.len - start > LONGEST || hot.last_unmovable >= start || has_safepoint {
             return None;
         }
-        let distances = (self.distances.iter().rev())
-            .filter(|distance| distance.place < COLD)
-            .map_while(|distance| Some(distance.at(distance.place.checked_sub(start)?)));
+        let uses = (self.uses.iter().rev())
+            .filter(|each| each.place < COLD)
+            .map_while(|each| Some(each.at(each.place.checked_sub(start)?)));
         let fixups = (self.fixups.iter().rev())
             .filter(|fixup| fixup.offset < COLD)
             .map_while(|&Fixup { offset, symbol }| {
@@ -38,7 +38,7 @@ impl Assembler {
         let sites = hot.sites[first_site..].iter();
         Some(Stretch {
             bytes: hot.bytes[start as usize..hot.end()].to_vec(),
-            distances: distances.collect(),
+            uses: uses.collect(),
             fixups: fixups.collect(),
             sites: sites.map(|site| site.moved(-(start as i32))).collect(),
         })
@@ -47,8 +47,8 @@ impl Assembler {
     /// Appends a copy of a stretch.
     pub fn repeat(&mut self, stretch: &Stretch) {
         let (place, section) = (self.place(), &mut self.current);
-        let distances = stretch.distances.iter();
-        (self.distances).extend(distances.map(|distance| distance.at(place + distance.place)));
+        let uses = stretch.uses.iter();
+        (self.uses).extend(uses.map(|each| each.at(place + each.place)));
         self.fixups
             .extend(stretch.fixups.iter().map(|&fixup| Fixup {
                 offset: place + fixup.offset,
@@ -63,7 +63,7 @@ impl Assembler {
     }
 }
 
-impl Distance {
+impl Use {
     fn at(&self, place: u32) -> Self {
         Self { place, ..*self }
     }

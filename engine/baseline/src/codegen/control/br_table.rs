@@ -6,12 +6,35 @@
 
 use breakeven_module::{Op, Reader};
 
-use super::Codegen;
-use super::value::Ty;
-use crate::x64::{Alu, Label, RAX, Rm, Stretch, op};
+use super::Control;
+use crate::assembler::Stretch;
+use crate::codegen::Codegen;
+use crate::codegen::value::{Ty, Value};
+use crate::target::*;
+
+/// A function's dispatches.
+#[derive(Default)]
+pub struct Dispatches {
+    list: Vec<Dispatch>,
+    /// The offset just past the last write to a local, and what it wrote.
+    last_set: Option<(u32, Value)>,
+}
+
+impl Control {
+    /// Notes a write to a local that ends at an offset, in case a branch to a dispatch follows.
+    #[inline(always)]
+    pub fn note_set(&mut self, end: u32, value: Value) {
+        self.dispatches.last_set = Some((end, value));
+    }
+
+    /// Whether any loop has a dispatch to repeat.
+    pub fn repeats_dispatch(&self) -> bool {
+        !self.dispatches.list.is_empty()
+    }
+}
 
 /// How a loop that starts with a `br_table` gets to its cases.
-pub struct Dispatch {
+struct Dispatch {
     /// The code from the loop's head to the indirect jump.
     code: Stretch,
     selector: Option<Selector>,
@@ -27,7 +50,7 @@ struct Selector {
 }
 
 impl Codegen<'_> {
-    pub(super) fn br_table(&mut self) {
+    pub fn br_table(&mut self) {
         let count = self.reader.u32();
         self.pay_fuel();
         let index = self.pop();
@@ -47,21 +70,15 @@ impl Codegen<'_> {
 
         self.reader = depths;
         let table = self.cold(|this| {
-            for entry in 0..count as i32 {
+            for entry in 0..count {
                 let depth = this.reader.u32();
                 let label = this.table_entry(depth);
-                this.asm.distance_to(label, -4 * entry);
+                this.asm.table_entry(entry, label);
             }
         });
         let selector = self.selector(depths, count);
-        self.copy_index_below(index, default, |asm| {
-            asm.alu_imm(Alu::Cmp, false, index, count as i32)
-        });
-        self.asm.lea(true, base, Rm::label(table));
-        self.asm
-            .op(op::MOVSXD.w(), RAX, Rm::indexed(base, RAX, 2, 0));
-        self.asm.alu(Alu::Add, true, RAX, base);
-        self.asm.jump_to(RAX);
+        self.copy_index_below(false, index, count as i32, default);
+        self.asm.jump_by_table(table, base);
         self.note_dispatch(selector);
         self.skip_dead_code();
     }
@@ -69,23 +86,28 @@ impl Codegen<'_> {
     /// Where the current `br_table` sends control for a label.
     fn table_entry(&mut self, depth: u32) -> Label {
         let index = self.block_at(depth);
-        if self.blocks[index].table_entry.0 != self.position {
-            self.blocks[index].table_entry = (self.position, self.way_to(index));
+        if self.control.blocks[index].table_entry.0 != self.position {
+            self.control.blocks[index].table_entry = (self.position, self.way_to(index));
         }
-        self.blocks[index].table_entry.1
+        self.control.blocks[index].table_entry.1
     }
 
     /// The code since the innermost loop's head, if that can become the loop's dispatch.
     fn code_since_head(&self) -> Option<Stretch> {
-        let (block, dispatch) = (self.innermost.block, self.innermost.dispatch);
-        (self.options.repeat_dispatch && block != 0 && dispatch.is_none())
-            .then(|| self.asm.stretch_from(self.blocks[block].target.label))?
+        let (block, dispatch) = (
+            self.control.innermost.block,
+            self.control.innermost.dispatch,
+        );
+        (self.options.repeat_dispatch && block != 0 && dispatch.is_none()).then(|| {
+            self.asm
+                .stretch_from(self.control.blocks[block].target.label)
+        })?
     }
 
     /// The current `br_table`'s selector, given its entries.
     fn selector(&mut self, mut depths: Reader, count: u32) -> Option<Selector> {
         let code = self.code_since_head()?;
-        let mut head = self.info.reader(self.innermost.start);
+        let mut head = self.info.reader(self.control.innermost.start);
         let local = loop {
             match head.op() {
                 Op::Block => _ = head.block_type(),
@@ -104,21 +126,27 @@ impl Codegen<'_> {
 
     fn note_dispatch(&mut self, selector: Option<Selector>) {
         if let Some(code) = self.code_since_head() {
-            self.innermost.dispatch = Some(self.dispatches.len() as u32);
-            self.dispatches.push(Dispatch { code, selector });
+            self.control.innermost.dispatch = Some(self.control.dispatches.list.len() as u32);
+            self.control
+                .dispatches
+                .list
+                .push(Dispatch { code, selector });
         }
     }
 
     /// Goes to a block's label, once the locals and operands are as it expects.
     pub(super) fn go_to(&mut self, index: usize) {
-        let dispatch = match self.innermost.dispatch {
-            Some(dispatch) if index == self.innermost.block => &self.dispatches[dispatch as usize],
-            _ => return self.asm.jump(self.blocks[index].target.label),
+        let dispatch = match self.control.innermost.dispatch {
+            Some(dispatch) if index == self.control.innermost.block => {
+                &self.control.dispatches.list[dispatch as usize]
+            }
+            _ => return self.asm.jump(self.control.blocks[index].target.label),
         };
-        let (set_end, value) = self.last_set;
+
         if let Some(Selector { local, code, cases }) = &dispatch.selector
+            && let Some((set_end, value)) = self.control.dispatches.last_set
             && set_end == self.position
-            && u32::from(self.scan.accesses[self.access as usize - 1].local) == *local
+            && u32::from(self.scan.accesses[self.next.access as usize - 1].local) == *local
             && let Some(case) = value.unsigned()
         {
             self.asm.repeat(code);

@@ -137,7 +137,7 @@ pub const MOVSX8: Opcode = MOVSX8_ANY.on_bytes();
 
 /// What the register field means to [`UNARY`], [`INDIRECT`] and [`BIT_IMM`].
 pub mod ext {
-    use crate::x64::Reg;
+    use crate::target::Reg;
 
     pub const TEST: Reg = Reg(0);
     pub const NOT: Reg = Reg(2);

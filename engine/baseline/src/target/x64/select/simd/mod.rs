@@ -6,10 +6,9 @@ mod lanes;
 
 use breakeven_module::{Immediates, Op};
 
-use super::Codegen;
-use super::value::Ty;
-use crate::x64::op::*;
-use crate::x64::{Opcode, Reg, RegSet, Rm, XMM15};
+use crate::codegen::{Codegen, Ty};
+use crate::target::x64::op::*;
+use crate::target::x64::*;
 
 /// How one instruction, or nearly one, does an opcode.
 #[derive(Clone, Copy)]

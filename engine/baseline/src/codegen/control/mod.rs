@@ -1,17 +1,52 @@
-//! Blocks and branches.
+//! Blocks and branches, and what each label expects in registers.
+
+mod br_table;
+mod edges;
+mod exceptions;
+mod loops;
 
 use breakeven_module::BlockType;
 use breakeven_runtime::Trap;
 
 use super::Codegen;
-use super::edges::Target;
-use super::loops::Innermost;
+use super::registers::Residents;
 use crate::scan::Cursor;
-use crate::x64::Label;
+use crate::target::*;
+use br_table::Dispatches;
+use edges::Target;
+use loops::Innermost;
+
+/// Where control is.
+#[derive(Default)]
+pub struct Control {
+    blocks: Vec<Block>,
+    /// What the labels expect in registers.
+    expected: Vec<Residents>,
+    pub innermost: Innermost,
+    dispatches: Dispatches,
+    /// The innermost open `try_table`, by its index in `blocks`.
+    handler: Option<usize>,
+    is_reachable: bool,
+}
+
+impl Control {
+    pub fn clear(&mut self) {
+        self.blocks.clear();
+        self.expected.clear();
+        (self.innermost, self.dispatches) = Default::default();
+        (self.handler, self.is_reachable) = (None, true);
+    }
+
+    /// How many blocks are open, the body's among them.
+    #[inline]
+    pub fn depth(&self) -> u32 {
+        self.blocks.len() as u32
+    }
+}
 
 /// What kind of block is open, and what its end needs.
 #[derive(Clone, Copy)]
-pub enum Kind {
+enum Kind {
     Plain,
     /// With the loop around it.
     Loop(Innermost),
@@ -26,14 +61,14 @@ pub enum Kind {
 }
 
 /// An open block.
-pub struct Block {
-    pub kind: Kind,
-    pub ty: BlockType,
-    pub target: Target,
+struct Block {
+    kind: Kind,
+    ty: BlockType,
+    target: Target,
     /// The `else` or `end` that comes next for it.
-    pub end: Cursor,
+    end: Cursor,
     /// The `br_table` that last went to it, by position, and the label that its entries use.
-    pub table_entry: (u32, Label),
+    table_entry: (u32, Label),
 }
 
 impl Codegen<'_> {
@@ -50,13 +85,13 @@ impl Codegen<'_> {
     /// The label of the next scope, which takes `arity` operands above a height.
     #[inline]
     fn next_target(&mut self, height: usize, arity: usize) -> Target {
-        self.scope += 1;
-        Target::new(self.asm.label(), self.scope - 1, height, arity)
+        self.next.scope += 1;
+        Target::new(self.asm.label(), self.next.scope - 1, height, arity)
     }
 
     /// Opens a block. What lies beneath it cannot change inside it, so that goes to the frame.
     #[inline(always)]
-    pub(super) fn open(&mut self, kind: Kind, ty: BlockType) {
+    fn open(&mut self, kind: Kind, ty: BlockType) {
         let (params, results) = self.arity(ty);
         let height = self.stack.len() - params;
         self.settle(height);
@@ -69,7 +104,7 @@ impl Codegen<'_> {
             },
         );
         let end = self.scan.scopes[target.scope as usize].end;
-        self.blocks.push(Block {
+        self.control.blocks.push(Block {
             kind,
             ty,
             target,
@@ -78,19 +113,25 @@ impl Codegen<'_> {
         });
     }
 
-    pub(super) fn enter_body(&mut self) {
+    #[inline(always)]
+    pub fn enter_block(&mut self) {
+        let ty = self.reader.block_type();
+        self.open(Kind::Plain, ty);
+    }
+
+    pub fn enter_body(&mut self) {
         self.open(Kind::Plain, BlockType::Empty);
-        self.blocks[0].target =
+        self.control.blocks[0].target =
             Target::new(self.frame.epilogue, 0, 0, self.facts.num_results as usize);
     }
 
     #[inline(never)]
-    pub(super) fn enter_if(&mut self) {
+    pub fn enter_if(&mut self) {
         let ty = self.reader.block_type();
         let cond = self.pop_condition();
-        let first_end = self.scan.scopes[self.scope as usize].end;
-        if first_end.offset == self.scan.scopes[self.scope as usize + 1].end.offset {
-            self.scope += 1;
+        let first_end = self.scan.scopes[self.next.scope as usize].end;
+        if first_end.offset == self.scan.scopes[self.next.scope as usize + 1].end.offset {
+            self.next.scope += 1;
             self.open(Kind::Plain, ty);
             return self.branch_if(!cond, 0);
         }
@@ -101,16 +142,16 @@ impl Codegen<'_> {
         self.first_edge(&mut other, false);
         self.asm.jump_if(!cond, other.label);
         self.pass_fork();
-        let block = self.blocks.last_mut().expect("it was just opened");
+        let block = self.control.blocks.last_mut().expect("it was just opened");
         (block.kind, block.end) = (Kind::Then(other), first_end);
     }
 
     #[inline(never)]
-    pub(super) fn enter_else(&mut self) {
-        if self.is_reachable {
+    pub fn enter_else(&mut self) {
+        if self.control.is_reachable {
             self.branch(0);
         }
-        let block = self.blocks.last_mut().expect("an `if` is open");
+        let block = self.control.blocks.last_mut().expect("an `if` is open");
         let Kind::Then(other) = std::mem::replace(&mut block.kind, Kind::Plain) else {
             unreachable!("validated code");
         };
@@ -120,9 +161,9 @@ impl Codegen<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn end(&mut self) {
-        let index = self.blocks.len() - 1;
-        let Block { kind, target, .. } = self.blocks[index];
+    pub fn end(&mut self) {
+        let index = self.control.blocks.len() - 1;
+        let Block { kind, target, .. } = self.control.blocks[index];
         let has_landing_pad = matches!(kind, Kind::Try { pad: Some(_), .. });
         let is_joined = match kind {
             Kind::Loop(outer) => {
@@ -131,53 +172,48 @@ impl Codegen<'_> {
             }
             _ => index == 0 || target.is_reached() || has_landing_pad,
         };
-        if is_joined && self.is_reachable {
+        if is_joined && self.control.is_reachable {
             self.fall_into(index);
         }
-        let Block { ty, target, .. } = self.blocks.pop().expect("a block is open");
+        let Block { ty, target, .. } = self.control.blocks.pop().expect("a block is open");
         if let Kind::Try {
             clauses,
             outer,
             pad,
         } = kind
         {
-            self.handler = outer;
+            self.control.handler = outer;
             pad.inspect(|&pad| self.landing_pad(pad, clauses, target.height as usize));
         }
         if index == 0 {
         } else if is_joined && target.is_reached() {
             self.arrive(target, ty.signature(self.info).1);
-        } else if !self.is_reachable {
+        } else if !self.control.is_reachable {
             self.skip_dead_code();
         }
     }
 
     /// Moves on to the `else` or `end` of the innermost block.
-    pub(super) fn skip_dead_code(&mut self) {
-        let Cursor {
-            offset,
-            access,
-            fork,
-            scope,
-        } = self.blocks.last().expect("a block is open").end;
-        self.reader.seek(offset);
-        (self.access, self.fork, self.scope) = (access, fork, scope);
-        (self.is_reachable, self.unpaid) = (false, 0);
+    pub fn skip_dead_code(&mut self) {
+        self.next = self.control.blocks.last().expect("a block is open").end;
+        self.reader.seek(self.next.offset);
+        self.control.is_reachable = false;
+        self.meter.reset();
     }
 
-    pub(super) fn unreachable(&mut self) {
+    pub fn unreachable(&mut self) {
         self.asm.trap(self.position, Trap::UnreachableCodeReached);
         self.skip_dead_code();
     }
 
     #[inline(never)]
-    pub(super) fn br(&mut self, depth: u32) {
+    pub fn br(&mut self, depth: u32) {
         self.branch(depth);
         self.skip_dead_code();
     }
 
     #[inline(never)]
-    pub(super) fn br_if(&mut self) {
+    pub fn br_if(&mut self) {
         let depth = self.reader.u32();
         let cond = self.pop_condition();
         self.branch_if(cond, depth);
@@ -185,7 +221,7 @@ impl Codegen<'_> {
 
     /// A label's index in `blocks`.
     #[inline]
-    pub(super) fn block_at(&self, depth: u32) -> usize {
-        self.blocks.len() - 1 - depth as usize
+    fn block_at(&self, depth: u32) -> usize {
+        self.control.blocks.len() - 1 - depth as usize
     }
 }

@@ -1,62 +1,78 @@
 //! Loops, and which locals each keeps in registers.
 
-use super::Codegen;
-use super::control::Kind;
+use super::Kind;
 use super::edges::Target;
-use super::registers::Residents;
-use super::value::Ty;
+use crate::codegen::Codegen;
+use crate::codegen::registers::Residents;
+use crate::codegen::value::Ty;
 use crate::scan::{Future, LocalSet, Loop, Scope};
-use crate::x64::{Reg, RegSet};
+use crate::target::*;
 
 /// How many registers of a class a loop leaves for values that do not outlive one turn.
 const WORKING_REGISTERS: u32 = 3;
 /// How many of a loop's accesses are counted to rank its locals, so that deep nests take linear time.
 const SAMPLES: usize = 256;
-const ALIGNMENT: usize = 16;
+
+/// Registers that a loop's head shares out among its locals.
+#[derive(Clone, Copy)]
+struct Pool {
+    regs: RegSet,
+    /// How many more locals it takes.
+    room: u32,
+}
+
+impl Pool {
+    fn new(regs: RegSet, left_free: u32) -> Self {
+        Self {
+            regs,
+            room: regs.len() - left_free,
+        }
+    }
+}
 
 /// The loop that the code being compiled is in. The default stands for none.
 #[derive(Clone, Copy, Default)]
 pub struct Innermost {
     /// Its index in `blocks`.
-    pub block: usize,
+    pub(super) block: usize,
     /// The index in `expected` of what its head expects.
     head: usize,
     /// The offset of its first opcode.
-    pub start: u32,
+    pub(super) start: u32,
     /// The index of the first access after it.
     pub end: u32,
     /// The locals that its head expects in registers, and those registers.
     pub carried: LocalSet,
     pub reserved: RegSet,
     /// Its index in `dispatches`, if it has one.
-    pub dispatch: Option<u32>,
+    pub(super) dispatch: Option<u32>,
 }
 
 impl Codegen<'_> {
     #[inline(never)]
-    pub(super) fn enter_loop(&mut self) {
+    pub fn enter_loop(&mut self) {
         let (ty, scope) = (
             self.reader.block_type(),
-            self.scan.scopes[self.scope as usize],
+            self.scan.scopes[self.next.scope as usize],
         );
         let summary = self.scan.loops[scope.loop_index as usize];
         self.settle(self.stack.len());
-        self.open(Kind::Loop(self.innermost), ty);
+        self.open(Kind::Loop(self.control.innermost), ty);
         let (index, expected) = (
-            self.blocks.len() - 1,
+            self.control.blocks.len() - 1,
             self.choose_residents(&scope, &summary),
         );
         self.regs.written |= expected.held;
-        self.blocks[index].target.expected = self.expected.len() as u32;
-        self.expected.push(expected);
+        self.control.blocks[index].target.expected = self.control.expected.len() as u32;
+        self.control.expected.push(expected);
         self.fall_into(index);
-        self.adopt(self.expected.len() - 1);
+        self.adopt(self.control.expected[self.control.expected.len() - 1]);
 
-        let bit = |reg| self.locals[usize::from(expected.local(reg))].usage.bit;
+        let bit = |reg| self.locals[expected.local(reg)].usage.bit;
         let carried = expected.held.iter().map(bit).fold(0, |set, bit| set | bit);
-        self.innermost = Innermost {
+        self.control.innermost = Innermost {
             block: index,
-            head: self.expected.len() - 1,
+            head: self.control.expected.len() - 1,
             start: self.reader.offset(),
             end: scope.end.access,
             carried,
@@ -65,26 +81,24 @@ impl Codegen<'_> {
         };
         self.wish_for_loop_head();
         if !summary.has_loops {
-            self.asm.align(ALIGNMENT);
+            self.asm.align_loop();
         }
-        let head = self.blocks[index].target.label;
+        let head = self.control.blocks[index].target.label;
         self.asm.bind(head);
-        if self.at_loop == Some(self.position) {
-            self.loop_entry = Some(self.cold(|this| this.emit_osr_entry(head)));
-        }
+        self.offer_loop_entry(head);
         self.poll();
         self.charge_loop_heat(scope.end.offset - self.position);
     }
 
     pub(super) fn leave_loop(&mut self, outer: Innermost) {
-        self.innermost = outer;
+        self.control.innermost = outer;
         self.wish_for_loop_head();
     }
 
     fn wish_for_loop_head(&mut self) {
-        for reg in self.innermost.reserved.iter() {
-            let local = self.expected[self.innermost.head].local(reg);
-            self.locals[usize::from(local)].wish_for(reg, self.innermost.end);
+        for reg in self.control.innermost.reserved.iter() {
+            let local = self.control.expected[self.control.innermost.head].local(reg);
+            self.locals[local].wish_for(reg, self.control.innermost.end);
         }
     }
 
@@ -95,16 +109,17 @@ impl Codegen<'_> {
             self.scan.scopes[target.scope as usize].future,
             target.expected as usize,
         );
-        let taken = self.expected[index].held | target.operand.map_or(RegSet::EMPTY, Reg::set);
-        for reg in (self.innermost.reserved - taken).iter() {
-            let local = self.expected[self.innermost.head].local(reg);
-            if self.locals[usize::from(local)].reg().is_none()
-                && self.is_in(local, future.live & future.soon)
+        let taken =
+            self.control.expected[index].held | target.operand.map_or(RegSet::EMPTY, Reg::set);
+        for reg in (self.control.innermost.reserved - taken).iter() {
+            let local = self.control.expected[self.control.innermost.head].local(reg);
+            if self.locals[local].reg().is_none()
+                && self.locals[local].is_in(future.live & future.soon)
             {
-                self.expected[index].insert(reg, local, false);
+                self.control.expected[index].insert(reg, local, false);
             }
         }
-        self.expected[index].held - taken
+        self.control.expected[index].held - taken
     }
 
     /// The members of a set, those that the loop from here to `end` uses most coming first.
@@ -116,12 +131,9 @@ impl Codegen<'_> {
     ) -> impl Iterator<Item = u16> + use<> {
         let mut weights = [0u16; LocalSet::BITS as usize + 1];
         if is_contested {
-            let accesses = &self.scan.accesses[self.access as usize..end as usize];
+            let accesses = &self.scan.accesses[self.next.access as usize..end as usize];
             for access in accesses.iter().step_by((accesses.len() / SAMPLES) | 1) {
-                weights[self.locals[usize::from(access.local)]
-                    .usage
-                    .bit
-                    .trailing_zeros() as usize] += 1;
+                weights[self.locals[access.local].usage.bit.trailing_zeros() as usize] += 1;
             }
         }
         let (mut members, len) = ([0u32; LocalSet::BITS as usize], set.count_ones() as usize);
@@ -136,7 +148,7 @@ impl Codegen<'_> {
 
     /// Decides what a loop's head expects.
     fn choose_residents(&self, scope: &Scope, summary: &Loop) -> Residents {
-        let mut head = Residents::default();
+        let mut head = Residents::NONE;
         if !self.options.pin_locals {
             return head;
         }
@@ -147,52 +159,55 @@ impl Codegen<'_> {
         } else {
             RegSet::EMPTY
         };
-        let pools = [
-            preserved,
-            (usable & RegSet::GENERAL) - preserved,
-            usable & RegSet::VECTOR,
-        ];
-        let mut room = [
-            preserved.len(),
-            pools[1].len() - WORKING_REGISTERS,
-            pools[2].len() - WORKING_REGISTERS,
-        ];
-        let is_contested = wanted.count_ones() > room[usize::from(!summary.has_calls)];
+        let mut general = Pool::new((usable & RegSet::GENERAL) - preserved, WORKING_REGISTERS);
+        let mut vector = Pool::new(usable & RegSet::VECTOR, WORKING_REGISTERS);
+        let mut preserved = Pool::new(preserved, 0);
+        let first_choice = if summary.has_calls {
+            preserved
+        } else {
+            general
+        };
+        let is_contested = wanted.count_ones() > first_choice.room;
         // With registers to spare nothing is evicted inside, so nothing needs to be written back first.
-        let spare = room[1]
+        let spare = general
+            .room
             .checked_sub(summary.used.count_ones())
             .filter(|_| !summary.has_calls);
         let now = &self.regs.residents;
         let place = |head: &mut Residents, reg, local: u16| {
-            let was_dirty = self.locals[usize::from(local)]
+            let was_dirty = self.locals[local]
                 .reg()
                 .is_some_and(|reg| now.dirty.has(reg));
             head.insert(
                 reg,
                 local,
-                self.is_in(local, summary.written) || was_dirty && spare.is_some(),
+                self.locals[local].is_in(summary.written) || was_dirty && spare.is_some(),
             );
         };
 
         // Those that are in a register of the right kind stay there, and the others take what is left.
-        let (mut movers, mut count) = ([(0, RegSet::EMPTY); 32], 0);
+        let (mut movers, mut count) = ([(0, RegSet::EMPTY); REGISTERS], 0);
         for local in self.ranked(wanted, scope.end.access, is_contested) {
-            let ty = self.locals[usize::from(local)].ty;
+            let ty = self.locals[local].ty;
             let pool = match ty {
-                Ty::I32 | Ty::I64 if room[0] > 0 && self.is_in(local, across) => 0,
-                _ => 1 + usize::from(ty.is_vector()),
+                Ty::I32 | Ty::I64 if preserved.room > 0 && self.locals[local].is_in(across) => {
+                    &mut preserved
+                }
+                _ if !self.locals[local].is_in(soon) => continue,
+                _ if ty.is_vector() => &mut vector,
+                _ => &mut general,
             };
-            if room[pool] == 0 || pool != 0 && !self.is_in(local, soon) {
+            if pool.room == 0 {
                 continue;
             }
-            room[pool] -= 1;
-            match self.locals[usize::from(local)].reg() {
-                Some(reg) if pools[pool].has(reg) => place(&mut head, reg, local),
-                _ => (movers[count], count) = ((local, pools[pool]), count + 1),
+            pool.room -= 1;
+            match self.locals[local].reg() {
+                Some(reg) if pool.regs.has(reg) => place(&mut head, reg, local),
+                _ => (movers[count], count) = ((local, pool.regs), count + 1),
             }
         }
         for &(local, pool) in &movers[..count] {
-            let wish = self.locals[usize::from(local)].wish(self.access);
+            let wish = self.locals[local].wish(self.next.access);
             let free = (pool - head.held).prefer(wish).prefer(!now.held);
             place(
                 &mut head,
@@ -202,9 +217,7 @@ impl Codegen<'_> {
         }
 
         // Locals that only pass through may stay too.
-        let passes = |&reg: &_| {
-            self.locals[usize::from(now.local(reg))].usage.bit & live & !summary.used != 0
-        };
+        let passes = |&reg: &_| self.locals[now.local(reg)].usage.bit & live & !summary.used != 0;
         for reg in (now.held - head.held)
             .iter()
             .filter(passes)

@@ -2,11 +2,9 @@
 
 use breakeven_module::ops::code;
 
-use super::Codegen;
-use super::conditions::takes_condition;
-use super::value::{Loc, Ty, Value};
-use crate::x64::op::ext;
-use crate::x64::*;
+use crate::codegen::{Codegen, Loc, Ty, Value, takes_condition};
+use crate::target::x64::op::ext;
+use crate::target::x64::*;
 
 impl Codegen<'_> {
     /// Pops the operands of a commutative operation, with any constant second.
@@ -14,14 +12,6 @@ impl Codegen<'_> {
     fn pop_commuting(&mut self) -> (Value, Value) {
         let (a, b) = self.pop_two();
         if a.is_const() { (b, a) } else { (a, b) }
-    }
-
-    /// Pushes a register for a result that starts as a copy of `value`.
-    #[inline(always)]
-    pub(super) fn result_from(&mut self, value: Value) -> Reg {
-        let to = self.result(value.ty(), value.regs());
-        self.load(to, value);
-        to
     }
 
     /// Pushes a register for the result of a commutative operation, with one operand in it, and returns

@@ -3,10 +3,9 @@
 use breakeven_module::Op;
 
 use super::is_double;
-use crate::codegen::Codegen;
-use crate::codegen::value::Ty;
-use crate::x64::XMM15;
-use crate::x64::op::*;
+use crate::codegen::{Codegen, Ty};
+use crate::target::x64::op::*;
+use crate::target::x64::*;
 
 /// Added to this, an integer below 2^32 becomes the low half of the double's bits.
 const TWO_TO_52: u64 = ((1u64 << 52) as f64).to_bits();
