@@ -1,37 +1,28 @@
 //! Calls that can be suspended.
 //!
-//! Each `async` method here does the work of its synchronous namesake on a [`Fiber`]. An async host
+//! Each `async` method here does the work of its synchronous namesake on a fiber. An async host
 //! function is an ordinary one that waits for its future by suspending that fiber.
 #![allow(unsafe_code)]
-
-use breakeven_runtime as rt;
-use breakeven_runtime::stack::Fiber;
 
 use crate::error::cause_to_error;
 use crate::func::Host;
 use crate::imports::Definition;
-use crate::store::Core;
 use crate::{
-    AsContext, AsContextMut, Caller, Context, Extern, Func, FuncType, Instance, InstancePre,
-    Linker, Module, Result, StoreContextMut, TypedFunc, Val, WasmParams, WasmResults, WasmRet,
-    WasmTyList,
+    AsContext, AsContextMut, Caller, Extern, Func, FuncType, Instance, InstancePre, Linker, Module,
+    Result, StoreContextMut, TypedFunc, Val, WasmParams, WasmResults, WasmRet, WasmTyList,
 };
 
 /// What an async host function returns.
 type HostFuture<'a, R> = Box<dyn Future<Output = R> + Send + 'a>;
 
-/// Does `work` on a stack that the guests which it calls can suspend.
-///
-/// The future holds `store`, so it may move to another thread only if the host's data may.
+/// Does `work` on a fiber. It is one of this crate's synchronous methods.
 #[inline]
-async fn on_fiber<T, R>(
+fn on_fiber<T, R>(
     store: StoreContextMut<'_, T>,
     work: impl FnOnce(StoreContextMut<'_, T>) -> Result<R>,
-) -> Result<R> {
-    // SAFETY: the fiber hands its work the store that it was given, which is a `Store<T>`.
-    let work = |raw: &mut rt::Store| work(unsafe { StoreContextMut::new(Core::from_raw(raw)) });
-    let outcome = Fiber::new(&mut store.core.raw, work).await;
-    outcome.map_err(cause_to_error)?
+) -> impl Future<Output = Result<R>> {
+    // SAFETY: those methods' frames hold only what the work has captured, and what is `Send`.
+    unsafe { store.on_fiber(work) }
 }
 
 /// Waits for the future that `make` makes of `caller`.
@@ -44,9 +35,7 @@ unsafe fn wait_for<'a, T, R>(
     make: impl FnOnce(Caller<'a, T>) -> HostFuture<'a, R>,
 ) -> Result<R> {
     // SAFETY: as required of the caller.
-    let suspender = unsafe { caller.as_context().core.raw.suspender() }.context(
-        "a synchronous call reached an async host function; use call_async or instantiate_async",
-    )?;
+    let suspender = unsafe { caller.as_context().core.suspender() }?;
     let output = suspender.block_on(|| Box::into_pin(make(caller)));
     output.map_err(cause_to_error)
 }

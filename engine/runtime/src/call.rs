@@ -3,6 +3,7 @@
 //! A call goes on with its store's stack if the thread is on that already, and otherwise takes a stack
 //! of its own. So no call reads anything of another store's, which some other thread may be running.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr;
 
 use crate::abi::Callee;
@@ -24,6 +25,20 @@ pub struct Run {
     /// The innermost call from the host, or null.
     pub(crate) entrance: *const Entrance,
     pub(crate) stack: StackRef,
+    frames: Frames,
+}
+
+/// Whether the frames on a stack may be suspended, and so go on in another thread. A guest's may, but
+/// a host function's hold whatever they like.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(usize)]
+enum Frames {
+    /// They may, and so may those of the next call.
+    Vouched,
+    /// They may, as far as the guest's innermost.
+    Mobile,
+    /// They may not, because a host function has called the guest.
+    Bound,
 }
 
 /// One call from the host that is under way.
@@ -40,6 +55,7 @@ impl Run {
         value_end: ptr::null_mut(),
         entrance: ptr::null(),
         stack: StackRef::NONE,
+        frames: Frames::Vouched,
     };
 
     /// A run that has `bytes` of an empty stack.
@@ -53,15 +69,29 @@ impl Run {
         }
     }
 
-    /// Whether the run has no call from the host but its first.
+    /// Whether the stack may be suspended, if the innermost host function allows it.
     #[inline]
-    pub(crate) fn is_outermost(&self) -> bool {
-        // SAFETY: an entrance is linked for as long as its frame lives.
-        unsafe { self.entrance.as_ref() }.is_none_or(|entrance| entrance.outer.entrance.is_null())
+    pub(crate) fn is_mobile(&self) -> bool {
+        self.frames != Frames::Bound
     }
 }
 
 impl Store {
+    /// Does `work`, whose calls may be suspended if the caller may.
+    ///
+    /// # Safety
+    /// During those calls, the frames up to the nearest guest's hold nothing that is tied to their thread.
+    #[inline]
+    pub unsafe fn vouching<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        let frames = self.run.frames;
+        if frames == Frames::Mobile {
+            self.run.frames = Frames::Vouched;
+        }
+        let outcome = catch_unwind(AssertUnwindSafe(|| work(self)));
+        self.run.frames = frames;
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
     /// Calls a function. Its arguments, and then its results, are in the scratch array.
     ///
     /// # Safety
@@ -112,7 +142,12 @@ impl Store {
             if stack::exhausted() {
                 return Err(self.fault_here(Trap::StackOverflow.into()));
             }
-            self.enter(self.run, ptr::null_mut());
+            let outer = self.run;
+            self.run.frames = match outer.frames {
+                Frames::Vouched => Frames::Mobile,
+                Frames::Mobile | Frames::Bound => Frames::Bound,
+            };
+            self.enter(outer, ptr::null_mut());
         }
         Ok(())
     }

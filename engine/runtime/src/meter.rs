@@ -197,7 +197,7 @@ impl Store {
         match self.ask_at_deadline()? {
             UpdateDeadline::Interrupt => return Err(Trap::Interrupt.into()),
             UpdateDeadline::Continue(ticks) => self.set_deadline(ticks),
-            _ if self.can_suspend() => {}
+            _ if self.task().is_some() => {}
             _ => return Err(cannot_yield()),
         }
         Ok(())

@@ -11,7 +11,7 @@ use crate::abi::{Callee, SCRATCH_LEN};
 use crate::gc::{Heap, Roots};
 use crate::interpreter::Interpreter;
 use crate::meter::Meter;
-use crate::stack::{self, CallCount, Fibers};
+use crate::stack::{self, CallCount, Coroutines, Fibers};
 use crate::walk::Resume;
 use crate::{
     Cause, Engine, Fault, FuncRecord, FuncRef, HostFunc, Instance, MAX_OPERANDS, Memory, Raised,
@@ -105,6 +105,7 @@ pub struct Store {
     pub engine: Arc<Engine>,
 
     pub(crate) fibers: Fibers,
+    pub(crate) coroutines: Coroutines,
     pub(crate) calls: CallCount,
     pub(crate) resume: Resume,
     pub(crate) interpreter: Interpreter,
@@ -179,6 +180,7 @@ impl OwnedStore {
             roots: Roots::default(),
             limiter: None,
             fibers: Fibers::default(),
+            coroutines: Coroutines::default(),
             calls: CallCount::default(),
             resume: Resume::default(),
             interpreter: engine.interpreter,

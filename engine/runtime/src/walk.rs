@@ -73,7 +73,7 @@ impl Store {
             && let Continue(first) = run.walk(&mut visit)
         {
             // SAFETY: a run that leads to the running code is not suspended.
-            next = unsafe { first.stack.resumer() };
+            next = unsafe { first.stack.resumed_by() };
         }
     }
 

@@ -152,9 +152,13 @@ impl<T> Store<T> {
     }
 
     fn take_host_data(&mut self) -> Option<Box<HostData<T>>> {
+        if self.raw.host_data.is_null() {
+            return None;
+        }
+        self.raw.end_coroutines();
         let host_data = std::mem::replace(&mut self.raw.host_data, ptr::null_mut());
         // SAFETY: `new` leaked that box, and both callers drop the store next.
-        (!host_data.is_null()).then(|| unsafe { Box::from_raw(host_data.cast()) })
+        Some(unsafe { Box::from_raw(host_data.cast()) })
     }
 }
 

@@ -2,10 +2,12 @@
 
 mod context;
 mod core;
+mod fibers;
 mod limits;
 mod meter;
 
 pub use context::{AsContext, AsContextMut, StoreContext, StoreContextMut};
+pub use fibers::Coroutine;
 pub use limits::{ResourceLimiter, StoreLimits, StoreLimitsBuilder};
 
 pub use self::core::Store;

@@ -3,6 +3,7 @@
 mod backtraces;
 mod callbacks;
 mod calls;
+mod coroutines;
 mod errors;
 mod externs;
 mod faults;

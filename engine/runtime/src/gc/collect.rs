@@ -150,6 +150,7 @@ impl Store {
         let types = &self.engine.types;
         visit(&mut self.exception);
         self.roots.visit(visit);
+        self.coroutines.parked_roots().for_each(&mut *visit);
         for table in self.tables.iter_mut().filter(|table| table.is_traced) {
             table.elements_mut().iter_mut().for_each(&mut *visit);
         }

@@ -29,7 +29,7 @@ mod roots;
 mod shape;
 
 pub use heap::Heap;
-pub use roots::{Root, Roots};
+pub use roots::{Root, Roots, ScopedRoots};
 pub use shape::{DISPLAY_LEN, Field, Kind, Shape};
 
 /// The offset of an array's length, an exception's tag, or host data's index.

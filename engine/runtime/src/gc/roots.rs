@@ -17,12 +17,15 @@ impl Root {
     }
 }
 
+/// References that the embedding API pushes and truncates by scope, each with a number of its choosing
+/// by which it can tell a handle that has outlived its entry.
+pub type ScopedRoots = Vec<(u32, u64)>;
+
 /// A store's root table.
 #[derive(Debug, Default)]
 pub struct Roots {
-    /// References that the embedding API pushes and truncates by scope, each with a number of its
-    /// choosing by which it can tell a handle that has outlived its entry.
-    pub scoped: Vec<(u32, u64)>,
+    /// Those of the running code's scopes.
+    pub scoped: ScopedRoots,
     owned: Vec<Root>,
     /// The operands of the constant expression being evaluated, and whether each is traced.
     pub(crate) operands: Vec<(Value, bool)>,

@@ -1,15 +1,14 @@
 //! Work on a stack of its own, which can be suspended and resumed.
 //!
-//! A [`Fiber`] is a future. Polling it switches to its stack, and a [`Suspender`] switches back. Each
-//! switch also swaps the store's [`Run`] with the one that the fiber keeps. So the store always has the
-//! run of the code that is running, and every other run is in one of its [`Fibers`], where the collector
-//! finds it. A fiber that is leaked stays among them, whole, and its store stays usable.
+//! A fiber belongs to a [`Task`](super::Task), which is a future, or to a
+//! [`Coroutine`](super::Coroutine), which is its store's. Each switch to or from a fiber also swaps the
+//! store's [`Run`] with the one that the fiber keeps. So the store always has the run of the code that is
+//! running, and every other run is in one of its [`Fibers`], where the collector finds it. A fiber that is
+//! leaked stays among them, whole, and its store stays usable.
 
-use std::marker::PhantomData;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::pin::Pin;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
-use std::task::{Context, Poll};
+use std::task::Context;
 
 use super::{Stack, StackRef, pool};
 use crate::arch::{self, DefaultFloatMode};
@@ -21,30 +20,34 @@ pub(super) struct State {
     sp: *mut u8,
     /// That side's run.
     parked: Run,
-    /// The context of the poll under way, or null if the fiber is being dropped.
-    context: *mut Context<'static>,
-    /// The fiber's [`Job`], wherever that is during this poll.
+    /// The fiber's [`Job`], wherever that is while it runs.
     job: *mut (),
-    /// The fiber's place in its store's list.
+    /// Its place in its store's list.
     index: usize,
+    pub(super) resumer: Resumer,
 }
 
-impl StackRef {
-    /// # Safety
-    /// The stack is a fiber's.
-    #[inline]
-    unsafe fn state(self) -> *mut State {
-        // SAFETY: as required of the caller.
-        unsafe { (*self.0).fiber.as_mut().unwrap_unchecked() }
-    }
+/// Who resumed a fiber last.
+#[derive(Clone, Copy)]
+pub(super) enum Resumer {
+    /// A poll of its task, with this context.
+    Poll(*mut Context<'static>),
+    /// Code in its store, which is `depth` coroutines deep. A wait suspends `task` along with it.
+    Store { task: Option<StackRef>, depth: u32 },
+    /// Its owner, which is being dropped. The fiber must not be suspended again.
+    Drop,
+}
 
-    /// The run that resumed this stack, if it is a fiber's.
-    ///
-    /// # Safety
-    /// The stack is none, or is in use and not suspended.
-    pub(crate) unsafe fn resumer(self) -> Option<Run> {
-        // SAFETY: as required of the caller.
-        Some(unsafe { self.0.as_ref() }?.fiber.as_ref()?.parked)
+/// The work until the fiber takes it, and then what came of it.
+pub(super) struct Job<F, R> {
+    pub(super) work: Option<F>,
+    pub(super) outcome: Option<std::thread::Result<R>>,
+}
+
+impl<F, R> Job<F, R> {
+    pub(super) fn new(work: Option<F>) -> Self {
+        let outcome = None;
+        Self { work, outcome }
     }
 }
 
@@ -56,9 +59,8 @@ impl Fibers {
     /// Every run of the store but its current one.
     pub(crate) fn parked_runs(&self) -> impl Iterator<Item = Run> {
         // SAFETY: a fiber leaves the list before it gives up its stack.
-        self.0
-            .iter()
-            .map(|stack| unsafe { (*stack.state()).parked })
+        let parked = |stack: &StackRef| unsafe { (*stack.state()).parked };
+        self.0.iter().map(parked)
     }
 
     #[inline]
@@ -71,210 +73,125 @@ impl Fibers {
     }
 }
 
-/// The work until the fiber takes it, and then what came of it.
-struct Job<F, R> {
-    work: Option<F>,
-    outcome: Option<std::thread::Result<R>>,
-}
-
-/// Work on a store that may be suspended. Dropping it makes each wait fail, until the work ends.
-#[must_use]
-pub struct Fiber<'a, F, R> {
-    store: *mut Store,
-    /// Its stack, from the first poll until the work ends.
-    stack: Option<Stack>,
-    job: Job<F, R>,
-    borrow: PhantomData<&'a mut Store>,
-}
-
-// SAFETY: the pointer stands for an exclusive borrow of a store, which may move between threads as an
-// `OwnedStore` may. `Store::suspender` requires the same of every frame on a suspended stack.
-unsafe impl<F: Send, R: Send> Send for Fiber<'_, F, R> {}
-
-/// Nothing points into a fiber between polls.
-impl<F, R> Unpin for Fiber<'_, F, R> {}
-
-impl<'a, F: FnOnce(&mut Store) -> R, R> Fiber<'a, F, R> {
-    /// A fiber that will do `work`. It takes no stack until it is polled.
+impl StackRef {
+    /// # Safety
+    /// The stack is a fiber's.
     #[inline]
-    pub fn new(store: &'a mut Store, work: F) -> Self {
-        Self {
-            store,
-            stack: None,
-            job: Job {
-                work: Some(work),
-                outcome: None,
-            },
-            borrow: PhantomData,
-        }
+    pub(super) unsafe fn state(self) -> *mut State {
+        // SAFETY: as required of the caller.
+        unsafe { (*self.0).fiber.as_mut().unwrap_unchecked() }
     }
 
-    #[inline]
-    fn start(&mut self) -> Result<(), Cause> {
-        assert!(self.job.work.is_some(), "a fiber was polled after its end");
-        // SAFETY: the store is borrowed exclusively.
-        let store = unsafe { &mut *self.store };
-        let (stack, bytes) = (self.stack.insert(pool::take()?), store.stack_allowance());
-        let (top, this) = (stack.assign(self.store, bytes), stack.as_ref());
-        stack.header().fiber = Some(State {
-            // SAFETY: the stack is idle, and has room below its aligned top.
-            sp: unsafe { arch::prepare_switch(top, Self::main) },
-            parked: Run::new(this, bytes),
-            context: ptr::null_mut(),
-            job: ptr::null_mut(),
-            index: store.fibers.0.len(),
-        });
-        store.fibers.0.push(this);
-        Ok(())
-    }
-
-    /// The outermost frame on the fiber's stack.
-    unsafe extern "C" fn main() -> ! {
-        let stack = StackRef::around(arch::stack_pointer());
-        // SAFETY: `resume` has switched here, and lends the store and the job until the next switch.
-        // Nothing is left to drop at the last one, which never returns.
-        unsafe {
-            let job = || (*stack.state()).job.cast::<Job<F, R>>();
-            let work = (*job()).work.take().unwrap_unchecked();
-            let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut *(*stack.0).store)));
-            (&raw mut (*job()).outcome).write(Some(outcome));
-            arch::switch(&raw mut (*stack.state()).sp);
-            std::hint::unreachable_unchecked()
-        }
-    }
-}
-
-impl<F, R> Fiber<'_, F, R> {
-    /// Runs a fiber that has a stack until it is suspended, or ends and gives that back.
-    #[inline]
-    fn resume(&mut self, context: *mut Context<'_>) {
-        let Some(stack) = self.stack.as_ref().map(Stack::as_ref) else {
-            return;
-        };
-        // SAFETY: the stack is this fiber's and is suspended, and the store is borrowed exclusively.
-        unsafe {
-            let (state, run) = (stack.state(), &raw mut (*self.store).run);
-            ((*state).context, (*state).job) = (context.cast(), (&raw mut self.job).cast());
-            let _mode = DefaultFloatMode::enter();
-            ptr::swap_nonoverlapping(run, &raw mut (*state).parked, 1);
-            pool::nested(|| arch::switch(&raw mut (*state).sp));
-            ptr::swap_nonoverlapping(run, &raw mut (*state).parked, 1);
-            if let Some(mut stack) = self.stack.take_if(|_| self.job.outcome.is_some()) {
-                (*self.store).fibers.remove((*state).index);
-                stack.header().fiber = None;
-                pool::give(stack, &mut (*self.store).calls);
-            }
-        }
-    }
-}
-
-impl<F: FnOnce(&mut Store) -> R, R> Future for Fiber<'_, F, R> {
-    /// The work's result, unless no stack could be had. The work's panic goes on from the poll.
-    type Output = Result<R, Cause>;
-
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        if self.stack.is_none() {
-            self.start()?;
-        }
-        self.resume(context);
-        match self.job.outcome.take() {
-            None => Poll::Pending,
-            Some(Ok(result)) => Poll::Ready(Ok(result)),
-            Some(Err(panic)) => resume_unwind(panic),
-        }
-    }
-}
-
-impl<F, R> Drop for Fiber<'_, F, R> {
-    #[inline]
-    fn drop(&mut self) {
-        if self.stack.is_some() {
-            // With no context the work cannot be suspended again, so this runs it to its end.
-            self.resume(ptr::null_mut());
-        }
-    }
-}
-
-/// The right to suspend the running fiber.
-pub struct Suspender(StackRef);
-
-impl Store {
-    /// Whether the work of a [`Fiber`] called the running code directly. A call that a host function
-    /// made has that function's frames beneath it, which may be tied to their thread.
-    #[inline]
-    pub(crate) fn can_suspend(&self) -> bool {
-        let stack = self.run.stack;
-        // SAFETY: the stack that this thread runs on is mapped.
-        stack.is_current() && unsafe { (*stack.0).fiber.is_some() } && self.run.is_outermost()
-    }
-
-    /// The right to suspend the running code, if it was called in a way that allows that.
+    /// The run that resumed this stack, if it is a fiber's.
     ///
     /// # Safety
-    /// The result is used only in the caller's own extent, on its stack. While it waits, the frames from
-    /// there up to the guest's hold nothing that is tied to their thread, such as an `Rc` or a lock.
+    /// The stack is none, or is in use and not suspended.
+    pub(crate) unsafe fn resumed_by(self) -> Option<Run> {
+        // SAFETY: as required of the caller.
+        Some(unsafe { self.0.as_ref() }?.fiber.as_ref()?.parked)
+    }
+
+    /// Goes back to the code that resumed this fiber, until that resumes it again.
+    ///
+    /// # Safety
+    /// The thread is running on this fiber, or on a coroutine that it is waiting for.
     #[inline]
-    pub unsafe fn suspender(&self) -> Option<Suspender> {
-        self.can_suspend().then_some(Suspender(self.run.stack))
+    pub(super) unsafe fn suspend(self) {
+        // SAFETY: as required of the caller, the other side is in `resume`.
+        unsafe { arch::switch(&raw mut (*self.state()).sp) };
     }
 }
 
-impl Suspender {
-    /// Makes a future and polls it to its end, and suspends the fiber whenever it is pending.
-    ///
-    /// # Errors
-    ///
-    /// If the fiber is dropped instead of resumed.
+impl Stack {
+    /// A fiber with `bytes` of stack, whose job is a `Job<F, R>`.
     #[inline]
-    pub fn block_on<'a, T>(
+    pub(super) fn fiber<F: FnOnce(&mut Store) -> R, R>(
+        store: &mut Store,
+        bytes: usize,
+    ) -> Result<Self, Cause> {
+        let mut stack = pool::take()?;
+        let (top, this) = (stack.assign(store.this, bytes), stack.as_ref());
+        stack.header().fiber = Some(State {
+            // SAFETY: the stack is idle, and has room below its aligned top.
+            sp: unsafe { arch::prepare_switch(top, main::<F, R>) },
+            parked: Run::new(this, bytes),
+            job: ptr::null_mut(),
+            index: store.fibers.0.len(),
+            resumer: Resumer::Drop,
+        });
+        store.fibers.0.push(this);
+        Ok(stack)
+    }
+
+    /// Runs the fiber until it is suspended, or the job has its outcome.
+    ///
+    /// # Safety
+    /// The fiber is this store's, is suspended, and was made for such a job. If it has not run yet, the
+    /// job has its work.
+    #[inline]
+    pub(super) unsafe fn resume<F, R>(
         &self,
-        make: impl FnOnce() -> Pin<Box<dyn Future<Output = T> + Send + 'a>>,
-    ) -> Result<T, Cause> {
-        let mut future = on_this_thread(make);
-        let output = self.wait(|context| future.as_mut().poll(context));
-        on_this_thread(|| drop(future));
-        output
-    }
-
-    /// Lets the executor run its other tasks.
-    pub(crate) fn yield_now(&self) -> Result<(), Cause> {
-        let mut has_yielded = false;
-        let wake = |context: &mut Context<'_>| {
-            if std::mem::replace(&mut has_yielded, true) {
-                return Poll::Ready(());
-            }
-            context.waker().wake_by_ref();
-            Poll::Pending
-        };
-        // A waker's panic must not unwind into guest frames.
-        catch_unwind(AssertUnwindSafe(|| self.wait(wake))).map_err(Cause::Panic)?
-    }
-
-    #[inline]
-    fn wait<T>(&self, mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>) -> Result<T, Cause> {
-        // SAFETY: this runs on the fiber, whose poll lends its context until the next switch.
+        store: *mut Store,
+        job: *mut Job<F, R>,
+        resumer: Resumer,
+    ) {
+        let _mode = DefaultFloatMode::enter();
+        // SAFETY: as required of the caller.
         unsafe {
-            let state = self.0.state();
-            while let Some(context) = (*state).context.as_mut() {
-                if let Poll::Ready(output) = on_this_thread(|| poll(context)) {
-                    return Ok(output);
-                }
-                arch::switch(&raw mut (*state).sp);
-            }
+            let (state, run) = (self.as_ref().state(), &raw mut (*store).run);
+            ((*state).job, (*state).resumer) = (job.cast(), resumer);
+            ptr::swap_nonoverlapping(run, &raw mut (*state).parked, 1);
+            arch::switch(&raw mut (*state).sp);
+            ptr::swap_nonoverlapping(run, &raw mut (*state).parked, 1);
         }
-        Err(dropped())
+    }
+
+    /// Gives up the stack of a fiber of this store's whose job has its outcome.
+    #[inline]
+    pub(super) fn retire(mut self, store: &mut Store) {
+        if let Some(state) = self.header().fiber.take() {
+            store.fibers.remove(state.index);
+        }
+        pool::give(self, &mut store.calls);
     }
 }
 
-/// Runs the host's code in a frame of its own. A compiler takes a function to stay on one thread, and
-/// would otherwise keep the address of a thread-local from before a switch.
+/// The outermost frame on a fiber's stack.
+unsafe extern "C" fn main<F: FnOnce(&mut Store) -> R, R>() -> ! {
+    let stack = StackRef::around(arch::stack_pointer());
+    // SAFETY: `resume` has switched here, and lends the store and the job until the next switch.
+    // Nothing is left to drop at the last one, which never returns.
+    unsafe {
+        let job = || (*stack.state()).job.cast::<Job<F, R>>();
+        let work = (*job()).work.take().unwrap_unchecked();
+        let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut *(*stack.0).store)));
+        (&raw mut (*job()).outcome).write(Some(outcome));
+        stack.suspend();
+        std::hint::unreachable_unchecked()
+    }
+}
+
+impl Store {
+    /// Who resumed the fiber that is running, if all the frames on it may be suspended.
+    #[inline]
+    pub(super) fn resumer(&self) -> Option<Resumer> {
+        if !self.run.stack.is_current() || !self.run.is_mobile() {
+            return None;
+        }
+        // SAFETY: the stack that this thread runs on is mapped.
+        Some(unsafe { &(*self.run.stack.0).fiber }.as_ref()?.resumer)
+    }
+}
+
+/// Runs code in a frame of its own. A compiler takes a function to stay on one thread, and would
+/// otherwise keep the address of a thread-local from before a switch.
 #[inline(never)]
-fn on_this_thread<T>(run: impl FnOnce() -> T) -> T {
+pub(super) fn on_this_thread<T>(run: impl FnOnce() -> T) -> T {
     run()
 }
 
+/// Why a fiber that is being dropped cannot wait.
 #[cold]
-fn dropped() -> Cause {
+pub(super) fn dropped() -> Cause {
     Cause::Resources("the suspended call was dropped".into())
 }

@@ -12,8 +12,10 @@
 //! leaves host functions and the runtime almost 8 MiB below even the deepest of them. The values are
 //! the interpreter's. They start in the header's page, so a shallow call touches only that one.
 
+mod coroutine;
 mod fiber;
 pub(crate) mod pool;
+mod task;
 mod trim;
 
 use std::io;
@@ -21,8 +23,10 @@ use std::ptr::{self, NonNull};
 
 use breakeven_sys::{Mapping, PAGE};
 
+pub(crate) use coroutine::Coroutines;
+pub use coroutine::{Coroutine, Work};
 pub(crate) use fiber::Fibers;
-pub use fiber::{Fiber, Suspender};
+pub use task::{Suspender, Task};
 pub(crate) use trim::CallCount;
 use trim::{SHALLOW_BYTES, Trims};
 
@@ -149,7 +153,7 @@ impl StackRef {
 /// A native stack and a value stack, which are unmapped on drop.
 pub(crate) struct Stack(NonNull<Header>);
 
-// SAFETY: it is owned memory, tied to no thread. `Fiber` answers for the frames that it leaves there.
+// SAFETY: it is owned memory, tied to no thread. Whoever suspends a fiber answers for the frames that it leaves there.
 unsafe impl Send for Stack {}
 
 impl Stack {
