@@ -1,12 +1,11 @@
 //! What the interpreter works out about a function at its first call.
 
-use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use breakeven_module::gates::Endtable;
-use breakeven_module::{BodyFacts, Error, FuncType, Gate, SideTable, WideBranch};
+use breakeven_module::{BodyFacts, Error, FuncType, Gate, SideTable, StackMaps, WideBranch};
 use breakeven_runtime::tiering::heat;
 use breakeven_runtime::{Module, Slot, Store};
 use breakeven_sys::{Mutex, fork};
@@ -61,8 +60,7 @@ unsafe impl Sync for Function {}
 #[derive(Default)]
 struct Rare {
     catches: OnceLock<Catches>,
-    /// By an opcode's offset, the ascending indices in the frame of the traced references before it.
-    roots: Mutex<BTreeMap<u32, Box<[u32]>>>,
+    stack_maps: OnceLock<StackMaps>,
 }
 
 /// What the interpreter keeps for a module.
@@ -237,23 +235,19 @@ impl Function {
     }
 
     /// Visits the index in the frame of each traced reference before the opcode at `offset`.
-    pub fn traced_slots(&self, offset: u32, visit: impl FnMut(&u32)) {
+    pub fn traced_slots(&self, offset: u32, visit: impl FnMut(u32)) {
         if !self.facts().flags.has_traced_refs() {
             return;
         }
-        let info = &self.module().info;
         let rare = fork::get_or_init(&self.rare, Box::default);
-        let mut roots = rare.roots.lock();
-        let slots = roots.entry(offset).or_insert_with(|| {
-            let types = info.frame_types(self.slot().index, offset);
-            let slots = (0..)
-                .zip(types.locals)
-                .chain((self.floor + 1..).zip(types.operands));
-            slots
-                .filter(|&(_, ty)| info.registry.is_traced(ty))
-                .map(|(index, _)| index)
-                .collect()
+        let maps = fork::get_or_init(&rare.stack_maps, || {
+            self.module().info.stack_maps(self.slot().index)
         });
-        slots.iter().for_each(visit);
+        let operands = maps.operands(offset).map(|height| self.floor + 1 + height);
+        maps.locals()
+            .iter()
+            .copied()
+            .chain(operands)
+            .for_each(visit);
     }
 }

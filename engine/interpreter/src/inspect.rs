@@ -57,7 +57,7 @@ pub unsafe fn roots(storage: *mut Activation, visit: &mut dyn FnMut(&mut u32)) {
         end,
     } in frames(storage)
     {
-        function.traced_slots(function.observed_offset(position), |&index| {
+        function.traced_slots(function.observed_offset(position), |index| {
             let slot = fp.add(index as usize);
             if slot < end {
                 visit(&mut *slot.cast());

@@ -24,4 +24,4 @@ pub use legacy::{Code, Landing};
 pub use ops::{Immediates, OPS, Observer, Op, OpInfo, Operand};
 pub use reader::*;
 pub use types::*;
-pub use validate::{Branch, FrameTypes, Handler, SideTable, WideBranch};
+pub use validate::{Branch, Handler, SideTable, StackMaps, WideBranch};

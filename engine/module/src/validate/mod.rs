@@ -14,12 +14,14 @@ mod rules;
 
 mod side_table;
 mod stack;
+mod stack_maps;
 mod table_builder;
 mod ty;
 
-pub use queries::{FrameTypes, Handler};
+pub use queries::Handler;
 pub use side_table::{Branch, SideTable, WideBranch};
 pub(crate) use side_table::{TableLocation, Tables};
+pub use stack_maps::StackMaps;
 pub(crate) use ty::{Context, Ty};
 
 use crate::decode::{Cursor, Features, Raw};

@@ -6,16 +6,7 @@ use super::control::BlockKind;
 use super::table_builder::Target;
 use super::{Scratch, SideTable, Tables, Validator};
 use crate::decode::Features;
-use crate::{BodyFacts, ModuleInfo, Op, Proposals, Result, Span, ValType};
-
-/// The types in a function's frame at one point of its code.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FrameTypes {
-    /// Its locals, parameters first.
-    pub locals: Vec<ValType>,
-    /// Its operands, the deepest first.
-    pub operands: Vec<ValType>,
-}
+use crate::{BodyFacts, ModuleInfo, Op, Proposals, Result, Span};
 
 /// A catch clause, and where it goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +47,7 @@ impl ModuleInfo {
     }
 
     /// Runs `job` on a validator that reuses the module's buffers, unless another thread has them.
-    fn with_validator<T>(&self, job: impl FnOnce(&mut Validator<'_>) -> T) -> T {
+    pub(super) fn with_validator<T>(&self, job: impl FnOnce(&mut Validator<'_>) -> T) -> T {
         let mut spare = Scratch::default();
         let mut kept = self.scratch.try_lock();
         let scratch = kept.as_deref_mut().unwrap_or(&mut spare);
@@ -109,33 +100,6 @@ impl ModuleInfo {
         Ok(store
             .expect("a store is filled before the module is shared")
             .get(location))
-    }
-
-    /// The types in the frame of the valid function `func` just before the instruction at `offset`.
-    ///
-    /// This takes time in proportion to the code before `offset`.
-    pub fn frame_types(&self, func: u32, offset: u32) -> FrameTypes {
-        let locals = self
-            .locals(func)
-            .flat_map(|(count, ty)| std::iter::repeat_n(ty, count as usize))
-            .collect();
-        let operands = self.with_validator(|validator| {
-            validator.begin_body(func).expect("the function is valid");
-            let position = (offset - validator.code.base) as usize;
-            while validator.cursor.position < position {
-                validator.step().expect("the function is valid");
-            }
-            assert_eq!(
-                validator.cursor.position, position,
-                "no instruction starts at the offset"
-            );
-            // Only unreachable code has operands of no known type.
-            let operands = validator.stack.iter();
-            operands
-                .map(|ty| ty.unpack().unwrap_or(ValType::I32))
-                .collect()
-        });
-        FrameTypes { locals, operands }
     }
 
     /// The catch clauses of the valid function `func`, in the order of their ranges' ends.

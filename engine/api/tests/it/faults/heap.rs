@@ -76,3 +76,20 @@ fn types_are_the_same_by_their_groups_and_related_by_declaration() {
         );
     });
 }
+
+#[test]
+fn collections_at_many_places_of_one_function_find_a_tall_stack_of_references() {
+    let sites = each(0..34, |value| {
+        format!("(struct.new $box (i32.const {value})) (i64.const 0) (call $collect)")
+    });
+    let sum = "drop (local.set 0 (i32.add (struct.get $box 0) (local.get 0)))".repeat(34);
+    let module = format!(
+        r#"(type $box (struct (field i32))) (import "host" "collect" (func $collect))
+           (func (export "run") (result i32) (local i32) {sites} {sum} (local.get 0))"#
+    );
+    each_mix(|guest| {
+        let collect = |mut caller: Caller<'_, ()>| caller.gc(None);
+        guest.linker.func_wrap("host", "collect", collect).unwrap();
+        assert_eq!(guest.load(&module).int("run", ()), 34 * 33 / 2);
+    });
+}

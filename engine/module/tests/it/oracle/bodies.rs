@@ -1,9 +1,9 @@
 //! What the validator learns about bodies, worked out again from wasmparser's view of them.
 
-use breakeven_module::{Branch, Handler, ModuleInfo, Proposals, SideTable, Span};
+use breakeven_module::{Branch, Handler, ModuleInfo, Proposals, SideTable, Span, StackMaps};
 use wasmparser::{
     BlockType, Catch, FrameKind, FuncValidator, FunctionBody, Operator, Parser, ValType,
-    ValidPayload, Validator, ValidatorResources,
+    ValidPayload, Validator, ValidatorResources, WasmModuleResources,
 };
 
 /// A side-table entry, with its target not yet known.
@@ -79,6 +79,8 @@ fn compare_body(module: &ModuleInfo, mut theirs: Theirs, body: &FunctionBody<'_>
     let mut types_seen: Vec<_> = (0..theirs.len_locals())
         .filter_map(|local| theirs.get_local_type(local))
         .collect();
+    let maps = module.stack_maps(func);
+    compare_locals(&maps, &theirs);
     let mut walk = Walk::default();
     walk.open(0, false, 0);
     let mut reader = module.reader(facts.code_start);
@@ -101,8 +103,8 @@ fn compare_body(module: &ModuleInfo, mut theirs: Theirs, body: &FunctionBody<'_>
         let is_dead = theirs.get_control_frame(0).unwrap().unreachable;
         has_dead_code |= is_dead
             && theirs.operand_stack_height() as usize > theirs.get_control_frame(0).unwrap().height;
-        if !is_dead && (count + 1).is_power_of_two() {
-            compare_frame(module, &theirs, offset as u32);
+        if !is_dead && (count < 1000 || count.is_power_of_two()) {
+            compare_operands(&maps, &theirs, offset as u32);
         }
         walk.visit(module, &theirs, &op, offset as u32, reader.offset());
         theirs.op(offset, &op).unwrap();
@@ -129,39 +131,46 @@ fn compare_body(module: &ModuleInfo, mut theirs: Theirs, body: &FunctionBody<'_>
         (loops, calls, tries)
     );
     assert!(flags.touches_v128() || !types_seen.contains(&ValType::V128));
-    let is_traced = |ty: &ValType| {
-        ["extern", "any", "eq", "i31", "exn", "struct", "array"]
-            .iter()
-            .any(|name| ty.to_string().contains(name))
-    };
-    assert!(flags.has_traced_refs() || !types_seen.iter().any(is_traced));
+    assert!(flags.has_traced_refs() || !types_seen.iter().any(|&ty| is_traced(&theirs, ty)));
     walk.compare_table(module.side_table(func).unwrap());
     assert_eq!(module.handlers(func), walk.finished_handlers());
 }
 
-fn compare_frame(module: &ModuleInfo, theirs: &Theirs, offset: u32) {
-    let frame = module.frame_types(theirs.index(), offset);
-    assert_eq!(frame.locals.len() as u32, theirs.len_locals());
-    assert_eq!(frame.operands.len() as u32, theirs.operand_stack_height());
-    let locals = frame
-        .locals
-        .iter()
-        .zip(0..)
-        .map(|(ty, local)| (ty, theirs.get_local_type(local)));
-    let operands = frame
-        .operands
-        .iter()
-        .rev()
-        .zip(0..)
-        .map(|(ty, depth)| (ty, theirs.get_operand_type(depth).flatten()));
-    for (ours, theirs) in locals.chain(operands) {
-        // The two name a defined type differently, so compare only up to its name.
-        let text = ours.to_string();
-        let known = text.split('$').next().unwrap();
-        assert!(
-            theirs.is_none_or(|ty| ty.to_string().starts_with(known)),
-            "{ours} is {theirs:?}"
-        );
+/// Whether a type's references may be to objects.
+fn is_traced(theirs: &Theirs, ty: ValType) -> bool {
+    let resources = theirs.resources();
+    let top = |ty: wasmparser::RefType| resources.top_type(&ty.heap_type());
+    ty.as_reference_type()
+        .is_some_and(|ty| top(ty) != wasmparser::HeapType::FUNC)
+}
+
+fn compare_locals(maps: &StackMaps, theirs: &Theirs) {
+    let traced = |&local: &u32| is_traced(theirs, theirs.get_local_type(local).unwrap());
+    assert!(
+        maps.locals()
+            .iter()
+            .copied()
+            .eq((0..theirs.len_locals()).filter(traced))
+    );
+}
+
+fn compare_operands(maps: &StackMaps, theirs: &Theirs, offset: u32) {
+    let mut ours: Vec<_> = maps.operands(offset).collect();
+    ours.sort();
+    let height = theirs.operand_stack_height();
+    assert!(ours.iter().all(|&at| at < height));
+    for at in 0..height {
+        // Only unreachable code has operands of no known type.
+        if let Some(ty) = theirs
+            .get_operand_type((height - 1 - at) as usize)
+            .flatten()
+        {
+            assert_eq!(
+                ours.binary_search(&at).is_ok(),
+                is_traced(theirs, ty),
+                "{ty} at {at}"
+            );
+        }
     }
 }
 
