@@ -26,12 +26,23 @@ def samples(*names: str) -> pl.DataFrame:
     return table.with_columns(pl.exclude(*TEXT).cast(pl.Int64))
 
 
+def as_format_2(record: dict[str, Any]) -> dict[str, Any]:
+    """A record of either format, with format 2's keys. Format 1's break-even is only a model's."""
+    if record["format"] == 1:
+        record["plan"]["metric"] = "time"
+        record["searches"] = record["results"]["searches"] = []
+        for challenger in record["results"].get("challengers", []):
+            for each in [challenger, *challenger["cells"]]:
+                each["model"], each["break_even"] = each["break_even"], None
+    return record
+
+
 def newest() -> dict[str, dict[str, Any]]:
     """The `record.json` of each topic's newest valid record."""
     records = {path: json.loads(path.read_bytes()) for path in RESULTS.glob("*/*/record.json")}
     by_time = sorted(records.items(), key=lambda item: item[1]["time"])
     return {
-        path.parent.parent.name: {**record, "folder": str(path.parent)}
+        path.parent.parent.name: {**as_format_2(record), "folder": str(path.parent)}
         for path, record in by_time
         if record["results"]["verdict"] != "invalid"
     }

@@ -193,7 +193,8 @@ pub fn reconcile(project: &Project, name: &str, title: &str) -> Result<Adr> {
         plural(movement.moved_scripts().count(), "script"),
         table.markdown()
     );
-    let decision = format!("{title}. `--gate {name}=off` refuses a module that needs it.");
+    let decision =
+        format!("{title}. With `{name}=off`, the program refuses a module that needs it.");
     let question = format!("Should a module that uses the {name} proposal run by default?");
     Adr::new(
         project,

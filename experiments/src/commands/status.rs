@@ -180,7 +180,7 @@ pub fn ledger(project: &Project) -> Result<String> {
         markdown = markdown.replace(&format!("| {} |", text(path)), &link);
     }
     Ok(format!(
-        "# Ledger\n\nEach gate with its deciding record, or else its newest. `cargo lab status --write` generates this page; [the lab's manual](../docs/lab.md) explains the columns.\n\n{markdown}"
+        "# Ledger\n\nEach gate with its deciding record, or else its newest. The lab's `status --write` generates this page, and its manual explains the columns.\n\n{markdown}"
     ))
 }
 

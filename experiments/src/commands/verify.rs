@@ -174,7 +174,7 @@ fn board(project: &Project, engine: &Engine, experiment: &Experiment) -> Result<
     if experiment.plan.gate.is_none() || project.config.check.is_none() {
         return Ok(None);
     }
-    let suite = Suite::find(project)?.context("the spec suite is not at hand")?;
+    let suite = Suite::find(project)?.context("the suite is not at hand")?;
     let Board::Checked {
         suite: recorded, ..
     } = &experiment.board
@@ -183,7 +183,7 @@ fn board(project: &Project, engine: &Engine, experiment: &Experiment) -> Result<
     };
     ensure!(
         suite.hash == *recorded,
-        "the spec suite at hand is not the recorded one"
+        "the suite at hand is not the recorded one"
     );
     let settings: Vec<&Settings> = experiment.arms.iter().map(|arm| &arm.gates).collect();
     settings

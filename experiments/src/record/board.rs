@@ -1,4 +1,4 @@
-//! What a record keeps of the board: the spec suite's outcome under each arm.
+//! What a record keeps of the board: the correctness check's outcome under each arm.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ words! {
     }
 }
 
-/// The spec suite under each arm.
+/// The check under each arm.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Board {

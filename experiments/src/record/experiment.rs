@@ -29,7 +29,7 @@ words! {
         Sweep = "sweep",
         /// Commands, or builds of two revisions.
         Compare = "compare",
-        /// Breakeven and other engines.
+        /// The project's program and its peers.
         Peers = "peers",
     }
 }
@@ -76,7 +76,7 @@ pub struct Experiment {
     pub checks: Vec<Check>,
     /// The extra measurements of decode time for each workload.
     pub decode_pairs: usize,
-    /// The spec suite under each arm.
+    /// The correctness check under each arm.
     pub board: Board,
     /// The run that made the experiment invalid.
     pub fault: Option<Fault>,

@@ -164,8 +164,8 @@ pub fn markdown(
     ])
 }
 
-/// A record's part of a pull request's comment. `base` is the address of its folder.
-pub fn review(record: &Record, base: &str) -> String {
+/// A record's report, folded, for a pull request's comment. `base` is the address of its folder.
+pub fn folded(record: &Record, base: &str) -> String {
     let plots = plot::among(&record.files);
     let [head, detail] = document(
         &record.experiment,
@@ -174,13 +174,16 @@ pub fn review(record: &Record, base: &str) -> String {
         &format!("{base}/"),
         &plots,
     );
-    let title = format!("## {}", text(&record.experiment.plan.question));
-    let link = format!("[Record {}]({base}/report.md)", record.short_id());
+    // The summary is HTML, in which Markdown's escapes do not work.
+    let topic = plain(record.experiment.topic()).replace('&', "&amp;");
     sections([
-        title,
+        format!(
+            "<details><summary>{}, record {}</summary>",
+            topic.replace('<', "&lt;"),
+            record.short_id()
+        ),
+        format!("## {}", text(&record.experiment.plan.question)),
         head,
-        link,
-        "<details><summary>Detail</summary>".into(),
         detail,
         "</details>".into(),
     ])

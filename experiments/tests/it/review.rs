@@ -41,6 +41,52 @@ fn a_pull_request_gets_the_new_records_verdict_first() {
 }
 
 #[test]
+fn a_comment_leads_with_a_line_for_each_record_and_folds_the_rest() {
+    let lab = Lab::checkout();
+    let first = lab.git(&["rev-parse", "HEAD"]);
+    let deciding = lab.adopt("gate");
+    lab.ok("flip endtable");
+    lab.plan("drag", "challengers = ['on']\nchecks = false");
+    for _ in 0..2 {
+        lab.ok("bench drag");
+    }
+    let top = "https://example.com/raw/blob";
+    let report = |view| {
+        lab.ok(&format!(
+            "report --since {first} --base-url {top}/{view}/main"
+        ))
+    };
+    let comment = report("raw").stdout;
+    assert_eq!(comment, report("blob").stdout);
+
+    let (lead, folds) = comment.split_once("\n\n").unwrap();
+    let lines = Vec::from_iter(lead.lines());
+    assert_eq!(lines.len(), 3);
+    assert!(lines[0].starts_with("- **endtable: accept lazy** (decides the gate). "));
+    assert!(lines[0].ends_with(&format!("({top}/blob/main/{deciding}/report.md)")));
+    assert!(lines[1].starts_with("- **drag: decline**. "));
+    assert!(lines[2].starts_with("- **drag: decline** (an earlier try). "));
+    assert!(folds.contains(&format!("({top}/raw/main/{deciding}/ratios.svg)")));
+    let mut folds = folds.split_terminator("</details>\n");
+    assert!(folds.all(|fold| fold.trim_start().starts_with("<details>")));
+}
+
+#[test]
+fn a_comment_that_is_too_long_keeps_every_line() {
+    let lab = Lab::checkout();
+    for copy in 0..20 {
+        let folder = lab.root.join(format!("results/endtable/{copy}"));
+        crate::lab::copy(&fixture_record("gate"), &folder);
+    }
+    let comment = lab
+        .ok("report --since HEAD")
+        .says("There is no room")
+        .stdout;
+    assert!(comment.len() < 61_000);
+    assert_eq!(comment.matches("- **endtable: ").count(), 20);
+}
+
+#[test]
 fn status_shows_the_deciding_record_and_a_newer_one_that_differs() {
     let lab = Lab::checkout();
     let record = lab.adopt("gate");

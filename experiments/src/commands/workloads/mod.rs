@@ -84,23 +84,23 @@ fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> &'a mut dyn TableLike 
 /// The hash of what the manifest's reference prints; without one, of what two peers agree on.
 fn answer(project: &Project, workload: &Workload, work: i64) -> Result<String> {
     let name = &workload.name;
+    let task = workload.task()?.dialled(work.to_string(), work);
     if let Some(reference) = &workload.manifest.reference {
-        let module = workload.module()?;
         let call = Call {
             workload: name,
-            module: module.as_deref(),
+            module: task.cell.module.as_ref().map(|_| &*task.module),
             work: Some(work),
-            args: &[work.to_string()],
+            args: &task.args(),
             ..Call::default()
         };
         let words = Invocation::none(project).fill(reference.get_ref(), &call)?;
-        let ran = Job::new(&words, contender::LIMIT).dir(&project.root).run();
+        let job = Job::new(&words, contender::LIMIT).dir(&project.root);
+        let ran = job.input(task.input().as_deref()).run();
         let ran = ran.with_context(|| format!("the reference for {name} is not at hand"))?;
         return Ok(ran
             .succeeded(&format!("the reference for {name}"))?
             .output_hash()?);
     }
-    let task = workload.task()?.dialled(work.to_string(), work);
     let mut answers = Vec::new();
     for peer in &project.config.peers.references {
         if let Ok(run) = Contender::named(project, peer)?.run(&task)? {
