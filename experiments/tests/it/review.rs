@@ -46,7 +46,7 @@ fn a_comment_leads_with_a_line_for_each_record_and_folds_the_rest() {
     let first = lab.git(&["rev-parse", "HEAD"]);
     let deciding = lab.adopt("gate");
     lab.ok("flip endtable");
-    lab.plan("drag", "challengers = ['on']\nchecks = false");
+    lab.plan("drag", "challengers = ['on']");
     for _ in 0..2 {
         lab.ok("bench drag");
     }
