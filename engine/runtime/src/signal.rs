@@ -16,7 +16,7 @@ pub(crate) fn install() {
 /// This thread has just faulted so.
 unsafe fn claim(fault: &Fault) -> Option<Redirect> {
     // SAFETY: code that this thread is executing is alive.
-    let trap = unsafe { code::find(fault.pc) }?.site(fault.pc)?.trap()?;
+    let trap = unsafe { code::find(fault.pc) }?.trap_at(fault.pc)?;
     // SAFETY: compiled code runs only on a guest stack, whose header names its store.
     let store = unsafe { (*StackRef::around(fault.sp).header()).store };
     // SAFETY: as above. The walker expects an address after the instruction's first byte.

@@ -101,6 +101,8 @@ pub struct Assembler {
     uses: Vec<Use>,
     /// Each with its place for an offset, until the function is laid out.
     fixups: Vec<Fixup>,
+    /// The position of the opcode whose access to guarded memory comes next.
+    access: u32,
     traps: Vec<(Label, u32, Trap)>,
     /// What the offsets in the hot section must keep their remainders by.
     alignment: usize,
@@ -240,12 +242,23 @@ impl Assembler {
         label
     }
 
-    /// Says which opcode the code from here on belongs to, and what a fault in it means.
+    /// Says which opcode the next instruction belongs to, and what a fault in it means.
     #[inline]
     pub fn site(&mut self, position: u32, trap: Option<Trap>) {
         self.current
             .sites
             .push(Site::new(self.current.end(), position, trap));
+    }
+
+    /// Says which opcode the coming accesses to guarded memory belong to. A later one may make them.
+    #[inline]
+    pub fn expect_access(&mut self, position: u32) {
+        self.access = position;
+    }
+
+    /// Says that the next instruction is such an access.
+    pub fn access_site(&mut self) {
+        self.site(self.access, Some(Trap::MemoryOutOfBounds));
     }
 
     /// Gives the call that was just emitted its roots and its handler.

@@ -2,8 +2,8 @@
 
 use breakeven_module::MemArg;
 
+use breakeven_runtime::View;
 use breakeven_runtime::memory::GUARD_BYTES;
-use breakeven_runtime::{Trap, View};
 
 use super::Codegen;
 use super::value::{Loc, Ty, Value};
@@ -27,11 +27,12 @@ impl Codegen<'_> {
         else {
             return self.uncommon_address(memarg, bytes, address);
         };
-        self.asm.site(self.position, Some(Trap::MemoryOutOfBounds));
-        match address.loc() {
+        self.asm.expect_access(self.position);
+        let place = match address.loc() {
             Loc::Reg(index) => Address::indexed(base, index, 0, memarg.offset as i32),
             _ => self.unloaded_address(base, memarg.offset, address),
-        }
+        };
+        place.guarded()
     }
 
     #[inline(never)]
@@ -50,8 +51,8 @@ impl Codegen<'_> {
         );
         if self.is_guarded(memarg, bytes) {
             self.load_from_instance(SCRATCH, view + View::BASE);
-            self.asm.site(self.position, Some(Trap::MemoryOutOfBounds));
-            return Address::indexed(SCRATCH, index, 0, memarg.offset as i32);
+            self.asm.expect_access(self.position);
+            return Address::indexed(SCRATCH, index, 0, memarg.offset as i32).guarded();
         }
         let instance = self.instance_in_temp();
         let reach = memarg.offset.saturating_add(bytes.into());

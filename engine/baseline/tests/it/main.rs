@@ -3,11 +3,12 @@
 #![cfg(target_arch = "x86_64")]
 
 mod growth;
+mod sites;
 mod snapshots;
 
 use breakeven_baseline::{Compiler, Options};
 use breakeven_module::{Gates, ModuleInfo, Proposals};
-use breakeven_runtime::code::{Declined, Fixup};
+use breakeven_runtime::code::{Declined, Fixup, Site};
 use breakeven_runtime::{Engine, Module, Settings};
 
 const PINNED: Options = Options {
@@ -27,6 +28,7 @@ const COUNTING: Options = Options {
 struct Code {
     bytes: Vec<u8>,
     fixups: Vec<Fixup>,
+    sites: Vec<Site>,
     entry: usize,
 }
 
@@ -47,6 +49,7 @@ fn compile(text: &str, guard_pages: &str, options: Options) -> Result<Code, Decl
     Ok(Code {
         bytes: compiled.code.to_vec(),
         fixups: compiled.fixups.to_vec(),
+        sites: compiled.info.sites,
         entry: compiled.entry.unwrap() as usize,
     })
 }

@@ -18,6 +18,7 @@ fn disassemble(
         bytes: code,
         fixups,
         entry,
+        ..
     }: Code,
 ) -> String {
     let mut formatter = IntelFormatter::new();

@@ -67,7 +67,7 @@ impl Declined {
 /// A function's tables. Code offsets count from its first byte.
 #[derive(Clone, Debug, Default)]
 pub struct CodeInfo {
-    /// A site at or before each call and each instruction that can fault, in ascending order.
+    /// A site at or before each call, and at the start of each instruction that can fault, in ascending order.
     pub sites: Vec<Site>,
     /// The calls that have roots or a handler, in ascending order.
     pub safepoints: Vec<Safepoint>,

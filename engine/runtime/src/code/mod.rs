@@ -20,7 +20,7 @@ pub use info::{CodeInfo, Compiled, Declined, Inlined, NO_LINK, RootLink, Safepoi
 pub use reciprocal::Reciprocal;
 pub use symbol::{Fixup, Symbol};
 
-use crate::Module;
+use crate::{Module, Trap};
 use arena::Arena;
 use link::Linker;
 
@@ -42,6 +42,13 @@ impl Function {
             .sites
             .partition_point(|site| site.code_offset() <= pc - self.start);
         self.info.sites[..after].last().copied()
+    }
+
+    /// What a fault means at an address, if the instruction that starts there was expected to fault.
+    pub(crate) fn trap_at(&self, pc: usize) -> Option<Trap> {
+        let site = self.site(pc)?;
+        site.trap()
+            .filter(|_| self.start + site.code_offset() == pc)
     }
 
     /// The safepoint of the call that returns to the address.

@@ -50,10 +50,20 @@ impl Assembler {
         self.put_two(head, len, tail, tail_len);
     }
 
+    /// Starts an instruction with this operand. Inlined, the test goes away for a register or the frame.
+    #[inline(always)]
+    fn begin(&mut self, rm: Rm) -> Rm {
+        if rm.is_guarded() {
+            self.access_site();
+        }
+        rm
+    }
+
     /// An instruction in the legacy encoding.
     #[inline(always)]
     pub(super) fn op(&mut self, op: Opcode, reg: Reg, rm: impl Into<Rm>) {
-        self.legacy(op, reg, rm.into());
+        let rm = self.begin(rm.into());
+        self.legacy(op, reg, rm);
     }
 
     fn legacy(&mut self, op: Opcode, reg: Reg, rm: Rm) {
@@ -79,7 +89,8 @@ impl Assembler {
     /// An instruction in the VEX encoding, on 128 bits: `reg = first op rm`.
     #[inline(always)]
     pub(super) fn vex(&mut self, op: Opcode, reg: Reg, first: Reg, rm: impl Into<Rm>) {
-        self.encode_vex(op, reg, first, rm.into());
+        let rm = self.begin(rm.into());
+        self.encode_vex(op, reg, first, rm);
     }
 
     fn encode_vex(&mut self, op: Opcode, reg: Reg, first: Reg, rm: Rm) {
@@ -173,7 +184,7 @@ impl Assembler {
 
     #[inline]
     pub(super) fn lea(&mut self, wide: bool, to: Reg, address: Rm) {
-        self.op(op::LEA.wide(wide), to, address);
+        self.legacy(op::LEA.wide(wide), to, address);
     }
 
     pub(super) fn cmov(&mut self, cond: Cond, wide: bool, to: Reg, from: impl Into<Rm>) {
@@ -204,9 +215,11 @@ impl Assembler {
         );
     }
 
-    /// Makes the next instruction atomic.
-    pub(super) fn lock(&mut self) {
+    /// An instruction that is made atomic.
+    pub(super) fn locked(&mut self, op: Opcode, reg: Reg, cell: Rm) {
+        self.begin(cell);
         self.put(0xf0, 1);
+        self.legacy(op, reg, cell);
     }
 
     pub(super) fn mfence(&mut self) {

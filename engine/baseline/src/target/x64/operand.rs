@@ -13,12 +13,14 @@ use crate::target::Packed;
 /// | 48 to 50 | how many of those bytes are used |
 /// | 51 | whether the displacement is a label's number |
 /// | 52, 53 | the B and X bits of a prefix |
+/// | 54 | whether it is [guarded](Addressing::guarded) |
 /// | 56 to 63 | the base and the index; `rsp` stands for no index |
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rm(u64);
 
 impl Rm {
     const IS_LABEL: u64 = 1 << 51;
+    const IS_GUARDED: u64 = 1 << 54;
 
     #[inline(always)]
     const fn new(mode: u64, base: Reg, index: Option<(Reg, u8)>, disp: i32, disp_len: u64) -> Self {
@@ -75,6 +77,16 @@ impl Rm {
         self.0 & Self::IS_LABEL != 0
     }
 
+    #[inline(always)]
+    pub(super) fn is_guarded(self) -> bool {
+        self.0 & Self::IS_GUARDED != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn guarded_if(self, is_guarded: bool) -> Self {
+        Self(self.0 & !Self::IS_GUARDED | (Self::IS_GUARDED * u64::from(is_guarded)))
+    }
+
     /// The bytes from ModRM on, how many those are, and the R, X and B bits.
     #[inline(always)]
     pub(super) fn encode(self, reg: Reg) -> (u64, usize, u32) {
@@ -112,7 +124,12 @@ impl Addressing for Rm {
         } else {
             None
         };
-        Self::based(self.base(), index, self.disp() + bytes)
+        Self::based(self.base(), index, self.disp() + bytes).guarded_if(self.is_guarded())
+    }
+
+    #[inline(always)]
+    fn guarded(self) -> Self {
+        self.guarded_if(true)
     }
 
     fn disp(self) -> i32 {

@@ -55,8 +55,7 @@ impl Codegen<'_> {
                 if let Access::Sub = access {
                     self.asm.op(op::UNARY.w(), ext::NEG, value);
                 }
-                self.asm.lock();
-                self.asm.op(op::XADD.sized(bytes), value, cell);
+                self.asm.locked(op::XADD.sized(bytes), value, cell);
                 value
             }
             (Access::Logic(alu), _) => {
@@ -84,8 +83,7 @@ impl Codegen<'_> {
     }
 
     fn compare_exchange(&mut self, bytes: u32, cell: Rm, new: Reg) {
-        self.asm.lock();
-        self.asm.op(op::CMPXCHG.sized(bytes), new, cell);
+        self.asm.locked(op::CMPXCHG.sized(bytes), new, cell);
     }
 
     /// Reads a memory argument and pops an address, and returns an operand for it that leaves `rax` free.
@@ -104,6 +102,6 @@ impl Codegen<'_> {
         }
         let pointer = self.temp(Ty::I64);
         self.asm.lea(true, pointer, cell);
-        Rm::at(pointer, 0)
+        Rm::at(pointer, 0).guarded_if(cell.is_guarded())
     }
 }
