@@ -56,10 +56,12 @@ enum Command {
         /// A strategy or a setting
         gate: String,
     },
-    /// Draft a forecast of how a proposal moves the board, to review and commit
+    /// Draft a forecast of how a proposal will move the board, without running it
     Forecast {
         /// A proposal
         gate: String,
+        /// Its scripts [default: those named for it, or else all that have gated assertions]
+        scripts: Vec<String>,
     },
     /// Make an accepted value the default, in a commit of its own with its ADR
     Flip {
@@ -68,7 +70,7 @@ enum Command {
     },
     /// Record that a gate keeps its incumbent, in a commit of its own with its ADR
     Decline {
-        /// A gate whose newest record is a decline
+        /// A gate whose newest record is a decline, or shows no measurable gain
         gate: String,
     },
     /// Show each gate's state, break-even and evidence
@@ -109,7 +111,7 @@ fn run(cli: Cli) -> Result<Exit> {
         Command::Bench(args) => bench::run(project, &args),
         Command::Compare(args) => compare::run(project, &args),
         Command::New { gate } => new::run(project, &gate),
-        Command::Forecast { gate } => forecast::run(project, &gate),
+        Command::Forecast { gate, scripts } => forecast::run(project, &gate, &scripts),
         Command::Flip { gate } => flip::flip(project, &gate),
         Command::Decline { gate } => flip::decline(project, &gate),
         Command::Status(args) => status::run(project, &args),

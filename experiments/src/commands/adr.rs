@@ -7,9 +7,10 @@ use anyhow::{Result, ensure};
 
 use super::{Exit, say};
 use crate::plot;
-use crate::project::Project;
+use crate::project::{Project, tries};
 use crate::record::{Record, name_of, write_whole};
 use crate::report::figures::text;
+use crate::report::tables::{TRIES, tries_table};
 use crate::report::{self, prose};
 use crate::rule::Verdict;
 
@@ -148,8 +149,15 @@ impl Adr {
         let link = link(project, record, &project.config.folders.adrs);
         let mut evidence = vec![report::citation(record, &link)? + "\n"];
         evidence.extend(report::headline_table(experiment, results).map(|table| table.markdown()));
-        let plot = plot::among(&record.files).into_iter().next();
-        evidence.extend(plot.map(|plot| format!("![Total time]({link}/{})", encoded(plot))));
+        let plots = plot::among(&record.files);
+        let plot = plots.into_iter().find(|&plot| plot != plot::PHASES);
+        evidence.extend(plot.map(|plot| {
+            format!(
+                "![{}]({link}/{})",
+                text(plot.trim_end_matches(".svg")),
+                encoded(plot)
+            )
+        }));
 
         let held = experiment.arms[0]
             .gates
@@ -172,13 +180,27 @@ impl Adr {
             text(&decision.join(" ")),
             text(&scope.join(" "))
         );
-        let sections = [
+        let earlier = tries::before(&project.store, record)?;
+        let superseded = earlier.iter().rev().find_map(|each| citing(project, each));
+        let superseded = superseded.map_or(String::new(), |path| {
+            let name = name_of(&path);
+            format!("\n\nThis supersedes [{}]({}).", text(&name), encoded(&name))
+        });
+        let mut sections = vec![
             ("Question", text(&experiment.plan.question)),
             ("Evidence", evidence.join("\n")),
-            ("Decision", decision),
         ];
+        sections.extend(history(&earlier, record).map(|history| (TRIES, history)));
+        sections.push(("Decision", decision + &superseded));
         Self::new(project, experiment.topic(), &title(record), &sections)
     }
+}
+
+/// What an ADR says of the tries before its record, and of the edits to their plan.
+pub fn history(earlier: &[Record], record: &Record) -> Option<String> {
+    let tries: Vec<_> = earlier.iter().map(Record::as_try).collect();
+    let edits = report::plan_edits(&tries::plan_edits(earlier, tries::plan_of(record)));
+    (!tries.is_empty()).then(|| format!("{}\n{edits}", tries_table(&tries).markdown()))
 }
 
 /// What a record decides, as the title of an ADR and the subject of a commit.
@@ -193,6 +215,9 @@ pub fn title(record: &Record) -> String {
             if (record.context.defaults.get(gate)).is_some_and(|default| default != choice) =>
         {
             format!("Return to {gate}={choice}")
+        }
+        (Some(gate), _) if record.has_no_measurable_gain() => {
+            format!("Keep {gate}={choice}: no measurable gain")
         }
         (Some(gate), _) => format!("Keep {gate}={choice}"),
         (None, Verdict::Measured) => format!("Note where {choice} stands"),

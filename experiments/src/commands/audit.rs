@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Exit, forecast, say, status, threshold};
+use super::{Exit, adr, forecast, say, status, threshold};
 use crate::project::corpus::Corpus;
 use crate::project::plan::{Plan, Values};
 use crate::project::registry::{self, Gate, GateKind, State};
-use crate::project::{Project, TomlFile};
+use crate::project::{Project, TomlFile, tries};
 use crate::record::{INCUMBENT, Record, name_of};
 use crate::report;
 use crate::report::figures::plural;
@@ -34,6 +34,9 @@ pub fn run(project: &Project) -> Result<Exit> {
     for folder in project.store.records() {
         filed(project, &folder)
             .map_or_else(|error| problems.push(error), |record| records.push(record));
+    }
+    for record in &records {
+        problems.extend(keeps_its_tries(project, record).err());
     }
     for gate in &gates {
         problems.extend(
@@ -120,6 +123,55 @@ fn filed(project: &Project, folder: &Path) -> Result<Record> {
     Ok(record)
 }
 
+/// Checks that no try that a record lists has since been removed or replaced.
+fn keeps_its_tries(project: &Project, record: &Record) -> Result<()> {
+    let (shown, listed) = (project.relative(&record.folder), &record.experiment.tries);
+    let earlier = (record.context.earlier.iter()).filter(|_| record.experiment.plan.gate.is_some());
+    for name in earlier.chain(listed.iter().map(|each| &each.record)) {
+        let found = Record::skim(&record.folder.with_file_name(name_of(Path::new(name))));
+        let found = found
+            .with_context(|| format!("{shown} lists the earlier try {name}, which is gone"))?;
+        ensure!(
+            listed
+                .iter()
+                .all(|each| each.record != *name || *each == found.as_try()),
+            "{shown} misstates the earlier try {name}"
+        );
+    }
+    Ok(())
+}
+
+/// Checks that a deciding record and its ADR show every earlier try, and every edit to the plan.
+fn shows_every_try(project: &Project, record: &Record) -> Result<()> {
+    let (shown, earlier) = (
+        project.relative(&record.folder),
+        tries::before(&project.store, record)?,
+    );
+    for each in earlier.iter().map(Record::as_try) {
+        ensure!(
+            record.experiment.tries.contains(&each),
+            "{shown} leaves out the earlier try {}; measure again",
+            each.record
+        );
+    }
+    ensure!(
+        record.context.plan_edits == tries::plan_edits(&earlier, tries::plan_of(record)),
+        "{shown} misstates the edits to its plan"
+    );
+    if let Some(history) = adr::history(&earlier, record) {
+        let path = adr::citing(project, record).with_context(|| format!("no ADR cites {shown}"))?;
+        let page = one_line(&fs::read_to_string(&path)?);
+        for line in history.lines() {
+            ensure!(
+                page.contains(&one_line(line)),
+                "{} does not show every earlier try and edit to the plan; it lacks: {line}",
+                project.relative(&path)
+            );
+        }
+    }
+    Ok(())
+}
+
 /// Checks a gate's default and state against its evidence.
 fn decided(project: &Project, gate: &Gate, plans: &[Plan], records: &[Record]) -> Result<()> {
     let Gate {
@@ -180,6 +232,10 @@ fn decided(project: &Project, gate: &Gate, plans: &[Plan], records: &[Record]) -
         *state == expected,
         "it is {state}, but {path} makes it {expected}"
     );
+    // Format 1 did not list its tries.
+    if record.experiment.format > 1 {
+        shows_every_try(project, record)?;
+    }
     if let Some(start) = &record.context.start {
         let (computed, swept) = (
             threshold::compute(project, start)?.to_string(),

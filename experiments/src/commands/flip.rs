@@ -64,7 +64,7 @@ pub fn decline(project: &Project, name: &str) -> Result<Exit> {
     let record = newest(project, &gate)?;
     let verdict = record.results.verdict();
     ensure!(
-        verdict == Verdict::Decline,
+        verdict == Verdict::Decline || record.has_no_measurable_gain(),
         "the newest record of {name}, {}, is {verdict}, not decline",
         project.relative(&record.folder)
     );

@@ -1,4 +1,5 @@
-//! `forecast`: how a proposal is to move the board, committed before its flip and reconciled by it.
+//! `forecast`: how a proposal is to move the board, committed before the lab runs its mechanism,
+//! and reconciled by its flip.
 
 use std::path::PathBuf;
 
@@ -11,9 +12,10 @@ use crate::project::board::{Reading, Suite};
 use crate::project::engine::{self, Engine};
 use crate::project::registry::{self, GateKind};
 use crate::project::{Project, TomlFile};
-use crate::record::{Columns, Settings, write_whole};
+use crate::record::{Columns, Settings, distinct, write_whole};
 use crate::report::figures::{count, plural};
 use crate::report::table::{Table, row};
+use crate::words::unknown;
 
 const KEYS: [&str; 6] = [
     "pass",
@@ -23,6 +25,9 @@ const KEYS: [&str; 6] = [
     "unimplemented",
     "scripts",
 ];
+
+/// What a forecast says of itself if it only copies what a run showed.
+const FROM_A_TRIAL: &str = "Drafted from a trial";
 
 #[derive(Deserialize)]
 struct Forecast {
@@ -79,11 +84,12 @@ impl Movement {
                 .get(*name)
                 .is_some_and(|each| each.fail + each.unsupported + each.unimplemented == 0)
         };
-        crate::record::distinct(scripts.filter(|name| !is_green(name)).map(String::as_str))
+        distinct(scripts.filter(|name| !is_green(name)).map(String::as_str))
     }
 }
 
-pub fn run(project: &Project, name: &str) -> Result<Exit> {
+/// Drafts a forecast from the board with the proposal off: what its scripts have gated will pass.
+pub fn run(project: &Project, name: &str, scripts: &[String]) -> Result<Exit> {
     project.require_checkout("`forecast`")?;
     let gates = engine::gates(project)?;
     let gate = registry::find(&gates, name)?;
@@ -94,33 +100,51 @@ pub fn run(project: &Project, name: &str) -> Result<Exit> {
     );
     ensure!(gate.default == "off", "{name} is on already");
 
-    let movement = Movement::measure(project, name)?;
-    let columns: String = movement
-        .moves()
+    let off = Settings::from([(name.to_owned(), "off".to_owned())]);
+    let suite = Suite::require(project)?.for_proposal(name)?;
+    let board = suite
+        .read(&Engine::find(project)?, &[&off])?
+        .remove(0)
+        .scripts;
+    let gated = || {
+        board
+            .iter()
+            .filter(|script| script.1.gated > 0)
+            .map(|script| script.0)
+    };
+    let own = [
+        scripts.iter().collect(),
+        gated().filter(|script| script.contains(name)).collect(),
+        gated().collect(),
+    ];
+    let own: Vec<&String> = own
+        .into_iter()
+        .find(|list: &Vec<_>| !list.is_empty())
+        .unwrap_or_default();
+    let mut moves = Columns::default();
+    for script in distinct(&own) {
+        let found = board
+            .get(*script)
+            .ok_or_else(|| unknown("script", script, gated()))?;
+        (moves.pass, moves.gated) = (moves.pass + found.gated, moves.gated - found.gated);
+    }
+
+    let columns = (moves
         .named()
-        .iter()
-        .map(|(column, by)| format!("{column} = {by}\n"))
-        .collect();
-    let scripts: String = movement
-        .moved_scripts()
+        .map(|(column, by)| format!("{column} = {by}\n")))
+    .concat();
+    let scripts: String = (own.iter())
         .map(|script| format!("    {},\n", toml::Value::from(script.as_str())))
         .collect();
     let path = path(project, name);
     write_whole(
         &path,
         format!(
-            "# How making {name} a default is to move the board. Drafted from a trial with the gate on.\n{columns}\n# Its own scripts, which must be green.\nscripts = [\n{scripts}]\n"
+            "# How making {name} a default is to move the board. Counted with the gate off: all that these\n# scripts have gated is to pass. Take out what awaits another proposal.\n{columns}\n# Its own scripts, which must be green.\nscripts = [\n{scripts}]\n"
         ),
     )?;
-    let red = movement.red(movement.moved_scripts());
-    if !red.is_empty() {
-        eprintln!(
-            "warning: `flip` will refuse while these are not green: {}",
-            red.join(", ")
-        );
-    }
     say(format!(
-        "{columns}\nWrote {}. Review it, commit it, and run `flip {name}`.",
+        "{columns}\nWrote {}. Review it, and commit it before you run anything with {name} on. Then `flip {name}` holds the board against it.",
         project.relative(&path)
     ))
 }
@@ -137,7 +161,12 @@ pub fn reconcile(project: &Project, name: &str, title: &str) -> Result<Adr> {
         project.is_committed(&path),
         "a forecast is committed before its flip; commit {shown}"
     );
-    let forecast: Forecast = TomlFile::read(&path)?.parse_keys(&KEYS)?;
+    let file = TomlFile::read(&path)?;
+    ensure!(
+        !file.text.contains(FROM_A_TRIAL),
+        "{shown} was drafted from a trial, so it predicts nothing; `forecast {name}` drafts one without running {name}"
+    );
+    let forecast: Forecast = file.parse_keys(&KEYS)?;
     let sum: i128 = forecast
         .moves
         .named()
@@ -188,8 +217,20 @@ pub fn reconcile(project: &Project, name: &str, title: &str) -> Result<Adr> {
         "{name} makes no more assertions pass; it may need another proposal first"
     );
 
+    let literal = format!(":(literal){shown}");
+    let versions = project
+        .git(["log", "--format=%h", "--", &literal])?
+        .lines()
+        .count();
+    let standing = match versions {
+        1 => format!("The board moves as [the forecast](../../{shown}) says."),
+        _ => format!(
+            "[The forecast](../../{shown}) was revised {} after it was first committed, so its agreement with the board is no evidence.",
+            plural(versions.saturating_sub(1), "time")
+        ),
+    };
     let evidence = format!(
-        "The board moves as [the forecast](../../{shown}) says. In the {} that it moves, nothing fails, is unsupported or is unimplemented.\n\n{}",
+        "{standing} In the {} that the proposal moves, nothing fails, is unsupported or is unimplemented.\n\n{}",
         plural(movement.moved_scripts().count(), "script"),
         table.markdown()
     );

@@ -66,7 +66,7 @@ sizes = {sizes}          # a cell is one workload at one size
 unit = {unit}      # what the break-even counts: {units} (the workload's own size)
 margin_percent = 3         # the least gain worth having
 worst_loss_percent = 10    # the most that any one cell may lose
-# worst_memory_loss_percent = 10
+worst_memory_loss_percent = 10
 # worst_p99_loss_percent = 25
 # cores = 1
 "#

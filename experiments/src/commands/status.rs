@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::adr::encoded;
 use super::{Exit, say};
-use crate::project::registry::{Gate, GateKind};
-use crate::project::{Project, engine};
-use crate::record::{Record, name_of, write_whole};
+use crate::project::registry::{Gate, GateKind, State};
+use crate::project::{Project, engine, tries};
+use crate::record::{Kind, Record, name_of, write_whole};
 use crate::report::figures::text;
 use crate::report::table::{Table, row};
 use crate::report::{self, prose};
@@ -33,12 +33,16 @@ struct Entry {
     /// The path of that record, or of a proposal's ADR, from the root.
     evidence: Option<String>,
     records: usize,
+    /// The place of that record among them, from 1.
+    number: Option<usize>,
     /// The newest record, if it is not the deciding one.
     newer: Option<Record>,
 }
 
 fn entries(project: &Project, gates: Vec<Gate>) -> Vec<Entry> {
     let mut topics = project.store.topics();
+    // A comparison of commands decides nothing that the ledger keeps.
+    topics.retain(|topic| topic != Kind::Compare.word());
     topics.retain(|topic| gates.iter().all(|gate| gate.name != *topic));
     let gates = gates
         .into_iter()
@@ -57,6 +61,10 @@ fn entries(project: &Project, gates: Vec<Gate>) -> Vec<Entry> {
             record: shown.map(|folder| Record::skim(folder)),
             evidence: shown.map(|folder| project.relative(folder)).or(named),
             records: folders.len(),
+            number: (1..)
+                .zip(&folders)
+                .find(|each| Some(each.1) == shown)
+                .map(|each| each.0),
             newer: folders
                 .last()
                 .filter(|&newest| Some(newest) != shown)
@@ -82,7 +90,14 @@ impl Entry {
         match &self.record {
             Some(Ok(record)) => {
                 let decision = record.results.decision();
-                verdict = report::verdict(&record.results);
+                let is_declined = self
+                    .gate
+                    .as_ref()
+                    .is_some_and(|gate| gate.state == State::Declined);
+                verdict = match is_declined && record.has_no_measurable_gain() {
+                    true => "no measurable gain".into(),
+                    false => report::verdict(&record.results),
+                };
                 time = prose::featured_time(&record.results);
                 even = decision.and_then(|each| prose::break_even(&record.experiment, each));
             }
@@ -99,6 +114,10 @@ impl Entry {
             verdict,
             time.unwrap_or_default(),
             even.unwrap_or_default(),
+            (self.number).map_or(String::new(), |number| format!(
+                "{number} of {}",
+                self.records
+            )),
             self.evidence.as_deref().unwrap_or_default()
         ]
     }
@@ -127,6 +146,7 @@ fn table(entries: &[Entry]) -> Table {
             "Verdict",
             "Total time",
             "Break-even",
+            "Try",
             "Evidence",
         ],
         entries.iter().map(Entry::row),
@@ -163,6 +183,46 @@ pub fn ledger_path(project: &Project) -> PathBuf {
     project.store.root.join("README.md")
 }
 
+/// Every try of each gate that has had several, with the edit to the plan that came before it.
+fn tries_section(project: &Project, entries: &[Entry]) -> String {
+    let mut rows = Vec::new();
+    for entry in entries
+        .iter()
+        .filter(|entry| entry.gate.is_some() && entry.records > 1)
+    {
+        // A record that cannot be read is the audit's to report.
+        let all = tries::of(&project.store, &entry.name).unwrap_or_default();
+        for (index, record) in all.iter().enumerate() {
+            let edit = all[..index]
+                .last()
+                .and_then(|last| tries::edit(last, tries::plan_of(record)));
+            rows.push(row![
+                entry.name,
+                name_of(&record.folder),
+                report::verdict(&record.results),
+                prose::featured_time(&record.results).unwrap_or_default(),
+                record.as_try().workloads.join(", "),
+                edit.unwrap_or_default()
+            ]);
+        }
+    }
+    if rows.is_empty() {
+        return String::new();
+    }
+    let header = [
+        "Gate",
+        "Record",
+        "Verdict",
+        "Total time",
+        "Workloads",
+        "Edits to the plan",
+    ];
+    format!(
+        "\n## Tries\n\nEvery record of each gate that was measured more than once, oldest first.\n\n{}",
+        Table::new("", &header, rows).markdown()
+    )
+}
+
 /// The ledger as it should be now.
 pub fn ledger(project: &Project) -> Result<String> {
     let entries = entries(project, engine::gates(project)?);
@@ -179,6 +239,7 @@ pub fn ledger(project: &Project) -> Result<String> {
         );
         markdown = markdown.replace(&format!("| {} |", text(path)), &link);
     }
+    markdown += &tries_section(project, &entries);
     Ok(format!(
         "# Ledger\n\nEach gate with its deciding record, or else its newest. The lab's `status --write` generates this page, and its manual explains the columns.\n\n{markdown}"
     ))

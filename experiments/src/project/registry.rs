@@ -95,7 +95,12 @@ impl Gate {
     /// The state that a record puts the gate in, if it decides anything. Declining a challenger
     /// to a value that was accepted earlier leaves the gate accepted.
     pub fn state_after(&self, record: &Record) -> Option<State> {
-        match record.results.verdict() {
+        let is_closed = record.context.start.is_none() && record.has_no_measurable_gain();
+        match if is_closed {
+            Verdict::Decline
+        } else {
+            record.results.verdict()
+        } {
             Verdict::Decline
                 if self
                     .values

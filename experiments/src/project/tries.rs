@@ -17,14 +17,26 @@ pub fn of(store: &Store, topic: &str) -> Result<Vec<Record>> {
 
 /// Each edit to the plan from one try to the next, and then to the plan `now`.
 pub fn plan_edits(tries: &[Record], now: Option<&str>) -> Vec<String> {
-    let plans = tries.iter().map(|each| each.context.plan_text.as_deref());
-    let later = plans.skip(1).chain([now]);
+    let later = tries.iter().skip(1).map(plan_of).chain([now]);
     let edits = tries.iter().zip(later).filter_map(|(record, after)| {
-        let changes = changes(record.context.plan_text.as_deref()?, after?);
-        let name = name_of(&record.folder);
-        (!changes.is_empty()).then(|| format!("after {name}: {}", changes.join("; ")))
+        Some(format!(
+            "after {}: {}",
+            name_of(&record.folder),
+            edit(record, after)?
+        ))
     });
     edits.collect()
+}
+
+/// The plan that a record ran, as it was written.
+pub fn plan_of(record: &Record) -> Option<&str> {
+    record.context.plan_text.as_deref()
+}
+
+/// How a later plan differs from a record's, if it does.
+pub fn edit(record: &Record, after: Option<&str>) -> Option<String> {
+    let changes = changes(plan_of(record)?, after?);
+    (!changes.is_empty()).then(|| changes.join("; "))
 }
 
 /// The keys whose values differ between two plans. Comments and layout are no edits.
@@ -38,4 +50,15 @@ fn changes(before: &str, after: &str) -> Vec<String> {
         (None, new) => Some(format!("{key} = {} added", new?)),
     };
     before.keys().chain(added).filter_map(change).collect()
+}
+
+/// The tries that came before a record.
+pub fn before(store: &Store, record: &Record) -> Result<Vec<Record>> {
+    let is_a_try = record.experiment.plan.gate.is_some() && !record.context.own_program;
+    let mut tries = match is_a_try {
+        true => of(store, record.experiment.topic())?,
+        false => Vec::new(),
+    };
+    tries.retain(|each| each.experiment.time < record.experiment.time);
+    Ok(tries)
 }

@@ -26,7 +26,7 @@ pub use search::{Point, Search};
 pub use store::{Store, name_of, write_whole};
 pub use terms::*;
 
-use crate::rule::Results;
+use crate::rule::{Results, Test, Verdict};
 
 /// The format that this lab writes, and the newest that it reads.
 pub const FORMAT: i64 = 2;
@@ -66,6 +66,19 @@ impl Record {
             verdict: self.results.verdict(),
             workloads: distinct(cells.map(|cell| cell.workload.clone())),
         }
+    }
+
+    /// Whether it ran all its blocks, and no challenger was shown to clear the margin or to miss it.
+    pub fn has_no_measurable_gain(&self) -> bool {
+        let last = self.results.decision().and_then(|each| each.looks().last());
+        last.is_some_and(|(_, look)| {
+            let mut open = look
+                .judgements
+                .iter()
+                .filter(|each| each.verdict == Verdict::Inconclusive);
+            look.verdict == Verdict::Inconclusive
+                && open.all(|each| matches!(each.reason, Some(Test::Margin | Test::BestWorkload)))
+        })
     }
 
     /// The value that the record leaves its gate with: the winner, or else the incumbent.

@@ -130,9 +130,15 @@ fn a_proposal_is_flipped_by_its_committed_forecast() {
     lab.refuses("flip simd", "needs a forecast");
     lab.ok("forecast simd").says("pass = 30");
     lab.refuses("flip simd", "committed before");
+    lab.refuses("forecast simd sind.wast", "did you mean `simd.wast`");
     for (from, to, why) in [
         ("pass = 30", "pass = 29", "sum to -1"),
         ("gated = -30", "gated = -29", "does not move as"),
+        (
+            "Counted with",
+            "Drafted from a trial with",
+            "predicts nothing",
+        ),
     ] {
         lab.edit(forecast, from, to);
         lab.commit();
@@ -149,11 +155,42 @@ fn a_proposal_is_flipped_by_its_committed_forecast() {
         lab.read("docs/adr/0001-simd.md")
             .contains("| pass | 100 | +30 | +30 | 130 |")
     );
+    assert!(
+        lab.read("docs/adr/0001-simd.md")
+            .contains("revised 3 times")
+    );
     lab.ok("audit");
 
-    lab.ok("forecast gc").says("not green: gc.wast");
+    lab.write(
+        "experiments/forecasts/gc.toml",
+        "pass = 19\nfail = 1\nunsupported = 0\ngated = -20\nunimplemented = 0",
+    );
     lab.commit();
     lab.refuses("flip gc", "not green: gc.wast");
+}
+
+#[test]
+fn a_forecast_is_drafted_without_running_its_proposal() {
+    let lab = Lab::checkout();
+    let mock = fixture("mock-engine.sh");
+    lab.script(
+        "wary",
+        &format!(
+            "case $* in *simd=on*) exit 9 ;; esac; exec '{}' \"$@\"",
+            mock.display()
+        ),
+    );
+    Ran::of(
+        lab.command("forecast simd")
+            .env("BREAKEVEN", lab.root.join("wary")),
+    )
+    .exits(0);
+    lab.commit();
+    lab.ok("flip simd");
+    assert!(
+        lab.read("docs/adr/0001-simd.md")
+            .contains("The board moves as [the forecast]")
+    );
 }
 
 #[test]

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::forgery::Forgery;
-use crate::lab::{Lab, fixture_record};
+use crate::lab::{FIXTURE_RECORDS, Lab, fixture_record};
 
 pub fn seeds(usual: u64) -> impl Iterator<Item = u64> {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
@@ -73,17 +73,7 @@ fn mutate_value(random: &mut Rng, value: &mut Value) {
 /// A fixture with a few changes, and its hashes made to match so that the change is what is read.
 pub fn damaged_record(seed: u64) -> Forgery {
     let mut random = Rng::with_seed(seed);
-    let name = random
-        .choice([
-            "gate",
-            "sweep",
-            "board-changed",
-            "compare",
-            "peers",
-            "fault",
-            "guarded",
-        ])
-        .unwrap();
+    let name = random.choice(FIXTURE_RECORDS).unwrap();
     let mut forgery = Forgery::of(&fixture_record(name));
     for _ in 0..random.u8(1..3) {
         match random.u8(..8) {
@@ -118,6 +108,11 @@ pub fn damaged_record(seed: u64) -> Forgery {
                     "cells",
                     "cells",
                     "checks",
+                    "searches",
+                    "searches",
+                    "tries",
+                    "held_out",
+                    "break_even",
                     "board",
                     "decode_pairs",
                     "fault",

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use breakeven_lab::record::{Board, Record, Store};
+use breakeven_lab::rule::conclude;
 use serde_json::{Value, json};
 
 use crate::forgery::Forgery;
 use crate::fuzz::{damaged_record, seeds};
-use crate::lab::{Lab, Ran, fixture, fixture_record};
+use crate::lab::{FIXTURE_RECORDS, Lab, Ran, fixture, fixture_record};
 
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
@@ -95,10 +96,68 @@ const EDITS: &[Edit] = &[
         f.set("/results/main/judgements/0/time/high", plus(-1))
     }),
     ("forged-break-even", |f| {
-        f.set("/results/challengers/0/break_even/units/estimate", plus(1))
+        f.set("/results/challengers/0/break_even/units/estimate", plus(1));
+        f.set("/results/challengers/0/break_even/estimate", plus(1));
     }),
     ("forged-standing", |f| {
         f.set("/results/standings/0/speed/estimate", plus(1))
+    }),
+    ("forged-crossing", |f| {
+        f.set("/results/searches/0/crossings/0/estimate", plus(1))
+    }),
+    ("forged-headline", |f| {
+        f.set("/break_even/measured", |measured| json!(measured == false))
+    }),
+    ("moved-point", |f| {
+        f.set("/searches/0/points/1/units", plus(100_000))
+    }),
+    ("dropped-point", |f| {
+        f.set("/searches/0/points", |points| {
+            json!(points.as_array().unwrap()[1..])
+        })
+    }),
+    ("point-out-of-range", |f| {
+        f.set("/searches/0/points/0/cell", |_| json!(256))
+    }),
+    ("search-of-the-twin", |f| {
+        f.set("/searches/0/arm", |_| json!(1))
+    }),
+    ("hidden-tries", |f| f.set("/tries", |_| json!([]))),
+    ("forgiven-try", |f| {
+        f.set("/tries/0/verdict", |_| json!("accept"))
+    }),
+    ("tried-held-out", |f| {
+        let tried = f.record.pointer("/tries/0/workloads/0").cloned();
+        f.set("/held_out/0/workload", |name| tried.unwrap_or(name.clone()));
+    }),
+    ("declared-niche", |f| {
+        let first = f.record["cells"][0]["workload"].clone();
+        f.set("/plan/niche", |_| json!([first]));
+    }),
+    ("unknown-niche", |f| {
+        f.set("/plan/niche", |_| json!(["nowhere"]))
+    }),
+    ("changed-metric", |f| {
+        f.set("/plan/metric", |_| json!("cpu"))
+    }),
+    ("later-first-look", |f| {
+        f.set("/plan/first_look", |_| json!(48))
+    }),
+    ("forged-swings", |f| f.set("/results/main/swings", plus(1))),
+    ("forged-without-best", |f| {
+        f.set(
+            "/results/main/judgements/0/without_best/time/high",
+            plus(-1),
+        )
+    }),
+    ("forged-arm-total", |f| {
+        f.set("/results/arms/0/phases_ns/2", plus(1))
+    }),
+    ("forged-effect", |f| {
+        f.set("/results/effects/2/time/estimate", plus(1))
+    }),
+    ("other-format", |f| {
+        f.set("/format", |format| json!(if format == 1 { 2 } else { 1 }))
     }),
     ("extra-result", |f| {
         f.record["results"]["note"] = json!("trust me")
@@ -185,23 +244,37 @@ fn cases(folder: &Path, stale: bool) -> Vec<(String, Forgery)> {
         let mut record = Record::open(folder).unwrap();
         let before = json!(record.experiment);
         lie(&mut record);
-        if json!(record.experiment) != before {
+        // A lie that changes which stages are called for cannot be carried through.
+        if json!(record.experiment) != before
+            && conclude(&record.experiment, &record.samples).is_ok()
+        {
             cases.push((format!("{name} concluded"), Forgery::concluded(record)));
         }
     }
     cases
 }
 
+/// The fixtures that are crossed with every edit. Any other is only verified as it is.
+const EDITED: [&str; 8] = [
+    "gate",
+    "board-changed",
+    "compare",
+    "peers",
+    "2/gate",
+    "2/holdout",
+    "2/factors",
+    "2/two-crossings",
+];
+
 fn fixture_cases() -> Vec<(String, Forgery)> {
     let of = |name: &'static str| {
-        cases(&fixture_record(name), name == "gate")
-            .into_iter()
-            .map(move |(case, forgery)| (format!("{name} {case}"), forgery))
+        let cases = match EDITED.contains(&name) {
+            true => cases(&fixture_record(name), name == "gate"),
+            false => vec![("honest".into(), Forgery::of(&fixture_record(name)))],
+        };
+        (cases.into_iter()).map(move |(case, forgery)| (format!("{name} {case}"), forgery))
     };
-    ["gate", "board-changed", "compare", "peers"]
-        .into_iter()
-        .flat_map(of)
-        .collect()
+    FIXTURE_RECORDS.into_iter().flat_map(of).collect()
 }
 
 /// A verifier's verdict, which must go with its exit status.

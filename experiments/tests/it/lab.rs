@@ -17,8 +17,31 @@ pub fn fixture(path: &str) -> PathBuf {
         .join(path)
 }
 
+/// Every fixture record. A name that starts with `2/` is of format 2.
+pub const FIXTURE_RECORDS: [&str; 18] = [
+    "gate",
+    "board-changed",
+    "compare",
+    "peers",
+    "sweep",
+    "fault",
+    "guarded",
+    "2/gate",
+    "2/holdout",
+    "2/factors",
+    "2/two-crossings",
+    "2/unconfirmed",
+    "2/niche",
+    "2/sweep",
+    "2/unsteady",
+    "2/instructions",
+    "2/peers",
+    "2/fault",
+];
+
 pub fn fixture_record(name: &str) -> PathBuf {
-    fixture("records/format-1").join(name)
+    let (format, name) = name.split_once('/').unwrap_or(("1", name));
+    fixture(&format!("records/format-{format}/{name}"))
 }
 
 pub fn copy(from: &Path, to: &Path) {

@@ -1,7 +1,7 @@
 //! The rule, on samples made to order.
 
 use breakeven_lab::record::{
-    Arm, Cell, DecideOn, DecodePair, Experiment, Kind, Slot, Stage, Terms, Timing,
+    Arm, Cell, DecideOn, DecodePair, Experiment, Kind, Rule, Slot, Stage, Terms, Timing, Try,
 };
 use breakeven_lab::rule::stats::{Interval, ratio};
 use breakeven_lab::rule::{Blocks, Decision, Shape, Test, Verdict};
@@ -309,4 +309,132 @@ fn without_phases_cost_and_saving_are_intercept_and_slope() {
         [Verdict::Decline, Verdict::Decline, Verdict::Accept]
     );
     assert_eq!(decision.verdict, Verdict::Accept);
+}
+
+/// The judgement of a challenger that takes these times on workloads `0`, `1` and so on, against 1,000.
+fn on_workloads(times: &[i64], niche: &[&str]) -> (Verdict, Option<Test>) {
+    let niche = niche.iter().map(|&name| name.into()).collect();
+    let mut experiment = experiment(
+        1,
+        times.len(),
+        Terms {
+            niche,
+            ..Terms::default()
+        },
+    );
+    for (index, cell) in experiment.cells.iter_mut().enumerate() {
+        cell.workload = index.to_string();
+    }
+    let decision = decide(&experiment, |slot| {
+        taking(if slot.arm == 2 {
+            times[slot.cell]
+        } else {
+            1000
+        })
+    });
+    (decision.verdict, decision.featured().unwrap().reason)
+}
+
+#[test]
+fn an_accept_survives_leaving_out_its_best_workload_unless_it_is_for_a_niche() {
+    let declined = |test| (Verdict::Decline, Some(test));
+    assert_eq!(
+        on_workloads(&[990, 700, 995], &[]),
+        declined(Test::BestWorkload)
+    );
+    assert_eq!(on_workloads(&[950, 700, 980], &[]).0, Verdict::Accept);
+    assert_eq!(on_workloads(&[1000, 960, 1030], &["1"]).0, Verdict::Accept);
+    assert_eq!(
+        on_workloads(&[1000, 700, 1031], &["1"]),
+        declined(Test::NicheLoss)
+    );
+    assert_eq!(
+        on_workloads(&[990, 700, 995], &["0", "1"]),
+        declined(Test::Margin)
+    );
+}
+
+#[test]
+fn a_twin_that_swings_wildly_makes_the_experiment_invalid() {
+    let swinging = |until: usize| {
+        let decision = decide(&experiment(1, 1, Terms::default()), |slot| {
+            let twin = if slot.block < until {
+                [600, 1700][slot.block % 2]
+            } else {
+                1000
+            };
+            taking([1000, twin, 500][slot.arm])
+        });
+        (decision.verdict, decision.main.unwrap().blocks)
+    };
+    assert_eq!(swinging(48), (Verdict::Invalid, 48));
+    assert_eq!(swinging(8), (Verdict::Accept, 24));
+}
+
+#[test]
+fn a_plan_can_ask_for_more_blocks() {
+    // The gain clears the margin in two blocks of three, which 48 cannot show.
+    let wavering = |slot: Slot| {
+        taking(if slot.block % 3 == 0 {
+            980_000
+        } else {
+            960_000
+        })
+    };
+    let up_to = |last_look| {
+        judged(
+            Terms {
+                last_look,
+                ..Terms::default()
+            },
+            wavering,
+        )
+    };
+    assert_eq!(up_to(48).0, Verdict::Inconclusive);
+    assert_eq!(up_to(384), (Verdict::Accept, None, 96));
+}
+
+#[test]
+fn a_winner_that_fails_on_the_held_out_workloads_is_declined() {
+    let mut experiment = experiment(1, 1, Terms::default());
+    experiment.held_out = experiment.cells.clone();
+    experiment.tries.push(Try {
+        record: "earlier".into(),
+        rule: Rule::Verdict2,
+        verdict: Verdict::Inconclusive,
+        workloads: Vec::new(),
+    });
+    let decision = decide(&experiment, |slot| {
+        taking(if (slot.arm, slot.stage) == (2, Stage::Main) {
+            900
+        } else {
+            1000
+        })
+    });
+    assert_eq!(decision.main.unwrap().verdict, Verdict::Accept);
+    assert_eq!(
+        (decision.verdict, decision.winner),
+        (Verdict::Decline, None)
+    );
+}
+
+#[test]
+fn factors_that_multiply_have_no_interaction() {
+    let factors = vec!["a".into(), "b".into()];
+    let effects = |both| -> Vec<i64> {
+        let terms = Terms {
+            factors: factors.clone(),
+            ..Terms::default()
+        };
+        let decision = decide(&experiment(3, 1, terms), |slot| {
+            taking([1000, 1000, 800, 500, both][slot.arm])
+        });
+        decision
+            .effects
+            .iter()
+            .map(|each| each.time.estimate)
+            .collect()
+    };
+    assert_eq!(effects(400), [800_000, 500_000, 1_000_000]);
+    assert_eq!(effects(100), [400_000, 250_000, 500_000]);
 }

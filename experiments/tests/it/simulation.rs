@@ -1,8 +1,9 @@
 //! How often the rule is right, on a seeded model of a noisy machine.
 //! `cargo test -p breakeven-lab simulation -- --nocapture` prints the rates.
 
-use breakeven_lab::record::{Experiment, Slot, Terms};
-use breakeven_lab::rule::{Decision, Verdict};
+use breakeven_lab::ladder::{Ladder, Rung};
+use breakeven_lab::record::{Experiment, Point, Search, Slot, Terms};
+use breakeven_lab::rule::{Decision, PointResult, SearchResult, Shape, Verdict};
 
 use crate::rule::{decide, dialled, experiment, taking};
 
@@ -16,6 +17,13 @@ struct Machine {
 }
 
 impl Machine {
+    fn seeded(seed: u64) -> Self {
+        Self {
+            random: fastrand::Rng::with_seed(seed),
+            drift: 0.0,
+        }
+    }
+
     fn normal(&mut self) -> f64 {
         (-2.0 * (1.0 - self.random.f64()).ln()).sqrt()
             * (std::f64::consts::TAU * self.random.f64()).cos()
@@ -42,10 +50,7 @@ fn rate(
 ) -> f64 {
     let counted = (0..EXPERIMENTS).filter(|&seed| {
         experiment.seed = seed;
-        let mut machine = Machine {
-            random: fastrand::Rng::with_seed(seed),
-            drift: 0.0,
-        };
+        let mut machine = Machine::seeded(seed);
         counts(&decide(&experiment, |slot| {
             taking(machine.run(truth(slot)))
         }))
@@ -82,29 +87,140 @@ fn a_gain_three_points_above_it_is_accepted() {
     assert!(accepts(6.0, 1) >= 90.0 && accepts(6.0, 4) >= 90.0);
 }
 
-#[test]
-fn a_planted_break_even_is_found() {
-    let sizes = [10, 50, 200, 800];
-    let truth = |slot: Slot| {
-        if slot.arm == 2 {
-            2.1e7 + 1e5 * sizes[slot.cell] as f64
-        } else {
-            1e6 + 3e5 * sizes[slot.cell] as f64
+/// The milliseconds that the incumbent and the challenger take at a size.
+type Curves = fn(f64) -> [f64; 2];
+
+/// Searches between the sizes 100 and 5,000 for the usual 30 s of the model machine's time.
+fn search(curves: Curves, seed: u64) -> SearchResult {
+    let (mut experiment, mut machine) = (dialled(&[100, 1000, 5000]), Machine::seeded(seed));
+    experiment.seed = seed;
+    let ns = |size: i64, arm: usize| 1e6 * curves(size as f64)[arm / 2];
+    let block_ns = |size| (ns(size, 0) + ns(size, 2)) as i64;
+    let rung = |size, result: &PointResult| Rung {
+        size,
+        faster: result.faster,
+        block_ns: block_ns(size),
+    };
+
+    let mut sizes: Vec<i64> = experiment
+        .cells
+        .iter()
+        .flat_map(|cell| cell.units)
+        .collect();
+    let decision = decide(&experiment, |slot| {
+        taking(machine.run(ns(sizes[slot.cell], slot.arm)))
+    });
+    let mut results: Vec<_> = (0..sizes.len())
+        .map(|cell| decision.point_at(2, cell))
+        .collect();
+    let mut ladder = Ladder::new(
+        sizes
+            .iter()
+            .zip(&results)
+            .map(|(&size, result)| rung(size, result))
+            .collect(),
+    );
+    let mut left_ns = 30_000_000_000;
+    while let Some(step) = ladder.next(left_ns) {
+        let last_look = step.last_look(block_ns(step.size), left_ns);
+        let mut source = |slot: Slot| Ok(taking(machine.run(ns(step.size, slot.arm))));
+        let result =
+            PointResult::measure(&experiment, 2, sizes.len(), last_look, &mut source).unwrap();
+        left_ns -= (1 + result.blocks as i64) * block_ns(step.size);
+        ladder.add(rung(step.size, &result));
+        sizes.push(step.size);
+        results.push(result);
+    }
+    let points = sizes.into_iter().map(|units| Point {
+        units,
+        ..Point::default()
+    });
+    SearchResult::new(
+        &Search {
+            points: points.collect(),
+            ..Search::default()
+        },
+        results,
+    )
+}
+
+/// Requires that in 95% of searches the shape is right and each interval holds its `truth`, and that
+/// in 95% each estimate is within a tenth of it.
+#[track_caller]
+fn finds(what: &str, curves: Curves, shape: Shape, truths: &[f64]) {
+    let (mut held, mut near) = (0, 0);
+    for seed in 0..EXPERIMENTS {
+        let found = search(curves, seed);
+        if (found.shape, found.crossings.len()) == (shape, truths.len()) {
+            let pairs = || found.crossings.iter().zip(truths);
+            held += u64::from(
+                pairs().all(|(at, truth)| (at.low as f64..=at.high as f64).contains(truth)),
+            );
+            near += u64::from(
+                pairs().all(|(at, truth)| (at.estimate as f64 / truth - 1.0).abs() <= 0.1),
+            );
         }
+    }
+    let [held, near] = [held, near].map(|count| 100.0 * count as f64 / EXPERIMENTS as f64);
+    println!(
+        "{what}: the interval holds the truth in {held}%, and the estimate is within 10% in {near}%"
+    );
+    assert!(held >= 95.0 && near >= 95.0);
+}
+
+#[test]
+fn the_crossing_of_two_lines_is_found() {
+    finds(
+        "line",
+        |n| [10.0 + n / 50.0, 17.0 + n / 100.0],
+        Shape::After,
+        &[700.0],
+    );
+}
+
+#[test]
+fn the_crossing_of_a_square_is_found() {
+    finds(
+        "square",
+        |n| [1.0 + n * n / 1e5, 31.0],
+        Shape::After,
+        &[1732.05],
+    );
+}
+
+#[test]
+fn a_step_is_found() {
+    finds(
+        "step",
+        |n| [20.0, if n < 2345.5 { 18.0 } else { 26.0 }],
+        Shape::Until,
+        &[2345.5],
+    );
+}
+
+#[test]
+fn both_of_two_crossings_are_found() {
+    let curves = |n: f64| {
+        [
+            20.0 + n / 50.0,
+            20.0 + n / 50.0 + (n - 400.0) * (n - 2500.0) / 1e5,
+        ]
     };
-    let near = |decision: &Decision| {
-        decision
-            .model()
-            .unwrap()
-            .crossing()
-            .is_some_and(|units| (90..=110).contains(&units))
-    };
-    assert!(
-        rate(
-            "a break-even of 100 is found within 10%",
-            dialled(&sizes),
-            truth,
-            near
-        ) >= 95.0
+    finds("two crossings", curves, Shape::Until, &[400.0, 2500.0]);
+}
+
+#[test]
+fn no_crossing_is_found_where_there_is_none() {
+    finds(
+        "none",
+        |n| [10.0 + n / 50.0, 9.5 + n / 60.0],
+        Shape::Always,
+        &[],
+    );
+    finds(
+        "the same curve",
+        |n| [10.0 + n / 50.0; 2],
+        Shape::Undetermined,
+        &[],
     );
 }

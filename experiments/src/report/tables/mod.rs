@@ -4,6 +4,8 @@ mod standings;
 mod verdict;
 mod verdict_1;
 
+pub use verdict::tries_table;
+
 use super::table::Table;
 use crate::record::{Experiment, Rule};
 use crate::rule::Results;

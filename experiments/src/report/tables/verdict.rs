@@ -1,7 +1,7 @@
 //! The tables of rule `verdict-2`.
 
 use super::{ARMS, CELLS, JUDGEMENTS, POINTS, TERMS, TRIES};
-use crate::record::{Experiment, Point};
+use crate::record::{Experiment, Point, Try};
 use crate::report::figures::{change, count, even, interval, ms, percent, total};
 use crate::report::table::{Table, row};
 use crate::rule::{Decision, Look, by_size};
@@ -12,7 +12,7 @@ pub fn tables(experiment: &Experiment, decision: &Decision, main: &Look) -> Vec<
         judgements(experiment, decision),
         effects(experiment, decision),
         searches(experiment, decision),
-        tries(experiment),
+        tries_table(&experiment.tries),
         terms(experiment, main),
         cells(experiment, decision),
         points(experiment, decision),
@@ -125,9 +125,10 @@ fn searches(experiment: &Experiment, decision: &Decision) -> Table {
     Table::new("Break-even, measured", &header, rows)
 }
 
-fn tries(experiment: &Experiment) -> Table {
-    let rows = (experiment.tries.iter())
-        .map(|each| row![each.record, each.verdict, each.workloads.join(", ")]);
+/// A gate's earlier records.
+pub fn tries_table(tries: &[Try]) -> Table {
+    let rows =
+        (tries.iter()).map(|each| row![each.record, each.verdict, each.workloads.join(", ")]);
     Table::new(TRIES, &["Record", "Verdict", "Workloads"], rows)
 }
 
