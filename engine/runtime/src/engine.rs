@@ -55,7 +55,8 @@ pub struct Engine {
     pub epoch: AtomicU64,
     pub(crate) interpreter: Interpreter,
     pub(crate) pool: Arc<Pool>,
-    guard_pages: bool,
+    /// Whether address space is spent to make code faster.
+    pub(crate) guard_pages: bool,
     shapes: Mutex<BTreeMap<u32, Arc<Shape>>>,
 }
 

@@ -26,9 +26,7 @@ impl Store {
         module: &Arc<Module>,
         imports: &[Extern],
     ) -> Result<u32, Box<Fault>> {
-        if module.uses_heap() {
-            self.map_heap()?;
-        }
+        self.prepare_heap(module)?;
         let too_many = || Cause::Resources("a store holds at most 178 million functions".into());
         let first_func = self
             .reserve_records(module.info.escaping_funcs.len())

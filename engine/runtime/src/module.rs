@@ -135,9 +135,16 @@ impl Module {
         proposals.contains(proposal)
     }
 
-    /// Whether its code may touch the GC heap.
-    pub(crate) fn uses_heap(&self) -> bool {
-        self.may_use(Proposal::Gc) || self.may_use(Proposal::Exceptions)
+    /// Whether its code may work on structs, arrays and casts.
+    pub(crate) fn uses_objects(&self) -> bool {
+        self.may_use(Proposal::Gc)
+    }
+
+    /// Whether [`Instance::heap_base`](crate::Instance::heap_base) never changes in its instances.
+    /// If not, any call may change it.
+    #[inline]
+    pub fn pins_heap(&self) -> bool {
+        self.uses_objects() && self.engine.guard_pages
     }
 
     /// Whether a direct call of a defined function may come back with another instance in the instance's

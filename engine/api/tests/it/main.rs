@@ -10,6 +10,13 @@ mod faults;
 mod funcs;
 mod generated;
 mod guest;
+#[cfg(all(
+    feature = "baseline",
+    feature = "optimizer",
+    target_os = "linux",
+    target_arch = "x86_64"
+))]
+mod host;
 mod legacy;
 mod limits;
 mod linking;
@@ -21,6 +28,8 @@ mod nans;
 mod opcodes;
 #[cfg(all(feature = "optimizer", target_os = "linux"))]
 mod optimizer;
+#[cfg(target_os = "linux")]
+mod process;
 mod references;
 #[cfg(target_os = "linux")]
 mod stack_memory;

@@ -3,7 +3,7 @@
 use breakeven::*;
 
 use crate::guest::*;
-use crate::load::{alone, kib};
+use crate::process::{alone, kib};
 use crate::stacks::DOWN;
 use crate::suspension::{drive, pause, poll};
 

@@ -155,7 +155,12 @@ impl<'a> Translator<'a> {
 
     /// An object's address, until objects may next move.
     pub(super) fn object_address(&mut self, reference: Value) -> Value {
-        let heap = self.instance_field(I64, FIXED, offset_of!(Instance, heap_base));
+        let flags = if self.module.pins_heap() {
+            FIXED
+        } else {
+            BETWEEN_CALLS
+        };
+        let heap = self.instance_field(I64, flags, offset_of!(Instance, heap_base));
         self.element(heap, reference, 1)
     }
 

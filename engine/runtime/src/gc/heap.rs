@@ -1,18 +1,12 @@
-//! The heap's address space, and allocation in it.
+//! The heap, and allocation in it.
 
 use std::any::Any;
 
-use breakeven_module::Gate;
-use breakeven_sys::{Mapping, PAGE};
+use breakeven_sys::Mapping;
 
 use super::{FIRST_FIELD, Kind, Shape, is_object};
-use crate::{Cause, Store, Trap};
+use crate::{Cause, Store};
 
-/// Both halves must be within reach of a 32-bit offset.
-const LARGEST_HALF: usize = 1 << 31;
-const SMALLEST_HALF: usize = 1 << 22;
-/// The least that is allocated between two collections.
-const LEAST_ROOM: usize = 1 << 20;
 /// What a host's object is taken to weigh, so that dead ones are dropped before there are very many.
 const HOST_DATA_WEIGHT: usize = 240;
 
@@ -31,14 +25,16 @@ pub struct Heap {
     pub(super) extent: usize,
     /// The largest extent that the limiter has allowed. A limiter hears only of growth, so a heap
     /// that has shrunk does not ask again below this.
-    granted: usize,
+    pub(super) granted: usize,
+    /// Whether code relies on the mapping staying where it is. If not, it is enlarged as needed.
+    pub(super) is_pinned: bool,
     /// The host's data, each with its object.
     pub(super) host_data: Vec<(u32, Box<dyn Any + Send + Sync>)>,
     pub(super) collections: u64,
 }
 
 impl Heap {
-    /// What references are offsets from.
+    /// What references are offsets from. Unless the heap is pinned, an allocation may change it.
     #[inline]
     pub fn base(&self) -> *mut u8 {
         self.mapping
@@ -112,37 +108,6 @@ impl Heap {
 }
 
 impl Store {
-    /// Reserves the heap's address space, or as much of it as the system grants.
-    pub(crate) fn map_heap(&mut self) -> Result<(), Cause> {
-        if self.heap.mapping.is_some() {
-            return Ok(());
-        }
-        let mut half = LARGEST_HALF;
-        let mapping = loop {
-            match Mapping::zeroed(2 * half) {
-                Ok(mapping) => break mapping,
-                Err(_) if half > SMALLEST_HALF => half /= 2,
-                Err(error) => {
-                    return Err(Cause::Resources(format!("cannot map the GC heap: {error}")));
-                }
-            }
-        };
-        if self.engine.settings.gates.is_on(Gate::HugePages) {
-            for start in [0, half] {
-                mapping.prefer_huge_pages(start + 2 * LEAST_ROOM..start + half);
-            }
-        }
-        for &instance in &self.instances {
-            // SAFETY: the store owns its instances.
-            unsafe { (*instance).heap_base = mapping.base() };
-        }
-        // SAFETY: the mapping's first word is writable, and no object is ever put there.
-        unsafe { *mapping.base().cast::<*const Shape>() = Shape::host() };
-        // Offset 0 is null, and `limit` stays 0 so that the first allocation asks the limiter.
-        (self.heap.mapping, self.heap.next) = (Some(mapping), 8);
-        Ok(())
-    }
-
     /// Allocates a zeroed object, with a length if it is an array. This may collect, and so move every
     /// other object. The shape is this engine's.
     #[inline]
@@ -179,67 +144,5 @@ impl Store {
             .saturating_sub(HOST_DATA_WEIGHT)
             .max(self.heap.next);
         Ok(object)
-    }
-
-    /// Collects, and leaves room for `bytes` and for enough more to repay the next collection.
-    #[cold]
-    fn make_room(&mut self, bytes: usize) -> Result<(), Cause> {
-        self.map_heap()?;
-        let half = self.heap.half();
-        if bytes > half {
-            return Err(Trap::AllocationTooLarge.into());
-        }
-        let work = if self.heap.extent == 0 {
-            0
-        } else {
-            self.collect()
-        };
-        let needed = self.heap.next - self.heap.start + bytes;
-        let mut room = 2 * work + LEAST_ROOM;
-        let extent = loop {
-            // The last 8 bytes stay free, so that no offset within or just after an object overflows.
-            let extent = (needed + room).min(half - 8);
-            if extent >= needed && self.permits_extent(extent)? {
-                break extent;
-            }
-            // With less room than this, collections would take nearly all the time.
-            if room <= (work / 16).max(4096) {
-                return Err(Trap::AllocationTooLarge.into());
-            }
-            room /= 2;
-        };
-        self.heap.resize(extent);
-        let is_stressed = self.engine.settings.gates.is_on(Gate::GcStress);
-        self.heap.limit = self.heap.start + if is_stressed { needed } else { extent };
-        Ok(())
-    }
-
-    fn permits_extent(&mut self, extent: usize) -> Result<bool, Cause> {
-        let granted = self.heap.granted;
-        if let Some(limiter) = &mut self.limiter
-            && extent > granted
-            && !limiter.memory_growing(2 * granted, 2 * extent, None)?
-        {
-            return Ok(false);
-        }
-        self.heap.granted = granted.max(extent);
-        Ok(true)
-    }
-}
-
-impl Heap {
-    /// Notes how much of each half will be used, and gives memory back once that has halved.
-    fn resize(&mut self, extent: usize) {
-        let (half, kept) = (self.half(), extent.next_multiple_of(PAGE));
-        if let Some(mapping) = &mut self.mapping
-            && 2 * kept < self.extent
-        {
-            for start in [0, half] {
-                // Pages that stay cost only memory.
-                let _ = mapping.discard(start + kept..start + self.extent);
-            }
-            self.extent = 0;
-        }
-        self.extent = self.extent.max(extent);
     }
 }

@@ -27,6 +27,7 @@ mod collect;
 mod heap;
 mod roots;
 mod shape;
+mod size;
 
 pub use heap::Heap;
 pub use roots::{Root, Roots, ScopedRoots};
