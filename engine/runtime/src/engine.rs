@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use breakeven_module::{Gate, Gates, MemoryType, TypeId, TypeRegistry};
-use breakeven_sys::{Mutex, limits};
+use breakeven_sys::{Mutex, fork, limits};
 
 use crate::gc::Shape;
 use crate::interpreter::Interpreter;
@@ -67,7 +67,10 @@ impl Engine {
             guard_pages: settings.gates.is_on(Gate::GuardPages)
                 && !limits::address_space_is_capped(),
             settings,
-            types: Arc::default(),
+            types: Arc::new(TypeRegistry::with_critical_section(|work| {
+                let _hold = fork::hold();
+                work();
+            })),
             epoch: AtomicU64::new(0),
             interpreter,
             pool: Arc::default(),

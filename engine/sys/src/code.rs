@@ -29,8 +29,8 @@ struct Piece {
 struct Views {
     writable: Mapping,
     executable: Mapping,
-    /// Whether they are of a file, as they are under valgrind and qemu.
-    is_file: bool,
+    /// What they are views of, unless that is anonymous.
+    file: Option<MemoryFile>,
 }
 
 impl Views {
@@ -48,7 +48,7 @@ impl Views {
         Ok(Self {
             writable,
             executable,
-            is_file: false,
+            file: None,
         })
     }
 
@@ -61,7 +61,7 @@ impl Views {
         Ok(Self {
             writable: view(READ_WRITE)?,
             executable: view(READ_EXECUTE)?,
-            is_file: true,
+            file: Some(file),
         })
     }
 }
@@ -71,6 +71,8 @@ impl Views {
 pub struct CodePages {
     views: Views,
     pieces: Box<[Piece]>,
+    /// Whether the views are of a file, as they are under valgrind and qemu.
+    is_file: bool,
 }
 
 impl CodePages {
@@ -84,8 +86,10 @@ impl CodePages {
             generation: Some(hold.generation()),
             backed: [false; STRIDES],
         };
+        let mut views = Views::new(pieces * Self::PIECE)?;
         Ok(Self {
-            views: Views::new(pieces * Self::PIECE)?,
+            is_file: views.file.take().is_some(),
+            views,
             pieces: vec![piece; pieces].into(),
         })
     }
@@ -159,7 +163,7 @@ impl CodePages {
                     self.views.writable.remove_shared(bytes);
                 }
             }
-            if self.views.is_file {
+            if self.is_file {
                 // An emulator misses writes through the other view, and would run its translation of
                 // the dead code. It does notice a new mapping.
                 piece.generation = None;
@@ -186,8 +190,18 @@ impl CodePages {
         // SAFETY: the copy has the same code. If only the first view moves, the piece stays as it
         // was for every purpose, and is copied again next time.
         unsafe {
-            copy.executable.move_into(&self.views.executable, start)?;
-            copy.writable.move_into(&self.views.writable, start)?;
+            let Views {
+                writable,
+                executable,
+                ..
+            } = &self.views;
+            if let Some(file) = &copy.file {
+                executable.share(start..start + Self::PIECE, READ_EXECUTE, file)?;
+                writable.share(start..start + Self::PIECE, READ_WRITE, file)?;
+            } else {
+                copy.executable.move_into(executable, start)?;
+                copy.writable.move_into(writable, start)?;
+            }
         }
         piece.generation = Some(hold.generation());
         Ok(())

@@ -57,10 +57,13 @@ impl Drop for Hold {
 /// `OnceLock::get_or_init`, which no child finds half done.
 #[inline]
 pub fn get_or_init<T>(cell: &OnceLock<T>, init: impl FnOnce() -> T) -> &T {
-    cell.get().unwrap_or_else(|| {
+    #[cold]
+    #[inline(never)]
+    fn fill<T>(cell: &OnceLock<T>, init: impl FnOnce() -> T) -> &T {
         let _hold = hold();
         cell.get_or_init(init)
-    })
+    }
+    cell.get().unwrap_or_else(|| fill(cell, init))
 }
 
 impl Hold {

@@ -178,14 +178,16 @@ impl Mapping {
     /// Enlarges a mapping made by [`Self::zeroed`], keeping its contents. It may move.
     pub fn extend(&mut self, len: usize) -> io::Result<()> {
         limits::check_room_to_grow(len - self.len)?;
-        if cfg!(target_os = "linux") {
-            // SAFETY: `&mut self` says that the mapping may move, and it is told where to.
-            (self.base, self.len) = (unsafe { self.remap(self.len, len, None) }?, len);
-        } else {
-            let larger = Self::zeroed(len)?;
-            // SAFETY: both mappings are accessible throughout, and distinct.
-            unsafe { ptr::copy_nonoverlapping(self.base, larger.base, self.len) };
-            *self = larger;
+        // SAFETY: `&mut self` says that the mapping may move, and it is told where to.
+        match unsafe { self.remap(self.len, len, None) } {
+            Ok(base) => (self.base, self.len) = (base, len),
+            // The system has no such call, or a sandbox refuses it.
+            Err(_) => {
+                let larger = Self::zeroed(len)?;
+                // SAFETY: both mappings are accessible throughout, and distinct.
+                unsafe { ptr::copy_nonoverlapping(self.base, larger.base, self.len) };
+                *self = larger;
+            }
         }
         Ok(())
     }
@@ -194,6 +196,22 @@ impl Mapping {
     pub(crate) fn second_view(&self) -> io::Result<Self> {
         // SAFETY: nothing moves.
         Self::counted(self.len, || unsafe { self.remap(0, self.len, None) })
+    }
+
+    /// Puts a shared view of a file in place of a page-aligned range, in one step.
+    ///
+    /// # Safety
+    /// Whoever uses those bytes may be given the file's instead.
+    pub(crate) unsafe fn share(
+        &self,
+        range: Range<usize>,
+        access: i32,
+        file: &MemoryFile,
+    ) -> io::Result<()> {
+        let (start, flags) = (self.part(&range), libc::MAP_SHARED | libc::MAP_FIXED);
+        // SAFETY: the range is ours, and the caller answers for its contents.
+        mapped(unsafe { libc::mmap(start, range.len(), access, flags, file.descriptor(), 0) })
+            .map(drop)
     }
 
     /// Takes the place of as many of `other`'s bytes, from `offset` on, in one step.

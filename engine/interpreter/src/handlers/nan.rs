@@ -3,7 +3,7 @@
 //! An opcode that may give a NaN runs its ordinary handler with another dispatch table. Whatever follows,
 //! that table's handler amends the result and puts the function's own table back.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use breakeven_module::Op;
 use breakeven_runtime::ops::{self, Floats};
@@ -13,19 +13,22 @@ use crate::machine::{Exit, Handler, Machine};
 use crate::operands::Operand;
 
 /// By whether the floats are doubles, and whether they are lanes.
-static AMENDING: LazyLock<[[Box<Dispatch>; 2]; 2]> = LazyLock::new(|| {
-    let amending: [[Handler; 2]; 2] = [
-        [
-            handler!(|m| amend(m, ops::f32_canonicalize)),
-            handler!(|m| amend(m, ops::f32x4_canonicalize)),
-        ],
-        [
-            handler!(|m| amend(m, ops::f64_canonicalize)),
-            handler!(|m| amend(m, ops::f64x2_canonicalize)),
-        ],
-    ];
-    amending.map(|handlers| handlers.map(Dispatch::uniform))
-});
+fn amending() -> &'static [[Box<Dispatch>; 2]; 2] {
+    static TABLES: OnceLock<[[Box<Dispatch>; 2]; 2]> = OnceLock::new();
+    breakeven_sys::fork::get_or_init(&TABLES, || {
+        let amending: [[Handler; 2]; 2] = [
+            [
+                handler!(|m| amend(m, ops::f32_canonicalize)),
+                handler!(|m| amend(m, ops::f32x4_canonicalize)),
+            ],
+            [
+                handler!(|m| amend(m, ops::f64_canonicalize)),
+                handler!(|m| amend(m, ops::f64x2_canonicalize)),
+            ],
+        ];
+        amending.map(|handlers| handlers.map(Dispatch::uniform))
+    })
+}
 
 #[inline(always)]
 unsafe fn amend<T: Operand>(mut m: Machine, canonicalize: impl FnOnce(T) -> T) -> Exit {
@@ -46,7 +49,7 @@ pub unsafe fn canonicalizing(mut m: Machine) -> Exit {
     let op = Op::from_byte(byte).or_else(|| Op::from_prefixed(byte, m.prefixed_code()));
     let handler = m.table.handler(Row::Plain, byte);
     if let Some(floats) = op.and_then(Floats::of) {
-        m.table = AMENDING[usize::from(floats.is_double)][usize::from(floats.is_vector)].table();
+        m.table = amending()[usize::from(floats.is_double)][usize::from(floats.is_vector)].table();
     }
     m.jump(handler)
 }

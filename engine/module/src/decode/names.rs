@@ -32,7 +32,7 @@ impl Names {
 
 impl ModuleInfo {
     fn names(&self) -> &Names {
-        self.names.get_or_init(|| {
+        let read = || {
             let mut names = Names::default();
             if let Some(span) = self.custom_spans("name").next() {
                 // A fault in a custom section must not refuse a module: the names before it stay.
@@ -40,7 +40,9 @@ impl ModuleInfo {
             }
             names.funcs.sort_by_key(|&(func, _)| func);
             names
-        })
+        };
+        (self.names.get())
+            .unwrap_or_else(|| self.registry.critical(|| self.names.get_or_init(read)))
     }
 
     /// The name that the name section gives to the module.

@@ -53,12 +53,36 @@ pub struct TypeRegistry {
     defs: boxcar::Vec<TypeDef>,
     /// The id of each group's first member. Holding the lock keeps a group's ids consecutive.
     groups: Mutex<HashMap<Box<[SubType]>, TypeId>>,
+    section: Option<CriticalSection>,
 }
+
+/// Calls its argument once, which waits for nothing but a lock of this crate's. A host that may fork
+/// keeps that from happening meanwhile, or the child would find the lock held for ever.
+pub type CriticalSection = fn(&mut dyn FnMut());
 
 impl TypeRegistry {
     /// An empty registry.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// An empty registry that, like its modules, takes its locks only within `section`.
+    pub fn with_critical_section(section: CriticalSection) -> Self {
+        let section = Some(section);
+        Self {
+            section,
+            ..Self::default()
+        }
+    }
+
+    /// Runs `work` in the host's critical section.
+    pub(crate) fn critical<T>(&self, work: impl FnOnce() -> T) -> T {
+        let Some(section) = self.section else {
+            return work();
+        };
+        let (mut work, mut result) = (Some(work), None);
+        section(&mut || result = work.take().map(|work| work()));
+        result.expect("a critical section runs its work")
     }
 
     /// How many types it holds. Their ids are 1 to this number.
@@ -102,6 +126,10 @@ impl TypeRegistry {
 
     /// The id of the group's first member. The others follow it in order.
     pub(crate) fn intern_group(&self, group: Box<[SubType]>) -> TypeId {
+        self.critical(|| self.find_or_add(group))
+    }
+
+    fn find_or_add(&self, group: Box<[SubType]>) -> TypeId {
         let mut groups = self.groups.lock().unwrap_or_else(PoisonError::into_inner);
         *groups.entry(group).or_insert_with_key(|group| {
             let first = TypeId(self.count() + 1);

@@ -19,7 +19,7 @@ impl Child {
         unsafe {
             let process = libc::fork();
             if process == 0 {
-                libc::alarm(300);
+                libc::alarm(200);
                 drop(writer);
                 let started = reader.read_exact(&mut [0]).is_ok();
                 libc::_exit((!started || catch_unwind(AssertUnwindSafe(work)).is_err()).into());
