@@ -109,16 +109,18 @@ impl CodePages {
         range: Range<usize>,
         fill: impl FnOnce(&mut [u8]) -> T,
     ) -> io::Result<T> {
-        self.change(range.clone(), |start| {
+        let result = self.change(range.clone(), |start| {
             // SAFETY: the range is in the writable view, and nothing else refers to it.
             fill(unsafe { slice::from_raw_parts_mut(start, range.len()) })
-        })
+        })?;
+        flush_pipelines().map(|()| result)
     }
 
     /// Replaces four bytes in one store, which do not cross a multiple of eight.
     ///
     /// # Safety
-    /// The code is right with either value, since other threads may be running it.
+    /// The code is right with either value, since other threads may be running it, and may see the
+    /// old one for a while yet.
     pub unsafe fn patch(&mut self, offset: usize, word: u32) -> io::Result<()> {
         use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -137,6 +139,7 @@ impl CodePages {
         range: Range<usize>,
         write: impl FnOnce(*mut u8) -> T,
     ) -> io::Result<T> {
+        assert!(range.start <= range.end && range.end <= self.views.writable.size());
         let hold = fork::hold();
         for stride in range.start / STRIDE..range.end.div_ceil(STRIDE) {
             self.unshare(stride / STRIDES, &hold)?;
@@ -147,7 +150,7 @@ impl CodePages {
         }
         let result = write(self.views.writable.base().wrapping_add(range.start));
         let code = self.views.executable.base().wrapping_add(range.start);
-        synchronise_instructions(code, range.len())?;
+        clean_caches(code, range.len());
         Ok(result)
     }
 
@@ -212,24 +215,31 @@ fn bytes_of(stride: usize) -> Range<usize> {
     stride * STRIDE..(stride + 1) * STRIDE
 }
 
-/// Makes code that was just written visible to every thread's instruction fetch.
-fn synchronise_instructions(code: *const u8, len: usize) -> io::Result<()> {
+/// Makes the instruction caches agree with code that was just written.
+fn clean_caches(code: *const u8, len: usize) {
     cfg_select! {
         all(target_arch = "aarch64", target_os = "linux") => {
             unsafe extern "C" {
                 fn __clear_cache(start: *const u8, end: *const u8);
             }
-            // SAFETY: no call changes memory. The barrier flushes the other cores' pipelines.
-            unsafe {
-                __clear_cache(code, code.wrapping_add(len));
-                let barrier = |command| crate::checked(libc::syscall(libc::SYS_membarrier, command, 0, 0) as i32);
-                barrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE)?;
-                barrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE).map(drop)
-            }
+            // SAFETY: the range is mapped, and no memory changes.
+            unsafe { __clear_cache(code, code.wrapping_add(len)) };
         }
         _ => {
             let _ = (code, len);
-            Ok(())
         }
     }
+}
+
+/// Makes every core forget the instructions that it has fetched ahead.
+fn flush_pipelines() -> io::Result<()> {
+    #[cfg(all(target_arch = "aarch64", target_os = "linux"))]
+    for command in [
+        libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE,
+        libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE,
+    ] {
+        // SAFETY: the call takes no pointer.
+        crate::checked(unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) } as i32)?;
+    }
+    Ok(())
 }

@@ -10,7 +10,7 @@ use breakeven_runtime::code::{Compiled, Declined};
 use breakeven_runtime::{Module, Slot, Tier};
 use breakeven_sys::{Mutex, fork};
 
-use crate::plan::{Plan, When};
+use crate::plan::{self, Plan, Prospect, When};
 use crate::profile::{Note, Profile};
 use crate::{Observers, TierEvent};
 
@@ -24,7 +24,6 @@ pub(crate) struct Job {
     pub(crate) tier: Tier,
     pub(crate) at_loop: Option<u32>,
     /// Whether the function may go on from baseline code to the optimizer.
-    #[cfg_attr(not(feature = "baseline"), expect(dead_code))]
     may_go_on: bool,
 }
 
@@ -65,30 +64,17 @@ struct Workbench {
 }
 
 impl Workbench {
-    #[cfg_attr(
-        not(any(feature = "baseline", feature = "optimizer")),
-        expect(unused_variables)
-    )]
+    #[cfg_attr(not(feature = "baseline"), expect(unused_variables))]
     fn compile(
         &mut self,
         module: &Module,
         job: Job,
         gates: &Gates,
+        count_heat: bool,
     ) -> Result<Compiled<'_>, Declined> {
         match job.tier {
             #[cfg(feature = "baseline")]
             Tier::Baseline => {
-                use crate::plan::{Prospect, has_table, prospect};
-                let count_heat = job.may_go_on
-                    && match prospect(module, job.func) {
-                        Prospect::None => false,
-                        Prospect::Inlining => {
-                            !(gates.is_on(Gate::RepeatDispatch)
-                                && module.info.facts(job.func).flags.has_loops()
-                                && has_table(module, job.func))
-                        }
-                        Prospect::BetterCode => true,
-                    };
                 let options = breakeven_baseline::Options {
                     pin_locals: gates.is_on(Gate::PinLocals),
                     repeat_dispatch: gates.is_on(Gate::RepeatDispatch),
@@ -200,7 +186,16 @@ impl Compilers {
             .map_err(|error| Declined::Limit(error.to_string().into()))?;
         let idle = &self.idle[usize::from(job.tier == Tier::Optimized)];
         let mut workbench = idle.lock().pop().unwrap_or_default();
-        let compiled = workbench.compile(module, job, &self.gates)?;
+        let prospect = match job.tier {
+            Tier::Baseline if job.may_go_on => plan::prospect(module, job.func),
+            _ => Prospect::None,
+        };
+        let mut compiled =
+            workbench.compile(module, job, &self.gates, prospect != Prospect::None)?;
+        if prospect == Prospect::Inlining && compiled.repeats_dispatch {
+            // This is its last tier, so it need not count heat. It is small, and quick to compile again.
+            compiled = workbench.compile(module, job, &self.gates, false)?;
+        }
         let is_kept = compiled.code.len() <= KEPT_CODE_BYTES;
         spend(compiled.bytes())?;
         let published = self.publish(module, job, compiled)?;

@@ -1,7 +1,7 @@
 //! When a function is to be compiled by each compiler, as the gates say.
 
-use breakeven_module::Gate;
 use breakeven_module::gates::{Baseline, Optimize};
+use breakeven_module::{Gate, ValType};
 use breakeven_runtime::{Module, Settings, Tier};
 
 use crate::compile;
@@ -32,7 +32,6 @@ pub(crate) fn cost(module: &Module, func: u32) -> u32 {
 }
 
 /// What the optimizer can be expected to do for a function's baseline code.
-#[cfg(feature = "baseline")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Prospect {
     /// Nothing, so counting heat would be a pure loss: it has vectors, or is large and mostly integers.
@@ -43,9 +42,7 @@ pub(crate) enum Prospect {
     BetterCode,
 }
 
-#[cfg(feature = "baseline")]
 pub(crate) fn prospect(module: &Module, func: u32) -> Prospect {
-    use breakeven_module::ValType;
     /// Up to this cost, a function's calls are a large part of its time and it is soon optimized.
     const SMALL: u32 = 1 << 10;
 
@@ -63,20 +60,6 @@ pub(crate) fn prospect(module: &Module, func: u32) -> Prospect {
     } else {
         Prospect::None
     }
-}
-
-#[cfg(feature = "baseline")]
-pub(crate) fn has_table(module: &Module, func: u32) -> bool {
-    let info = &module.info;
-    let mut reader = info.reader(info.facts(func).code_start);
-    while !reader.is_past(info.code(func)) {
-        let op = reader.op();
-        if op == breakeven_module::Op::BrTable {
-            return true;
-        }
-        reader.skip_immediates(op);
-    }
-    false
 }
 
 impl When {

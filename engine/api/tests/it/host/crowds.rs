@@ -108,6 +108,9 @@ fn thirty_two_thousand_instances_live_at_once_and_the_ceiling_is_an_error() {
 fn the_last_mappings_are_left_to_the_host() {
     let most = fs::read_to_string("/proc/sys/vm/max_map_count").unwrap();
     let most: usize = most.trim().parse().unwrap();
+    if most > 1 << 20 {
+        return println!("this system's {most} mappings would take too long to use up");
+    }
     alone(|| {
         // Each of these is two mappings, and little address space.
         let text = "(memory 1 2 shared)".repeat(100);

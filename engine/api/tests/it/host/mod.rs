@@ -3,6 +3,7 @@
 mod compile_threads;
 mod crowds;
 mod fork;
+mod policy;
 mod sandbox;
 
 use std::sync::Arc;

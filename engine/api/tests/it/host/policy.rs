@@ -1,0 +1,30 @@
+//! Which functions go on to the optimizer.
+
+use super::*;
+
+#[test]
+fn a_small_function_is_optimized_unless_its_dispatch_was_repeated() {
+    let dispatch = "(block (block (br_table 0 1 (i32.and (local.get 0) (i32.const 1)))) (nop))";
+    let again = "(br_if 0 (local.tee 0 (i32.sub (local.get 0) (i32.const 1))))";
+    let (sender, optimized) = std::sync::mpsc::channel();
+    let mut config = Config::new();
+    config.compile_threads(1).on_tier_event(move |event| {
+        if event.tier == Tier::Optimized {
+            let _ = sender.send(event.func);
+        }
+    });
+    let guest = &mut Guest::new(&Engine::new(&config).unwrap());
+    guest.load(format!(
+        r#"(func (export "in the loop") (param i32) (loop {dispatch} {again}))
+           (func (export "before it") (param i32) {dispatch} (loop {again}))"#
+    ));
+    // The hotter one would be taken first.
+    eventually(|| {
+        guest.call::<_, ()>("in the loop", 2_000_000);
+        guest.call::<_, ()>("before it", 100_000);
+        optimized
+            .try_recv()
+            .inspect(|&func| assert_eq!(func, 1))
+            .is_ok()
+    });
+}
