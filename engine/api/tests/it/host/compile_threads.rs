@@ -29,8 +29,8 @@ fn a_backlog_starts_as_many_threads_as_are_allowed() {
             .unwrap();
         // No thread finishes its first job for the optimizer.
         config.on_tier_event(|event| {
-            while event.tier == Tier::Optimized {
-                std::thread::park();
+            if event.tier == Tier::Optimized {
+                std::thread::sleep(Duration::MAX);
             }
         });
         let guest = &mut Guest::new(&Engine::new(&config).unwrap());
