@@ -212,6 +212,12 @@ impl WasiCtxBuilder {
         self
     }
 
+    /// Does nothing, since files on a disk are always read and written on the calling thread.
+    /// Programs for other engines call it.
+    pub fn allow_blocking_current_thread(&mut self, _enable: bool) -> &mut Self {
+        self
+    }
+
     /// Records every call that the guest makes.
     pub fn trace(&mut self, tracer: Tracer) -> &mut Self {
         self.tracer = Some(tracer);

@@ -17,3 +17,17 @@ pub fn add_to_linker_sync<T: 'static>(
 ) -> Result<()> {
     Binding::blocking(linker, Snapshot::Preview0, get).define_all(linker)
 }
+
+/// Like [`add_to_linker_sync`], for [async calls](breakeven::Func::call_async) on a tokio runtime
+/// that has its I/O and time drivers. A guest that waits is suspended, and holds no thread.
+///
+/// # Errors
+///
+/// As for [`add_to_linker_sync`].
+#[cfg(feature = "tokio")]
+pub fn add_to_linker_async<T: Send + 'static>(
+    linker: &mut Linker<T>,
+    get: impl Fn(&mut T) -> &mut WasiCtx + Copy + Send + Sync + 'static,
+) -> Result<()> {
+    Binding::suspending(Snapshot::Preview0, get).define_all(linker)
+}

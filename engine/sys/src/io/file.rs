@@ -2,8 +2,14 @@
 
 use std::os::fd::BorrowedFd;
 
-use rustix::fs::{FallocateFlags, fallocate};
+use rustix::fs::{FallocateFlags, OFlags, fallocate};
 use rustix::io::{Errno, Result, retry_on_intr};
+
+/// The flags, if there are any, that open any file only for `fstat`, with no effect on it.
+pub const OPEN_TO_INSPECT: Option<OFlags> = cfg_select! {
+    target_os = "linux" => { Some(OFlags::PATH) }
+    _ => { None }
+};
 
 /// Claims space for a range of a file, which grows if need be and never shrinks.
 pub fn allocate(file: BorrowedFd, offset: u64, len: u64) -> Result<()> {

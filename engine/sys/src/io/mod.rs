@@ -7,6 +7,6 @@ mod signals;
 mod stream;
 
 pub use dir::{DirReader, rename_dir};
-pub use file::{allocate, sync};
+pub use file::{OPEN_TO_INSPECT, allocate, sync};
 pub use signals::{file_size_is_limited, sigpipe_is_ignored, without_signals};
 pub use stream::{accept, fifo_met_writer, read_without_waiting, send, write_without_waiting};

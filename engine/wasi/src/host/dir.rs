@@ -12,8 +12,7 @@ use rustix::fs::{AtFlags, Mode, OFlags};
 use super::listing::{Budget, Entry, Listing};
 use super::metadata::timestamps;
 use super::place::{Last, Place, relative_path};
-use super::wait::RETRY;
-use super::{Errno, File, FileType, Metadata, NewTime, Resource, Result, Waiter};
+use super::{Errno, File, FileType, Metadata, NewTime, RETRY, Resource, Result, Waiter};
 
 /// What a guest may do in a folder that it is given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -188,6 +187,17 @@ impl Dir {
     }
 
     pub fn metadata(&self, path: &[u8], follow: bool) -> Result<Metadata, Errno> {
+        // For a path of several names, this is one lookup where a `Place` takes two.
+        if let Some(flags) = sys::OPEN_TO_INSPECT
+            && path.contains(&b'/')
+        {
+            let mut options = cap_std::fs::OpenOptions::new();
+            options
+                .read(true)
+                .follow(FollowSymlinks::follow(follow))
+                .custom_flags(flags.bits() as i32);
+            return Metadata::of(self.dir.open_with(relative_path(path)?, &options)?.as_fd());
+        }
         Place::resolve(&self.dir, path, follow, |_, metadata| Ok(metadata))
     }
 

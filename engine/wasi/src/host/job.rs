@@ -38,7 +38,7 @@ impl<T: Send + 'static> Job<T> {
     pub fn finish(&mut self, waiter: &mut Waiter) -> Result<T> {
         loop {
             let wait = Wait {
-                sources: vec![(self.over.clone(), PollFlags::IN)],
+                sources: smallvec::smallvec![(self.over.clone(), PollFlags::IN)],
                 timeout: None,
             };
             if !wait.block(Duration::ZERO)?[0].is_empty() {

@@ -36,4 +36,4 @@ pub(crate) use resource::Resource;
 pub(crate) use socket::{Connection, Listener};
 pub(crate) use stream::Stream;
 pub(crate) use table::{MOST_BY_DEFAULT, Table};
-pub(crate) use wait::{Finish, Wait, Waiter};
+pub(crate) use wait::{Finish, RETRY, Wait, Waiter};

@@ -7,6 +7,7 @@ use std::time::Duration;
 use rustix::event::PollFlags;
 
 use super::clocks::Instant;
+use super::wait::Few;
 use super::{Channel, Direction, Errno, Result, Wait, Waiter};
 
 #[derive(Clone, Copy)]
@@ -69,7 +70,7 @@ impl<'a> PollSet<'a> {
     /// Waits until something is ready.
     pub fn wait(&mut self, waiter: &mut Waiter) -> Result {
         let is_polled = |watched: &&mut Watched| !watched.channel.is_disk();
-        let mut polled: Vec<_> = self.channels.values_mut().filter(is_polled).collect();
+        let mut polled: Few<_> = self.channels.values_mut().filter(is_polled).collect();
         let sources = polled
             .iter()
             .map(|each| (each.channel.handle().clone(), each.wanted));

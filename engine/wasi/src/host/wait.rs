@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno as OsErrno;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Errno, Error, Handle, Result};
 
@@ -22,25 +23,27 @@ const STEP: usize = 1 << 20;
 /// How soon to try again what the system has no way to wait for.
 pub(crate) const RETRY: Duration = Duration::from_millis(5);
 
+pub(super) type Few<T> = SmallVec<[T; 4]>;
+
 /// Something to wait for: the first source to be ready, or else the timeout.
 #[derive(Default)]
 pub(crate) struct Wait {
-    pub sources: Vec<(Handle, PollFlags)>,
+    pub sources: Few<(Handle, PollFlags)>,
     pub timeout: Option<Duration>,
 }
 
 impl Wait {
     /// Blocks for the wait, or for `limit` if that is shorter, and says what each source is ready
     /// for. A signal may cut it short.
-    pub fn block(&self, limit: Duration) -> Result<Vec<PollFlags>, Errno> {
+    pub fn block(&self, limit: Duration) -> Result<Few<PollFlags>, Errno> {
         // Some hosts refuse a longer wait.
         let limit = limit.min(Duration::from_secs(86_400));
         let timeout = self.timeout.map_or(limit, |timeout| timeout.min(limit));
         if self.sources.is_empty() && timeout.is_zero() {
-            return Ok(Vec::new());
+            return Ok(Few::new());
         }
         let sources = self.sources.iter();
-        let mut fds: Vec<_> = sources
+        let mut fds: Few<_> = sources
             .map(|(fd, events)| PollFd::new(fd, *events))
             .collect();
         match rustix::event::poll(&mut fds, Timespec::try_from(timeout).ok().as_ref()) {
@@ -114,14 +117,14 @@ impl Waiter {
 
     pub fn wait_for(&mut self, handle: &Handle, events: PollFlags) -> Result {
         self.wait(Wait {
-            sources: vec![(handle.clone(), events)],
+            sources: smallvec![(handle.clone(), events)],
             timeout: None,
         })
     }
 
     pub fn sleep(&mut self, time: Duration) -> Result {
         self.wait(Wait {
-            sources: Vec::new(),
+            sources: Few::new(),
             timeout: Some(time),
         })
     }

@@ -2,9 +2,8 @@
 
 use bitflags::{Flags, bitflags};
 use rustix::fs::SeekFrom;
-use smallvec::SmallVec;
 
-use crate::host::{Clock, Errno, FileType, Metadata, NewTime};
+use crate::host::{Clock, Errno, FileType, NewTime};
 
 bitflags! {
     #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -160,7 +159,7 @@ pub(crate) fn new_times(atim: u64, mtim: u64, fst_flags: u32) -> Result<[NewTime
     Ok([time(fst_flags & 3, atim)?, time(fst_flags >> 2, mtim)?])
 }
 
-/// The two import modules. They differ only as the methods here say.
+/// The two import modules. They differ as the methods here say, and in the `filestat` record.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Snapshot {
     /// `wasi_unstable`.
@@ -191,26 +190,6 @@ impl Snapshot {
             (Self::Preview0, 1) | (Self::Preview1, 2) => Ok(SeekFrom::End(offset)),
             _ => Err(Errno::Inval),
         }
-    }
-
-    /// The words of a `filestat` record. In the older one, the count of links has 32 bits and
-    /// shares the type's word.
-    pub fn filestat(self, metadata: Metadata) -> SmallVec<[u64; 8]> {
-        let mut words = SmallVec::from_buf([
-            metadata.device,
-            metadata.inode,
-            filetype(metadata.filetype),
-            metadata.links,
-            metadata.size,
-            metadata.accessed,
-            metadata.modified,
-            metadata.changed,
-        ]);
-        if self == Self::Preview0 {
-            let links = words.remove(3).min(u32::MAX.into());
-            words[2] |= links << 32;
-        }
-        words
     }
 
     /// The word of a `subscription` record at which a clock's fields start. In the older one, an

@@ -9,7 +9,7 @@ impl Call<'_> {
     pub fn fd_prestat_get(&mut self, fd: u32, out: u32) -> Result {
         let name = preopen_name(&self.ctx.descriptors, fd)?;
         // The tag in the low half is 0, for a folder.
-        self.memory.write_words(out, &[(name.len() as u64) << 32])
+        self.memory.write_words(out, [(name.len() as u64) << 32])
     }
 
     pub fn fd_prestat_dir_name(&mut self, fd: u32, buf: u32, buf_len: u32) -> Result {

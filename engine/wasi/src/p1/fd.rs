@@ -1,9 +1,9 @@
 //! Calls on a descriptor itself, and on the attributes of the file behind it.
 
 use super::Call;
-use super::abi::{self, FdFlags, Rights};
+use super::abi::{self, FdFlags, Rights, Snapshot};
 use super::error::Result;
-use crate::host::Errno;
+use crate::host::{Errno, Metadata};
 
 impl Call<'_> {
     pub fn fd_close(&mut self, fd: u32) -> Result {
@@ -27,7 +27,7 @@ impl Call<'_> {
         let filetype = abi::filetype(descriptor.resource.filetype());
         let head = filetype | u64::from(descriptor.flags.bits()) << 16;
         self.memory
-            .write_words(out, &[head, base.bits(), inheriting.bits()])
+            .write_words(out, [head, base.bits(), inheriting.bits()])
     }
 
     pub fn fd_fdstat_set_flags(&mut self, fd: u32, flags: u32) -> Result {
@@ -67,8 +67,35 @@ impl Call<'_> {
 
     pub fn fd_filestat_get(&mut self, fd: u32, out: u32) -> Result {
         let descriptor = self.ctx.descriptors.allowed(fd, Rights::FD_FILESTAT_GET)?;
-        let filestat = self.snapshot.filestat(descriptor.resource.metadata()?);
-        self.memory.write_words(out, &filestat)
+        self.write_filestat(out, descriptor.resource.metadata()?)
+    }
+
+    #[inline]
+    pub(super) fn write_filestat(&mut self, out: u32, of: Metadata) -> Result {
+        let Metadata {
+            device,
+            inode,
+            size,
+            accessed,
+            modified,
+            changed,
+            ..
+        } = of;
+        let filetype = abi::filetype(of.filetype);
+        if self.snapshot == Snapshot::Preview0 {
+            // The count of links has 32 bits, and shares the type's word.
+            let both = filetype | of.links.min(u32::MAX.into()) << 32;
+            return self.memory.write_words(
+                out,
+                [device, inode, both, size, accessed, modified, changed],
+            );
+        }
+        self.memory.write_words(
+            out,
+            [
+                device, inode, filetype, of.links, size, accessed, modified, changed,
+            ],
+        )
     }
 
     pub fn fd_filestat_set_size(&mut self, fd: u32, size: u64) -> Result {

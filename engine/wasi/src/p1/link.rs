@@ -1,5 +1,6 @@
 //! Binds the table of signatures to a [`Linker`], and sees each call through.
 
+use std::mem::ManuallyDrop;
 use std::time::Instant;
 
 use breakeven::{Caller, Error, Extern, Linker, Module, Result, SharedMemory, bail, format_err};
@@ -81,6 +82,20 @@ where
         }
     }
 
+    /// Functions that suspend the async call while they wait.
+    #[cfg(feature = "tokio")]
+    pub fn suspending(snapshot: Snapshot, get: G) -> Self
+    where
+        T: Send,
+    {
+        Self {
+            get,
+            snapshot,
+            may_block: false,
+            wait: waiting::tokio::suspending,
+        }
+    }
+
     pub fn define_all(self, linker: &mut Linker<T>) -> Result<()> {
         let mut functions = FUNCTIONS.iter();
         functions.try_for_each(|function| self.define(linker, function.name))
@@ -99,7 +114,10 @@ where
         ctx.tracer.is_none().then(|| {
             make(&mut Call {
                 ctx,
-                memory: GuestMemory::Exclusive(bytes),
+                memory: GuestMemory {
+                    own: bytes,
+                    shared: &[],
+                },
                 waiter,
                 snapshot: self.snapshot,
             })
@@ -172,19 +190,14 @@ where
         shared: Option<&'a SharedMemory>,
         waiter: &'a mut Waiter,
     ) -> Call<'a> {
-        let (memory, data) = match caller.memory() {
-            Some(memory) => {
-                let (bytes, data) = memory.data_and_store_mut(caller);
-                (GuestMemory::Exclusive(bytes), data)
-            }
-            None => {
-                let bytes = shared.map_or(&[][..], SharedMemory::atomic_data);
-                (GuestMemory::Shared(bytes), caller.data_mut())
-            }
+        let (own, data) = match caller.memory() {
+            Some(memory) => memory.data_and_store_mut(caller),
+            None => (&mut [][..], caller.data_mut()),
         };
+        let shared = shared.map_or(&[][..], SharedMemory::atomic_data);
         Call {
             ctx: (self.get)(data),
-            memory,
+            memory: GuestMemory { own, shared },
             waiter,
             snapshot: self.snapshot,
         }
@@ -214,12 +227,15 @@ macro_rules! define_functions {
                     $(stringify!($name) => {
                         linker.func_wrap(module, name, move |mut caller: Caller<'_, T>, $($param: $ty),*| {
                             let make = move |call: &mut Call| call.$name($($param),*);
-                            let mut waiter = Waiter::new(self.may_block);
+                            // It owns nothing until a call is left pending, and dropping it would
+                            // add a tenth to the shortest calls.
+                            let mut waiter = ManuallyDrop::new(Waiter::new(self.may_block));
                             to_guest!($result, match self.try_quickly(&mut caller, &mut waiter, make) {
                                 Some(Ok(())) => Ok(0),
                                 Some(Err(Failure::Errno(errno))) => Ok(errno as u32),
                                 first => {
                                     let call = (stringify!($name), &[$($param.into()),*][..]);
+                                    let waiter = ManuallyDrop::into_inner(waiter);
                                     self.see_through(&mut caller, waiter, first, call, &make)
                                 }
                             })

@@ -21,9 +21,11 @@ const MAX_PATH: u32 = 1 << 16;
 
 type List<T> = SmallVec<[T; 4]>;
 
-pub(super) enum GuestMemory<'a> {
-    Exclusive(&'a mut [u8]),
-    Shared(&'a [AtomicU8]),
+/// At least one of the two is empty. An access tries the first, and only where that would be out of
+/// bounds the second, so an unshared memory pays nothing for the other kind.
+pub(super) struct GuestMemory<'a> {
+    pub own: &'a mut [u8],
+    pub shared: &'a [AtomicU8],
 }
 
 /// Ranges of the memory that are in bounds, taken as one run of bytes.
@@ -72,15 +74,11 @@ impl Buffers {
 impl GuestMemory<'_> {
     #[inline]
     pub fn range(&self, address: u32, len: u64) -> Result<Range<usize>> {
-        let size = match self {
-            Self::Exclusive(bytes) => bytes.len(),
-            Self::Shared(bytes) => bytes.len(),
-        };
         let end = u64::from(address) + len;
         if len == 0 {
             // Nothing is dereferenced, and allocators hand out dangling pointers for empty buffers.
             Ok(0..0)
-        } else if end <= size as u64 {
+        } else if end <= self.own.len() as u64 || end <= self.shared.len() as u64 {
             Ok(address as usize..end as usize)
         } else {
             Err(Failure::BadPointer(BadPointer { address, len }))
@@ -89,9 +87,18 @@ impl GuestMemory<'_> {
 
     #[inline]
     fn load(&self, range: Range<usize>) -> Cow<'_, [u8]> {
-        match self {
-            Self::Exclusive(bytes) => Cow::Borrowed(&bytes[range]),
-            Self::Shared(bytes) => Cow::Owned(load_shared(&bytes[range])),
+        match self.own.get(range.clone()) {
+            Some(bytes) => Cow::Borrowed(bytes),
+            None => Cow::Owned(load_shared(self.shared, range)),
+        }
+    }
+
+    /// `range` is in bounds, and as long as `from`.
+    #[inline(always)]
+    fn store(&mut self, range: Range<usize>, from: &[u8]) {
+        match self.own.get_mut(range.clone()) {
+            Some(bytes) => bytes.copy_from_slice(from),
+            None => store_shared(self.shared, range, from),
         }
     }
 
@@ -99,11 +106,7 @@ impl GuestMemory<'_> {
     #[inline]
     pub fn fill(&mut self, room: &mut Range<usize>, from: &[u8]) -> usize {
         let len = from.len().min(room.len());
-        let range = room.start..room.start + len;
-        match self {
-            Self::Exclusive(bytes) => bytes[range].copy_from_slice(&from[..len]),
-            Self::Shared(bytes) => store_shared(&bytes[range], from),
-        }
+        self.store(room.start..room.start + len, &from[..len]);
         room.start += len;
         len
     }
@@ -122,13 +125,21 @@ impl GuestMemory<'_> {
         Ok(self.load(range))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, address: u32, from: &[u8]) -> Result {
-        let range = self.range(address, from.len() as u64)?;
-        match self {
-            Self::Exclusive(bytes) => bytes[range].copy_from_slice(from),
-            Self::Shared(bytes) => store_shared(&bytes[range], from),
+        let start = address as usize;
+        match self.own.get_mut(start..start + from.len()) {
+            Some(bytes) => {
+                bytes.copy_from_slice(from);
+                Ok(())
+            }
+            None => self.write_elsewhere(address, from),
         }
+    }
+
+    #[cold]
+    fn write_elsewhere(&mut self, address: u32, from: &[u8]) -> Result {
+        self.store(self.range(address, from.len() as u64)?, from);
         Ok(())
     }
 
@@ -138,11 +149,9 @@ impl GuestMemory<'_> {
         self.write(address, &size.to_le_bytes())
     }
 
-    #[inline]
-    pub fn write_words(&mut self, address: u32, words: &[u64]) -> Result {
-        self.range(address, size_of_val(words) as u64)?;
-        let mut words = (0..).zip(words);
-        words.try_for_each(|(index, word)| self.write(address + 8 * index, &word.to_le_bytes()))
+    #[inline(always)]
+    pub fn write_words<const N: usize>(&mut self, address: u32, words: [u64; N]) -> Result {
+        self.write(address, words.map(u64::to_le_bytes).as_flattened())
     }
 
     pub fn buffer(&self, address: u32, len: u32) -> Result<Buffers> {
@@ -180,23 +189,23 @@ impl GuestMemory<'_> {
         write: impl FnOnce(&[IoSlice]) -> R,
     ) -> R {
         let (copy, one, several): (_, _, List<_>);
-        write(match (self, buffers.single(&part)) {
-            (Self::Exclusive(bytes), Some(range)) => {
-                one = [IoSlice::new(&bytes[range])];
-                &one
-            }
-            (Self::Exclusive(bytes), None) => {
-                several = buffers
-                    .part(part)
-                    .map(|range| IoSlice::new(&bytes[range]))
-                    .collect();
-                &several
-            }
-            (Self::Shared(_), _) if part.is_empty() => &[],
-            (Self::Shared(_), _) => {
+        write(match buffers.single(&part) {
+            _ if part.is_empty() => &[],
+            _ if self.own.is_empty() => {
                 copy = self.copy_out(buffers, part);
                 one = [IoSlice::new(&copy)];
                 &one
+            }
+            Some(range) => {
+                one = [IoSlice::new(&self.own[range])];
+                &one
+            }
+            None => {
+                several = buffers
+                    .part(part)
+                    .map(|range| IoSlice::new(&self.own[range]))
+                    .collect();
+                &several
             }
         })
     }
@@ -209,15 +218,9 @@ impl GuestMemory<'_> {
         part: Range<usize>,
         read: impl FnOnce(&mut [IoSliceMut]) -> host::Result<usize>,
     ) -> host::Result<usize> {
-        match (&mut *self, buffers.single(&part)) {
+        match buffers.single(&part) {
             _ if part.is_empty() => read(&mut []),
-            (Self::Exclusive(bytes), Some(range)) => {
-                read(&mut [IoSliceMut::new(&mut bytes[range])])
-            }
-            (Self::Exclusive(bytes), None) => {
-                read(&mut split(bytes, &buffers.part(part).collect::<List<_>>()))
-            }
-            (Self::Shared(_), _) => {
+            _ if self.own.is_empty() => {
                 let mut copy = vec![0; part.len()];
                 let size = read(&mut [IoSliceMut::new(&mut copy)])?;
                 let mut rest = &copy[..size.min(copy.len())];
@@ -226,18 +229,28 @@ impl GuestMemory<'_> {
                 }
                 Ok(size)
             }
+            Some(range) => read(&mut [IoSliceMut::new(&mut self.own[range])]),
+            None => read(&mut split(
+                self.own,
+                &buffers.part(part).collect::<List<_>>(),
+            )),
         }
     }
 }
 
-fn load_shared(from: &[AtomicU8]) -> Vec<u8> {
-    from.iter().map(|byte| byte.load(Relaxed)).collect()
+#[cold]
+fn load_shared(memory: &[AtomicU8], range: Range<usize>) -> Vec<u8> {
+    memory[range]
+        .iter()
+        .map(|byte| byte.load(Relaxed))
+        .collect()
 }
 
-fn store_shared(to: &[AtomicU8], from: &[u8]) {
-    to.iter()
-        .zip(from)
-        .for_each(|(cell, &byte)| cell.store(byte, Relaxed));
+#[cold]
+fn store_shared(memory: &[AtomicU8], range: Range<usize>, from: &[u8]) {
+    for (cell, &byte) in memory[range].iter().zip(from) {
+        cell.store(byte, Relaxed);
+    }
 }
 
 /// Borrows each of `ranges`. Ranges that overlap cannot be borrowed together, so then only the

@@ -91,8 +91,7 @@ impl Call<'_> {
     ) -> Result {
         let dir = self.ctx.descriptors.dir(fd, Rights::PATH_FILESTAT_GET)?;
         let metadata = dir.metadata(&self.memory.path(path, path_len)?, follows(flags)?)?;
-        self.memory
-            .write_words(out, &self.snapshot.filestat(metadata))
+        self.write_filestat(out, metadata)
     }
 
     pub fn path_filestat_set_times(

@@ -1,5 +1,7 @@
 //! `poll_oneoff`: waiting for clocks and descriptors.
 
+use smallvec::SmallVec;
+
 use super::Call;
 use super::abi::{self, Rights, Snapshot};
 use super::error::Result;
@@ -32,35 +34,36 @@ impl Call<'_> {
             return Err(Errno::Inval.into());
         }
         let start = || Ok(Timers::default());
-        let happened = self
-            .waiter
-            .with_state(start, |waiter, timers| -> host::Result<Vec<_>> {
-                let mut set = PollSet::default();
-                for subscription in each() {
-                    // An error is an event at once.
-                    set.add(
-                        subscription
-                            .pollable(ctx, snapshot, timers)
-                            .unwrap_or(Pollable::Always),
-                    );
-                }
-                set.wait(waiter)?;
-                let events = each().filter_map(|subscription| {
-                    let (errno, ready) = match subscription.pollable(ctx, snapshot, timers) {
-                        Ok(pollable) => set.readiness(pollable)?,
-                        Err(errno) => Err(errno),
+        let happened =
+            self.waiter
+                .with_state(start, |waiter, timers| -> host::Result<SmallVec<[_; 4]>> {
+                    let mut set = PollSet::default();
+                    for subscription in each() {
+                        // An error is an event at once.
+                        set.add(
+                            subscription
+                                .pollable(ctx, snapshot, timers)
+                                .unwrap_or(Pollable::Always),
+                        );
                     }
-                    .map_or_else(
-                        |errno| (errno, Default::default()),
-                        |ready| (Errno::Success, ready),
-                    );
-                    let head = errno as u64 | u64::from(subscription.kind()) << 16;
-                    Some([subscription.word(0), head, ready.bytes, ready.hangup.into()])
-                });
-                Ok(events.collect())
-            })?;
+                    set.wait(waiter)?;
+                    let events = each().filter_map(|subscription| {
+                        let (errno, ready) = match subscription.pollable(ctx, snapshot, timers) {
+                            Ok(pollable) => set.readiness(pollable)?,
+                            Err(errno) => Err(errno),
+                        }
+                        .map_or_else(
+                            |errno| (errno, Default::default()),
+                            |ready| (Errno::Success, ready),
+                        );
+                        let head = errno as u64 | u64::from(subscription.kind()) << 16;
+                        Some([subscription.word(0), head, ready.bytes, ready.hangup.into()])
+                    });
+                    Ok(events.map(|event| event.map(u64::to_le_bytes)).collect())
+                })?;
         // The events come last, since they may take the subscriptions' place.
-        self.memory.write_words(events, happened.as_flattened())?;
+        self.memory
+            .write(events, happened.as_flattened().as_flattened())?;
         self.memory.write_size(out, happened.len())
     }
 }

@@ -107,10 +107,9 @@ fn without_waits(function: &Signature, args: &mut [u64]) {
 
 #[test]
 fn no_calls_panic_or_change_anything_outside_the_writable_folder() {
-    let forms: Vec<_> = Form::alike().chain([Form::Unstable]).collect();
+    let forms = Form::alike().chain([Form::Unstable]);
     let mut guests: Vec<_> = forms
-        .into_iter()
-        .map(|form| (form, Guest::of(form, &mut Default::default())))
+        .map(|form| Guest::of(form, &mut Default::default()))
         .collect();
     let (mut worked, [mut succeeded, mut failed, mut ended]) = (BTreeSet::new(), [0; 3]);
     for seed in seeds(60) {
@@ -124,8 +123,8 @@ fn no_calls_panic_or_change_anything_outside_the_writable_folder() {
         let _clients =
             [(); 2].map(|()| TcpStream::connect(listener.local_addr().unwrap()).unwrap());
 
-        let (form, guest) = rng.choice(&mut guests).unwrap();
-        let is_timed = Form::TIMED.contains(form);
+        let guest = rng.choice(&mut guests).unwrap();
+        let is_timed = Form::TIMED.contains(&guest.form);
         let mut wasi = given(&writable);
         wasi.preopened_dir(outside.join("read-only"), "/ro", Access::ReadOnly)
             .unwrap();
@@ -140,7 +139,7 @@ fn no_calls_panic_or_change_anything_outside_the_writable_folder() {
         for _ in 0..CALLS_PER_CASE {
             let function = rng.choice(&FUNCTIONS).unwrap();
             match function.name {
-                "sock_accept" if *form == Form::Unstable => continue,
+                "sock_accept" if guest.form == Form::Unstable => continue,
                 "poll_oneoff" if !is_timed => continue,
                 _ => {}
             }

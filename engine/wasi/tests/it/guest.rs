@@ -61,6 +61,9 @@ pub enum Form {
     Plain,
     /// It has a deadline, so no call may block.
     Timed,
+    /// It has a deadline, and is called on tokio.
+    #[cfg(feature = "tokio")]
+    Async,
     SharedMemory,
     /// It imports `wasi_unstable`.
     Unstable,
@@ -68,7 +71,11 @@ pub enum Form {
 
 impl Form {
     /// The forms in which a deadline ends a call.
-    pub const TIMED: &[Self] = &[Self::Timed];
+    pub const TIMED: &[Self] = &[
+        Self::Timed,
+        #[cfg(feature = "tokio")]
+        Self::Async,
+    ];
 
     /// The forms that must all give the same answers.
     pub fn alike() -> impl Iterator<Item = Self> {
@@ -86,6 +93,7 @@ pub fn given(folder: &Path) -> WasiCtxBuilder {
 }
 
 pub struct Guest {
+    pub form: Form,
     store: Store<WasiCtx>,
     instance: Instance,
     next_free: u64,
@@ -139,6 +147,8 @@ impl Guest {
         let mut linker = Linker::new(&engine);
         match form {
             Form::Unstable => breakeven_wasi::p0::add_to_linker_sync(&mut linker, |wasi| wasi),
+            #[cfg(feature = "tokio")]
+            Form::Async => breakeven_wasi::p1::add_to_linker_async(&mut linker, |wasi| wasi),
             _ => breakeven_wasi::add_to_linker(&mut linker, |wasi| wasi),
         }
         .unwrap();
@@ -148,6 +158,7 @@ impl Guest {
             .instantiate(&mut store, &Module::new(&engine, text).unwrap())
             .unwrap();
         Self {
+            form,
             store,
             instance,
             next_free: 256,
@@ -161,11 +172,6 @@ impl Guest {
     /// Starts again with another context.
     pub fn restart(&mut self, wasi: &mut WasiCtxBuilder) {
         *self.store.data_mut() = wasi.build();
-        self.free_all();
-    }
-
-    /// Forgets what [`reserve`](Self::reserve) has handed out.
-    pub fn free_all(&mut self) {
         self.next_free = 256;
     }
 
@@ -203,7 +209,15 @@ impl Guest {
             .collect();
         let mut results = vec![Val::I32(0); signature.returns_errno.into()];
         let func = self.instance.get_func(&mut self.store, function).unwrap();
-        func.call(&mut self.store, &values, &mut results)?;
+        match self.form {
+            #[cfg(feature = "tokio")]
+            Form::Async => crate::asynchronous::RUNTIME.block_on(func.call_async(
+                &mut self.store,
+                &values,
+                &mut results,
+            )),
+            _ => func.call(&mut self.store, &values, &mut results),
+        }?;
         Ok(errno_name(results[0].unwrap_i32() as u16).unwrap())
     }
 

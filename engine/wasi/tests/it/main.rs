@@ -1,5 +1,7 @@
 //! WASI as a guest sees it.
 
+#[cfg(feature = "tokio")]
+mod asynchronous;
 mod deadline;
 mod files;
 mod fuzz;

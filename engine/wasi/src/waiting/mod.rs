@@ -1,5 +1,8 @@
 //! The ways to wait for an operation that was left pending.
 
+#[cfg(feature = "tokio")]
+pub(crate) mod tokio;
+
 use std::time::{Duration, Instant};
 
 use breakeven::{Caller, Result};
@@ -12,8 +15,8 @@ pub(crate) type Waiting<T> = fn(&mut Caller<'_, T>, Wait, Instant) -> Result<()>
 
 /// How long to wait before looking at the deadline. `Engine::increment_epoch` may be called from a
 /// signal handler, so it wakes nobody. A long wait looks seldom, and ends a sixteenth late at most.
-fn nap(since: Instant) -> Duration {
-    (since.elapsed() / 16).clamp(Duration::from_millis(2), Duration::from_millis(50))
+fn nap(since: Instant, longest: Duration) -> Duration {
+    (since.elapsed() / 16).clamp(Duration::from_millis(2), longest)
 }
 
 /// Blocks the thread.
@@ -24,7 +27,7 @@ pub(crate) fn blocking<T>(
 ) -> Result<()> {
     let (start, timeout) = (Instant::now(), wait.timeout);
     loop {
-        let seen = wait.block(nap(since));
+        let seen = wait.block(nap(since, Duration::from_millis(50)));
         caller.check_epoch_deadline()?;
         wait.timeout = timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
         // If the wait failed, the operation meets the error itself.

@@ -1,0 +1,111 @@
+//! Waiting on tokio, with the guest suspended.
+#![allow(unsafe_code)]
+
+use std::future::poll_fn;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use breakeven::{AsContextMut, Caller, Result};
+use rustix::event::PollFlags;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+use super::nap;
+use crate::host::{Handle, RETRY, Wait};
+
+/// A server may have very many guests asleep, so they look at their deadlines this seldom.
+const LONGEST_NAP: Duration = Duration::from_secs(1);
+
+/// Suspends the async call. Only WASI's own functions may call this.
+pub(crate) fn suspending<T: Send>(
+    caller: &mut Caller<'_, T>,
+    wait: Wait,
+    since: Instant,
+) -> Result<()> {
+    if wait.timeout == Some(Duration::ZERO) {
+        suspend(caller, tokio::task::yield_now())?;
+        return caller.check_epoch_deadline();
+    }
+    let after = |time| Instant::now().checked_add(time);
+    let end = wait.timeout.and_then(after);
+    // Registering needs a runtime, and this fails first if the call is not even async.
+    let register = async move { wait.sources.iter().map(Source::register).collect() };
+    let (sources, end): (Arc<[_]>, _) = match suspend::<_, io::Result<_>>(caller, register)? {
+        Ok(sources) => (sources, end),
+        // Trying the operation again will do instead.
+        Err(_) => (Arc::default(), end.into_iter().chain(after(RETRY)).min()),
+    };
+    let has_deadline = caller.engine().get_epoch_interruption();
+    loop {
+        let look = after(nap(since, LONGEST_NAP)).filter(|_| has_deadline);
+        let until = end.into_iter().chain(look).min();
+        let is_ready = suspend(caller, ready_before(Arc::clone(&sources), until))?;
+        caller.check_epoch_deadline()?;
+        if is_ready || until == end {
+            return Ok(());
+        }
+    }
+}
+
+fn suspend<T: Send, R>(
+    caller: &mut Caller<'_, T>,
+    future: impl Future<Output = R> + Send + 'static,
+) -> Result<R> {
+    // SAFETY: the frames up to the guest's are those of a WASI function that is between two attempts.
+    // They hold its arguments, a `Waiter`, a `Tracer` and handles to descriptors and to the memory,
+    // which are all `Send`, as is the store's data.
+    unsafe { caller.as_context_mut().block_on(|_| Box::pin(future)) }
+}
+
+/// Whether a source became ready before the time came.
+async fn ready_before(sources: Arc<[Source]>, until: Option<Instant>) -> bool {
+    let ready = poll_fn(|context| {
+        if sources.iter().any(|source| source.is_ready(context)) {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    });
+    match until {
+        Some(until) => tokio::time::timeout_at(until.into(), ready).await.is_ok(),
+        None => {
+            ready.await;
+            true
+        }
+    }
+}
+
+/// A descriptor that the reactor watches for the length of one wait.
+struct Source {
+    fd: AsyncFd<Arc<OwnedFd>>,
+    events: PollFlags,
+}
+
+impl Source {
+    fn register((handle, events): &(Handle, PollFlags)) -> io::Result<Self> {
+        let fd = match handle {
+            Handle::Owned(fd) => Arc::clone(fd),
+            // A reactor takes each number once, and other guests may be waiting on this one.
+            Handle::Stdio(_) => Arc::new(handle.as_fd().try_clone_to_owned()?),
+        };
+        let interest = match *events {
+            PollFlags::IN => Interest::READABLE,
+            PollFlags::OUT => Interest::WRITABLE,
+            _ => Interest::READABLE | Interest::WRITABLE,
+        };
+        // SAFETY: the `AsyncFd` holds a share of the descriptor, which keeps it open and the same.
+        let fd = unsafe { AsyncFd::register_with_interest(fd, interest) }?;
+        Ok(Self {
+            fd,
+            events: *events,
+        })
+    }
+
+    fn is_ready(&self, context: &mut Context) -> bool {
+        self.events.contains(PollFlags::IN) && self.fd.poll_read_ready(context).is_ready()
+            || self.events.contains(PollFlags::OUT) && self.fd.poll_write_ready(context).is_ready()
+    }
+}
