@@ -13,19 +13,30 @@ use super::value::{Loc, Ty};
 use crate::target::*;
 
 impl Codegen<'_> {
-    /// Compiles the body. The commonest opcodes are told apart by their one byte.
+    /// Compiles the body.
+    pub fn body(&mut self) -> Result<(), Declined> {
+        if self.module.engine.settings.fuel {
+            self.opcodes::<true>()
+        } else {
+            self.opcodes::<false>()
+        }
+    }
+
+    /// The commonest opcodes are told apart by their one byte.
     #[allow(
         non_upper_case_globals,
         reason = "opcodes are spelled as in the op table"
     )]
     #[inline(never)]
-    pub fn body(&mut self) -> Result<(), Declined> {
+    fn opcodes<const USES_FUEL: bool>(&mut self) -> Result<(), Declined> {
         use breakeven_module::ops::code::*;
         loop {
             (self.regs.locked, self.regs.flags_are_live) = (RegSet::EMPTY, false);
             self.position = self.reader.offset();
             let code = u32::from(self.reader.byte());
-            self.meter.count(code);
+            if USES_FUEL {
+                self.meter.count(code);
+            }
             match code {
                 LocalGet => {
                     self.bound_stack();

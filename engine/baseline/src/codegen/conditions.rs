@@ -37,7 +37,7 @@ impl Codegen<'_> {
     }
 
     /// Looks at what follows a condition. This comes before the instruction that sets the flags.
-    #[inline]
+    #[inline(always)]
     pub fn begin_condition(&mut self) -> Use {
         let mut is_negated = false;
         while self.consume(code::I32Eqz) {
@@ -55,7 +55,7 @@ impl Codegen<'_> {
     }
 
     /// Pushes the condition that is in the flags.
-    #[inline]
+    #[inline(always)]
     pub fn push_condition(&mut self, usage: Use, cond: Cond) {
         let cond = if usage.is_negated { !cond } else { cond };
         if usage.is_fused {
@@ -66,7 +66,7 @@ impl Codegen<'_> {
     }
 
     /// Pays for the code so far, and takes the top operand into the flags.
-    #[inline]
+    #[inline(always)]
     pub fn pop_condition(&mut self) -> Cond {
         self.pay_fuel();
         let value = self.pop();

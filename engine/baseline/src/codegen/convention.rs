@@ -91,6 +91,7 @@ impl Codegen<'_> {
 
     /// Emits moves of the top operands, as arguments or results, and notes nothing. One more operand, above
     /// them, may go to a register of its own.
+    #[inline(always)]
     pub fn pass(
         &mut self,
         count: usize,

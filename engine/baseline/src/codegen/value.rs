@@ -91,8 +91,8 @@ pub enum Loc {
 /// An operand: a [`Ty`] and a [`Loc`].
 #[derive(Clone, Copy, Debug)]
 pub struct Value {
-    /// A byte each for its register, its type, the kind of its location, what is known of its bits, and the
-    /// two registers of [`regs`](Self::regs).
+    /// A byte each for its register, its type, the kind of its location, and what is known of its bits;
+    /// and then the [low bits](RegSet::low_bits) of its [`regs`](Self::regs).
     head: u64,
     payload: u64,
 }
@@ -105,16 +105,17 @@ impl Value {
 
     #[inline(always)]
     pub fn new(ty: Ty, loc: Loc) -> Self {
-        const NONE: Reg = Reg::NONE;
-        let (kind, reg, [first, second], payload) = match loc {
-            Loc::Reg(reg) => (0, reg, [reg; 2], 0),
-            Loc::Const(bits) => (Self::CONST, NONE, [NONE; 2], bits as u64),
-            Loc::Mem(address) => (Self::MEM, NONE, address.parts(), address.pack()),
-            Loc::Flags(cond) => (Self::FLAGS, NONE, [NONE; 2], cond.pack()),
+        let (kind, reg, regs, payload) = match loc {
+            Loc::Reg(reg) => (0, reg, reg.set(), 0),
+            Loc::Const(bits) => (Self::CONST, Reg::NONE, RegSet::EMPTY, bits as u64),
+            Loc::Mem(address) => (Self::MEM, Reg::NONE, address.regs(), address.pack()),
+            Loc::Flags(cond) => (Self::FLAGS, Reg::NONE, RegSet::EMPTY, cond.pack()),
         };
-        let regs = reg.index() | first.index() << 32 | second.index() << 40;
         Self {
-            head: regs as u64 | u64::from(ty.0) << 8 | kind,
+            head: reg.index() as u64
+                | u64::from(ty.0) << 8
+                | kind
+                | u64::from(regs.low_bits()) << 32,
             payload,
         }
     }
@@ -155,8 +156,7 @@ impl Value {
     /// The registers that it is in, or that its address is in; and perhaps the stack or frame pointer.
     #[inline(always)]
     pub fn regs(self) -> RegSet {
-        let reg = |shift: u32| Reg::from_index((self.head >> shift) as u8).set();
-        reg(32) | reg(40)
+        RegSet::from_low_bits((self.head >> 32) as u32) | self.holder().set().when(REGISTERS > 32)
     }
 
     #[inline(always)]

@@ -60,15 +60,8 @@ pub trait Addressing: Packed {
 
     fn disp(self) -> i32;
 
-    /// Its base and its index. The stack or frame pointer stands for none.
-    fn parts(self) -> [Reg; 2];
-
-    /// The same, as a set.
-    #[inline(always)]
-    fn regs(self) -> RegSet {
-        let [base, index] = self.parts();
-        base.set() | index.set()
-    }
+    /// The registers that it reads, and perhaps the stack or frame pointer.
+    fn regs(self) -> RegSet;
 }
 
 /// A condition on the flags. "Below" and "above" are unsigned.

@@ -93,6 +93,18 @@ impl RegSet {
             .fold(Self::EMPTY, |set, reg| set | reg.set())
     }
 
+    /// The first 32 registers' bits, which include every general register's.
+    #[inline(always)]
+    #[allow(clippy::unnecessary_cast, reason = "a target may have more")]
+    pub const fn low_bits(self) -> u32 {
+        self.0 as u32
+    }
+
+    #[inline(always)]
+    pub const fn from_low_bits(bits: u32) -> Self {
+        Self(bits as RegisterBits)
+    }
+
     #[inline]
     pub const fn has(self, reg: Reg) -> bool {
         self.0 & reg.set().0 != 0

@@ -9,22 +9,30 @@ use breakeven_module::{Op, Reader};
 use super::Control;
 use crate::assembler::Stretch;
 use crate::codegen::Codegen;
-use crate::codegen::value::{Ty, Value};
+use crate::codegen::value::{Loc, Ty, Value};
 use crate::target::*;
 
 /// A function's dispatches.
-#[derive(Default)]
 pub struct Dispatches {
     list: Vec<Dispatch>,
     /// The offset just past the last write to a local, and what it wrote.
-    last_set: Option<(u32, Value)>,
+    last_set: (u32, Value),
+}
+
+impl Default for Dispatches {
+    fn default() -> Self {
+        Self {
+            list: Vec::new(),
+            last_set: (0, Value::new(Ty::I32, Loc::Const(0))),
+        }
+    }
 }
 
 impl Control {
     /// Notes a write to a local that ends at an offset, in case a branch to a dispatch follows.
     #[inline(always)]
     pub fn note_set(&mut self, end: u32, value: Value) {
-        self.dispatches.last_set = Some((end, value));
+        self.dispatches.last_set = (end, value);
     }
 
     /// Whether any loop has a dispatch to repeat.
@@ -143,8 +151,8 @@ impl Codegen<'_> {
             _ => return self.asm.jump(self.control.blocks[index].target.label),
         };
 
+        let (set_end, value) = self.control.dispatches.last_set;
         if let Some(Selector { local, code, cases }) = &dispatch.selector
-            && let Some((set_end, value)) = self.control.dispatches.last_set
             && set_end == self.position
             && u32::from(self.scan.accesses[self.next.access as usize - 1].local) == *local
             && let Some(case) = value.unsigned()

@@ -34,6 +34,15 @@ impl Assembler {
         }
     }
 
+    fn load_narrow_or_vector(&mut self, bytes: u32, to: Reg, from: Rm) {
+        match bytes {
+            1 => self.op(op::MOVZX8, to, from),
+            2 => self.op(op::MOVZX16, to, from),
+            16 => self.vex2(op::MOVUPS, to, from),
+            _ => self.vex2(op::MOVUPS.scalar(bytes == 8), to, from),
+        }
+    }
+
     fn store_vector(&mut self, bytes: u32, to: Rm, from: Reg) {
         match bytes {
             16 => self.vex2(op::MOVUPS_STORE, from, to),
@@ -74,17 +83,12 @@ impl MacroAssembler for Assembler {
         self.op(op::MOVZX8_ANY, to, RAX);
     }
 
-    #[inline]
+    #[inline(always)]
     fn load(&mut self, bytes: u32, to: Reg, from: Rm) {
         if !to.is_vector() && bytes >= 4 {
             return self.mov(bytes == 8, to, from);
         }
-        match bytes {
-            1 => self.op(op::MOVZX8, to, from),
-            2 => self.op(op::MOVZX16, to, from),
-            16 => self.vex2(op::MOVUPS, to, from),
-            _ => self.vex2(op::MOVUPS.scalar(bytes == 8), to, from),
-        }
+        self.load_narrow_or_vector(bytes, to, from);
     }
 
     fn load_signed(&mut self, bytes: u32, to: Reg, from: Rm) {

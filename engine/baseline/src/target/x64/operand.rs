@@ -2,7 +2,7 @@
 
 use std::ops::Not;
 
-use super::{Addressing, Condition, Label, RBP, RSP, Reg};
+use super::{Addressing, Condition, Label, RBP, RSP, Reg, RegSet};
 use crate::target::Packed;
 
 /// An operand that is a register or lies in memory. It is one word, and nearly encoded already:
@@ -137,8 +137,8 @@ impl Addressing for Rm {
     }
 
     #[inline(always)]
-    fn parts(self) -> [Reg; 2] {
-        [self.base(), self.index()]
+    fn regs(self) -> RegSet {
+        self.base().set() | self.index().set()
     }
 }
 
