@@ -27,6 +27,9 @@ const LONGEST_BLOCK_NS: i64 = 500_000_000;
 pub struct Rung {
     /// The work size, the fuel or the number of runs.
     pub size: i64,
+    /// The work done, if it is counted, and otherwise the size. Sizes that do nearly the same work
+    /// leave nothing to measure between them.
+    pub units: i64,
     /// Which arm is shown to win there.
     pub faster: Faster,
     /// The time of one run of each arm.
@@ -177,9 +180,9 @@ impl Ladder {
     }
 }
 
-/// The logarithm of the ratio of a gap's ends.
+/// The logarithm of the ratio of the work at a gap's ends.
 fn width(gap: &[Rung]) -> f64 {
-    (gap[1].size.max(1) as f64 / gap[0].size.max(1) as f64).ln()
+    (gap[1].units.max(1) as f64 / gap[0].units.max(1) as f64).ln()
 }
 
 /// The geometric middle of each gap, the widest first.

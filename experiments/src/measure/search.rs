@@ -100,7 +100,11 @@ impl Trial {
         for cell in 0..self.tasks.len() {
             workloads[self.experiment.workload_of(cell)].push(cell);
         }
-        workloads.sort_by_key(|cells| cells.iter().map(|&cell| pilots[cell].wall_ns()).min());
+        let least_ns = |cells: &Vec<usize>| cells.iter().map(|&cell| pilots[cell].wall_ns()).min();
+        workloads.sort_by_key(least_ns);
+        // A slow workload needs more of the time, but not in proportion: most of its runs are stopped.
+        let weight =
+            |cells: &Vec<usize>| (least_ns(cells).unwrap_or_default().max(1) as f64).powf(0.25);
 
         let end = Instant::now() + budget;
         for (done, cells) in workloads.iter().enumerate() {
@@ -108,7 +112,8 @@ impl Trial {
                 break;
             }
             let (now, first_row) = (Instant::now(), self.samples.rows.len());
-            let share = end.saturating_duration_since(now) / (workloads.len() - done) as u32;
+            let part = weight(cells) / workloads[done..].iter().map(weight).sum::<f64>();
+            let share = end.saturating_duration_since(now).mul_f64(part);
             let cell = &self.experiment.cells[cells[0]];
             let mut searcher = Searcher {
                 search: Search {
@@ -188,10 +193,11 @@ impl Searcher<'_> {
             last_look: result.blocks,
             ..Point::default()
         });
-        let size = size_of(&task);
+        let (size, units) = (size_of(&task), task.cell.units);
         self.trial.point_tasks.push(task);
         Rung {
             size,
+            units: units.unwrap_or(size),
             faster: result.faster,
             block_ns,
         }
@@ -224,21 +230,48 @@ impl Searcher<'_> {
             .runner
             .units(self.counter, &mut whole, &fuel_unit)?;
         let size = size.unwrap_or_default();
-        let mut ladder = Ladder::new(vec![Rung { size, ..bottom }]).down_to(LEAST_FUEL);
-        let before = self.search.points.len();
-        self.climb(&mut ladder, Dial::Fuel, &whole, deadline, 0)?;
-        if self.search.points.len() == before {
+        if size <= LEAST_FUEL {
             return Ok(());
         }
+        let spare = Dial::Fuel.turned(&whole, FIELD_LIMIT - 1);
+        if self
+            .attempt("with fuel", |this| this.measure(spare, LOOKS[0]))?
+            .is_none()
+        {
+            return Ok(());
+        }
+        self.search.points.last_mut().expect("just added").control = true;
+
+        let mut top = Rung { size, ..bottom };
         if UNCOUNTED_UNITS.contains(&self.search.unit.as_str()) {
-            self.search.unit = fuel_unit;
+            (self.search.unit, top.units) = (fuel_unit, size);
             self.tasks()
                 .iter_mut()
                 .for_each(|task| task.cell.units = None);
+            self.count()?;
         }
-        self.measure(Dial::Fuel.turned(&whole, FIELD_LIMIT - 1), LOOKS[0])?;
-        self.search.points.last_mut().expect("just added").control = true;
-        Ok(())
+        let mut ladder = Ladder::new(vec![top]).down_to(LEAST_FUEL);
+        self.climb(&mut ladder, Dial::Fuel, &whole, deadline, 0)
+    }
+
+    /// Measures a point; or, if the workload cannot be run `how` it asks, leaves only a note.
+    fn attempt<T>(
+        &mut self,
+        how: &str,
+        point: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let (rows, tasks) = (self.trial.samples.rows.len(), self.trial.point_tasks.len());
+        point(self).map(Some).or_else(|error| {
+            let note = format!(
+                "{} was not run {how}: {}",
+                self.search.workload,
+                excuse(error)?
+            );
+            self.trial.context.notes.push(note);
+            self.trial.samples.rows.truncate(rows);
+            self.trial.point_tasks.truncate(tasks);
+            Ok(None)
+        })
     }
 
     /// Measures the sizes that a ladder asks for. Until it has a crossing, it leaves `kept_ns`.
@@ -257,25 +290,25 @@ impl Searcher<'_> {
             let Some(step) = ladder.next(left_ns) else {
                 return Ok(());
             };
-            let rows = self.trial.samples.rows.len();
-            match self.rung(dial.turned(task, step.size), step, left_ns) {
-                Ok(rung) => ladder.add(rung),
-                Err(error) => {
-                    let (why, size) = (excuse(error)?, step.size);
-                    let what = if dial == Dial::Fuel { "fuel" } else { "size" };
-                    let note =
-                        format!("{} was not run at {what} {size}: {why}", task.cell.workload);
-                    self.trial.context.notes.push(note);
-                    self.trial.samples.rows.truncate(rows);
-                    (self.trial.point_tasks).truncate(self.first_point + self.search.points.len());
-                    ladder.refuse(size);
-                }
+            let how = match dial {
+                Dial::Fuel => format!("with {} fuel", step.size),
+                _ => format!("at size {}", step.size),
+            };
+            let task = dial.turned(task, step.size);
+            match self.attempt(&how, |this| this.rung(task, step, left_ns))? {
+                Some(rung) => ladder.add(rung),
+                None => ladder.refuse(step.size),
             }
         }
     }
 
     /// Measures one size, after a block that is not recorded and shows how many there is time for.
     fn rung(&mut self, mut task: Task, step: Step, left_ns: i64) -> Result<Rung> {
+        let units = self
+            .trial
+            .runner
+            .units(self.counter, &mut task, &self.search.unit)?;
+        task.cell.units = units;
         let start = Instant::now();
         for arm in [INCUMBENT, self.search.arm] {
             self.trial.runner.sample(arm, &mut task)?;
@@ -284,6 +317,7 @@ impl Searcher<'_> {
         let result = self.measure(task, step.last_look(block_ns, left_ns))?;
         Ok(Rung {
             size: step.size,
+            units: units.unwrap_or(step.size),
             faster: result.faster,
             block_ns: start.elapsed().as_nanos() as i64 / (1 + result.blocks as i64),
         })
@@ -317,14 +351,14 @@ impl Searcher<'_> {
     fn count(&mut self) -> Result<()> {
         let tasks = &mut self.trial.point_tasks[self.first_point..];
         for (point, task) in self.search.points.iter_mut().zip(tasks) {
-            let units = match task.cell.units {
+            task.cell.units = match task.cell.units {
                 None => self
                     .trial
                     .runner
                     .units(self.counter, task, &self.search.unit)?,
                 known => known,
             };
-            point.units = units.unwrap_or_default();
+            point.units = task.cell.units.unwrap_or_default();
         }
         Ok(())
     }

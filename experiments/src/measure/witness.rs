@@ -10,7 +10,7 @@ use crate::record::{TWIN, Witness};
 const BUDGET_NS: i64 = 15_000_000_000;
 
 /// What valgrind takes to start, and to translate a program's code, for each arm.
-const START_NS: i64 = 600_000_000;
+const START_NS: i64 = 1_200_000_000;
 
 /// The cell to count and the time that it should take; or why there is none.
 pub(super) fn plan(pilots: &[Pilot]) -> Result<(usize, i64), String> {

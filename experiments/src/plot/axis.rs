@@ -99,8 +99,10 @@ impl Axis {
                 .into_iter()
                 .chain(decades(if high / low > 2e3 {
                     &[1.0]
-                } else {
+                } else if high / low > 20.0 {
                     &[1.0, 2.0, 5.0]
+                } else {
+                    &[1.0, 5.0, 2.0, 3.0, 8.0]
                 }))
                 .collect(),
             Scale::Signed(knee) => {

@@ -9,7 +9,7 @@ use super::chart::{Frame, INK, Series};
 use super::ratios::real;
 use crate::record::{Experiment, INCUMBENT};
 use crate::report::figures::{count, interval};
-use crate::report::prose::unit_name;
+use crate::report::prose::{setting, unit_name};
 use crate::rule::{Decision, Faster, by_size};
 
 /// The change at each size of the headline's search. It is the change that is drawn, since near a
@@ -40,14 +40,14 @@ pub fn measured(experiment: &Experiment, decision: &Decision) -> Result<Option<S
         axis::change,
         ends.map(ratio).chain([0.95, 1.05]),
     );
-    let mut legend = super::legend(experiment, [INCUMBENT, search.arm]);
-    let title = format!(
-        "{} against {}, on {}",
-        legend[1].1, legend[0].1, search.workload
-    );
-    legend.iter_mut().for_each(|entry| entry.1 += " wins");
+    let names = [INCUMBENT, search.arm].map(|arm| setting(experiment, &experiment.arms[arm].name));
+    let mut title = format!("{} against {}", names[1], names[0]);
+    if experiment.plan.phases || experiment.plan.gate.is_some() {
+        title += &format!(", on {}", search.workload);
+    }
     let (old, new) = (Series::of_arm(INCUMBENT), Series::of_arm(search.arm));
-    let svg = Frame::keyed(title, legend).draw(x, y, |chart| {
+    let legend = [old, new].into_iter().zip(names.map(|name| name + " wins"));
+    let svg = Frame::keyed(title, legend.collect()).draw(x, y, |chart| {
         for crossing in &result.crossings {
             chart.shade(
                 (place(crossing.low), f64::MIN),

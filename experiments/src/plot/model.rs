@@ -42,7 +42,7 @@ pub fn cost_and_saving(experiment: &Experiment, challengers: &[Drawn]) -> Result
         savings.chain([0]).map(|ns| ns as f64),
     );
     let frame = Frame::keyed(
-        "Cost against saving: above the grey line, the challenger pays".into(),
+        "The model's cost against its saving: above the grey line, the challenger pays".into(),
         super::legend(experiment, challengers.iter().map(|each| each.0)),
     );
     let svg = Frame {

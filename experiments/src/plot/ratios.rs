@@ -203,7 +203,10 @@ pub fn sweep(experiment: &Experiment, decision: &Decision, main: &Look) -> Resul
             if word == WINNER {
                 chart.ring(at, 10, series.colour())?;
             }
-            chart.label(at, &format!("{}: {word}", at.0), series.colour())?;
+            // A label stands clear of the winner's ring.
+            let rise = if word == WINNER { 0.03 } else { 0.0 };
+            let beside = (at.0, chart.y.value(chart.y.fraction(at.1) + rise));
+            chart.label(beside, &format!("{}: {word}", at.0), series.colour())?;
         }
         Ok(())
     })

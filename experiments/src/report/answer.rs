@@ -130,7 +130,7 @@ pub fn from_where(
         ),
         (Shape::Undetermined, None) => format!("neither is shown to win at any size {tried}"),
         _ if (first_shown, last_shown) == (least, most) => format!(
-            "it {verb} on every run, from {} {unit} up to the {} tried",
+            "it {verb} on every run, from {} up to the {} {unit} tried",
             count(least),
             count(most)
         ),
@@ -150,11 +150,10 @@ pub fn from_where(
         );
     }
     if even.of > 1 {
-        let agreeing = match even.agree == even.of {
-            true => even.of.to_string(),
-            false => format!("the {} of {} that agree", even.agree, even.of),
-        };
-        clause += &format!(" on {}, the median of {agreeing}", search.workload);
+        clause += &format!(" on {}, the median workload", search.workload);
+    }
+    if even.agree < even.of {
+        clause += &format!(" ({} of {} agree)", even.agree, even.of);
     }
     Some(clause)
 }

@@ -375,7 +375,7 @@ fn a_twin_that_swings_wildly_makes_the_experiment_invalid() {
 fn a_plan_can_ask_for_more_blocks() {
     // The gain clears the margin in two blocks of three, which 48 cannot show.
     let wavering = |slot: Slot| {
-        taking(if slot.block % 3 == 0 {
+        taking(if slot.block.is_multiple_of(3) {
             980_000
         } else {
             960_000

@@ -68,7 +68,7 @@ fn a_winner_that_never_changes_is_reported_with_the_range_tried() {
     assert_eq!(
         stdout.lines().last().unwrap(),
         "skip=on wins: it is faster than skip=off, with 16.47% less time (-16.47% to -16.47%); \
-         it pays on every run, from 2 block entries up to the 20,050 tried."
+         it pays on every run, from 2 up to the 20,050 block entries tried."
     );
 }
 

@@ -98,6 +98,7 @@ fn search(curves: Curves, seed: u64) -> SearchResult {
     let block_ns = |size| (ns(size, 0) + ns(size, 2)) as i64;
     let rung = |size, result: &PointResult| Rung {
         size,
+        units: size,
         faster: result.faster,
         block_ns: block_ns(size),
     };
