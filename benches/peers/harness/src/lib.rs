@@ -5,6 +5,7 @@
 mod command;
 pub mod embed;
 mod glue;
+pub mod suspend;
 pub mod wasi;
 
 use std::process::ExitCode;

@@ -1,0 +1,7 @@
+//! The async benchmark on wasmtime, at its defaults.
+
+peer_harness::suspend!(wasmtime);
+
+fn main() -> anyhow::Result<()> {
+    report(&wasmtime::Engine::default())
+}
