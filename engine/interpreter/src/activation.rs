@@ -47,6 +47,8 @@ pub struct Activation {
     pub saved: Registers,
     /// Where its values start.
     pub base: *mut u64,
+    /// What its frames have left of a deterministic engine's budget.
+    pub budget: i32,
 }
 
 const _: () = assert!(size_of::<Activation>() <= size_of::<interpreter::Activation>());
@@ -221,6 +223,7 @@ pub unsafe extern "C" fn enter(
         awaited: ptr::null(),
         saved,
         base,
+        budget: (*store).run.budget,
     });
     let act = Act::new(storage);
     act.run(call::from_outside(

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use breakeven_module::gates::Endtable;
 use breakeven_module::{BodyFacts, Error, FuncType, Gate, SideTable, StackMaps, WideBranch};
+use breakeven_runtime::stack::depth;
 use breakeven_runtime::tiering::heat;
 use breakeven_runtime::{Module, Slot, Store};
 use breakeven_sys::{Mutex, fork};
@@ -37,9 +38,11 @@ pub struct Function {
     pub heat: i32,
     /// The slots that its frame can take.
     pub frame_slots: u32,
+    /// What its frame takes from the budget, or 0 if the engine keeps none.
+    pub cost: i32,
     /// Whether a local or an operand can be a `v128`.
     pub is_wide: bool,
-    /// Whether entering it takes only a frame: it has no high halves to clear, and nothing to poll.
+    /// Whether entering it takes only a frame: it has no high halves to clear, and nothing to count or poll.
     pub enters_plainly: bool,
     /// Whether its results fit the register of the top operand, and its caller does not poll.
     pub returns_plainly: bool,
@@ -130,6 +133,8 @@ impl Function {
         } else {
             facts.max_depth
         };
+        let cost = depth::counted_cost(module, slot.index);
+        let is_plain = !is_wide && !mode.polls && cost.is_none();
         let floor = facts.num_locals + Caller::SLOTS as u32 + labels;
         let code = info.code_at(facts.code_start);
         let origin = code.bytes.as_ptr().wrapping_sub(code.base as usize);
@@ -148,9 +153,10 @@ impl Function {
             floor,
             heat: Self::heat_of(module, slot),
             frame_slots: (floor + 1).saturating_add(facts.max_height),
+            cost: cost.unwrap_or(0),
             is_wide,
-            enters_plainly: !is_wide && !mode.polls,
-            returns_plainly: !is_wide && facts.num_results <= 1 && !mode.polls,
+            enters_plainly: is_plain,
+            returns_plainly: is_plain && facts.num_results <= 1,
             polls: mode.polls,
             wide_branches: side_table.map_or(ptr::null(), |table| table.wide.as_ptr()),
             ty: info.func_type(slot.index),

@@ -20,6 +20,7 @@ mod translate;
 
 use breakeven_runtime::Module;
 use breakeven_runtime::code::{CodeInfo, Compiled, Declined, Fixup};
+use breakeven_runtime::stack::depth;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::{CodegenError, Context};
@@ -113,7 +114,14 @@ impl Compiler {
         self.code.extend_from_slice(compiled.code_buffer());
         let relocs = compiled.buffer.relocs();
         self.fixups = target::fixups(&mut self.code, relocs, &notes.symbols)?;
-        tables::describe(&context.func, &compiled, &positions, notes.inlined)
+        let info = tables::describe(&context.func, &compiled, &positions, notes.inlined)?;
+        match depth::check_frame(module, func, info.frame_bytes) {
+            Err(_) if notes.checks_stack && options.inline => {
+                self.generate(module, func, Options { inline: false }, at_loop)
+            }
+            Err(declined) if notes.checks_stack => Err(declined),
+            _ => Ok(info),
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use std::ptr;
 
 use crate::abi::Callee;
 use crate::arch::DefaultFloatMode;
+use crate::stack::depth::Allowance;
 use crate::stack::{self, StackRef, pool};
 use crate::walk::{Frame, Resume};
 use crate::{Cause, Fault, FuncRef, Instance, Store, Trap, arch};
@@ -25,13 +26,15 @@ pub struct Run {
     /// The innermost call from the host, or null.
     pub(crate) entrance: *const Entrance,
     pub(crate) stack: StackRef,
+    /// What a deterministic guest has left for its frames: see [`stack::depth`].
+    pub budget: i32,
     frames: Frames,
 }
 
 /// Whether the frames on a stack may be suspended, and so go on in another thread. A guest's may, but
 /// a host function's hold whatever they like.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(usize)]
+#[repr(u32)]
 enum Frames {
     /// They may, and so may those of the next call.
     Vouched,
@@ -55,16 +58,18 @@ impl Run {
         value_end: ptr::null_mut(),
         entrance: ptr::null(),
         stack: StackRef::NONE,
+        budget: 0,
         frames: Frames::Vouched,
     };
 
-    /// A run that has `bytes` of an empty stack.
+    /// A run on an empty stack.
     #[inline]
-    pub(crate) fn new(stack: StackRef, bytes: usize) -> Self {
+    pub(crate) fn new(stack: StackRef, Allowance { bytes, budget }: Allowance) -> Self {
         Self {
             value_top: stack.values(),
             value_end: stack.shallow_values_end(bytes),
             stack,
+            budget,
             ..Self::IDLE
         }
     }
@@ -116,7 +121,7 @@ impl Store {
         // SAFETY: as required of the caller.
         unsafe {
             if self.run.stack == StackRef::NONE {
-                self.enter_new_stack(Run::IDLE, self.stack_bytes)?;
+                self.enter_new_stack(Run::IDLE, self.allowance)?;
             } else {
                 self.reenter()?;
             }
@@ -134,31 +139,47 @@ impl Store {
     /// As for [`Self::call`].
     #[inline(never)]
     unsafe fn reenter(&mut self) -> Result<(), Box<Fault>> {
-        // SAFETY: as required of the caller.
-        unsafe {
-            if !self.run.stack.is_current() {
-                return self.enter_new_stack(self.run, self.stack_allowance());
+        let outer = self.run;
+        let is_vouched = outer.frames == Frames::Vouched;
+        let mut moves = !outer.stack.is_current();
+        if moves || self.engine.settings.deterministic {
+            let allowance = self
+                .allowance_left()
+                .map_err(|cause| self.fault_here(cause))?;
+            // The host's frames may have taken more stack than they were charged for. A call on another
+            // stack could not be suspended, though.
+            moves |= !is_vouched && !allowance.fits_in(self.bytes_left(arch::stack_pointer()));
+            if moves {
+                // SAFETY: as required of the caller.
+                return unsafe { self.enter_new_stack(outer, allowance) };
             }
-            if stack::exhausted() {
-                return Err(self.fault_here(Trap::StackOverflow.into()));
-            }
-            let outer = self.run;
-            self.run.frames = match outer.frames {
-                Frames::Vouched => Frames::Mobile,
-                Frames::Mobile | Frames::Bound => Frames::Bound,
-            };
-            self.enter(outer, ptr::null_mut());
+            self.run.budget = allowance.budget;
         }
+        if stack::exhausted() {
+            self.run = outer;
+            return Err(self.fault_here(Trap::StackOverflow.into()));
+        }
+        self.run.frames = if is_vouched {
+            Frames::Mobile
+        } else {
+            Frames::Bound
+        };
+        // SAFETY: as required of the caller, and the thread is on the run's stack.
+        unsafe { self.enter(outer, ptr::null_mut()) };
         Ok(())
     }
 
     /// # Safety
     /// As for [`Self::call`], and `outer` is the store's run.
     #[inline(always)]
-    unsafe fn enter_new_stack(&mut self, outer: Run, bytes: usize) -> Result<(), Box<Fault>> {
+    unsafe fn enter_new_stack(
+        &mut self,
+        outer: Run,
+        allowance: Allowance,
+    ) -> Result<(), Box<Fault>> {
         let mut stack = pool::take().map_err(|cause| self.fault_here(cause))?;
-        let sp = stack.assign(self, bytes);
-        self.run = Run::new(stack.as_ref(), bytes);
+        let sp = stack.assign(self, allowance.bytes);
+        self.run = Run::new(stack.as_ref(), allowance);
         // SAFETY: the run is on that stack, which is idle.
         pool::nested(|| unsafe { self.enter(outer, sp) });
         pool::give(stack, &mut self.calls);
@@ -183,15 +204,23 @@ impl Store {
         }
     }
 
-    /// The bytes that a call gets on a new stack: whatever the calls under way have left.
+    /// What a call gets on a new stack: whatever the calls under way have left.
     #[inline]
-    pub(crate) fn stack_allowance(&self) -> usize {
-        let run = &self.run;
-        if run.entrance.is_null() {
-            return self.stack_bytes;
+    pub(crate) fn allowance_left(&self) -> Result<Allowance, Cause> {
+        if self.run.entrance.is_null() {
+            Ok(self.allowance)
+        } else if self.engine.settings.deterministic {
+            Allowance::after_reentry(self.run.budget).ok_or(Trap::StackOverflow.into())
+        } else {
+            let (bytes, budget) = (self.bytes_left(self.run.exit.fp), 0);
+            Ok(Allowance { bytes, budget })
         }
-        // SAFETY: a run with an entrance has a stack.
-        unsafe { run.stack.bytes_left(run.exit.fp, run.value_top) }
+    }
+
+    /// The bytes below an address in the stack of the run, which has one.
+    fn bytes_left(&self, address: usize) -> usize {
+        // SAFETY: the run's stack is in use.
+        unsafe { self.run.stack.bytes_left(address, self.run.value_top) }
     }
 
     /// Lets the interpreter use all of its value stack, and returns the new [`Run::value_end`]. Until

@@ -11,6 +11,7 @@ use crate::abi::{Callee, SCRATCH_LEN};
 use crate::gc::{Heap, Roots};
 use crate::interpreter::Interpreter;
 use crate::meter::Meter;
+use crate::stack::depth::Allowance;
 use crate::stack::{self, CallCount, Coroutines, Fibers};
 use crate::walk::Resume;
 use crate::{
@@ -109,7 +110,7 @@ pub struct Store {
     pub(crate) calls: CallCount,
     pub(crate) resume: Resume,
     pub(crate) interpreter: Interpreter,
-    pub(crate) stack_bytes: usize,
+    pub(crate) allowance: Allowance,
     pub(crate) fault: Option<Box<Fault>>,
     osr_buffer: Vec<Value>,
 
@@ -132,7 +133,8 @@ pub struct OwnedStore(NonNull<Store>);
 
 // SAFETY: every pointer in a store is to something that it owns or that is `Sync`, except those of its
 // calls. These lead to stacks that serve this store alone, and to their entrances, which last as long as
-// the call that borrows the store. No other store or thread keeps a pointer to it. `host_data` is the embedding API's to answer for.
+// the call that borrows the store. No other store or thread keeps a pointer to it. `host_data` is the
+// embedding API's to answer for.
 unsafe impl Send for OwnedStore {}
 // SAFETY: as above, and nothing in a store changes through a shared reference.
 unsafe impl Sync for OwnedStore {}
@@ -184,7 +186,7 @@ impl OwnedStore {
             calls: CallCount::default(),
             resume: Resume::default(),
             interpreter: engine.interpreter,
-            stack_bytes: engine.settings.stack_bytes,
+            allowance: Allowance::new(&engine.settings),
             fault: None,
             osr_buffer: Vec::new(),
             instances: Vec::new(),

@@ -1,6 +1,6 @@
 //! Runs a test under every tier and several mixes of them.
 
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
 use std::io::Write;
 
 use breakeven::gates::{Gates, Proposals};
@@ -64,6 +64,19 @@ pub fn each_mix_with(configure: impl Fn(&mut Config), mut test: impl FnMut(&mut 
         configure(&mut config);
         test(&mut Guest::new(&Engine::new(&config).unwrap()));
     }
+}
+
+/// Makes the observation under every mix, requires them all to be equal, and returns it.
+pub fn observed<T: PartialEq + Debug>(
+    configure: impl Fn(&mut Config),
+    observe: impl Fn(&mut Guest) -> T,
+) -> T {
+    let mut first = None;
+    each_mix_with(configure, |guest| match (observe(guest), &first) {
+        (seen, Some(first)) => assert_eq!(&seen, first),
+        (seen, None) => first = Some(seen),
+    });
+    first.unwrap()
 }
 
 /// A store whose calls go to the instance loaded last.

@@ -4,6 +4,7 @@ mod backtraces;
 mod callbacks;
 mod calls;
 mod coroutines;
+mod depth;
 mod errors;
 mod externs;
 mod faults;

@@ -1,25 +1,11 @@
 //! What a host can observe is the same through any mix of tiers.
 
-use std::fmt::Debug;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use breakeven::*;
 
 use crate::guest::*;
-
-/// Makes the observation under every mix, requires them all to be equal, and returns it.
-fn observed<T: PartialEq + Debug>(
-    configure: impl Fn(&mut Config),
-    observe: impl Fn(&mut Guest) -> T,
-) -> T {
-    let mut first = None;
-    each_mix_with(configure, |guest| match (observe(guest), &first) {
-        (seen, Some(first)) => assert_eq!(&seen, first),
-        (seen, None) => first = Some(seen),
-    });
-    first.unwrap()
-}
 
 /// Defines `host.reenter`, which calls the caller's export `inner` with its argument.
 fn define_reenter(guest: &mut Guest) {

@@ -110,6 +110,7 @@ impl Codegen<'_> {
         self.pass(ty.params().len(), Locator::params(), argument_reg, callee);
         self.truncate(self.stack.len() - count);
         self.load_instance(REGS.instance);
+        self.pass_depth(kind, [SCRATCH, REGS.memory]);
     }
 
     /// Calls the function that a record describes, which may be another instance's or the host's.

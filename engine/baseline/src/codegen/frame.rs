@@ -16,10 +16,11 @@ use std::mem::offset_of;
 
 use breakeven_runtime::abi::MAX_FRAME_BYTES;
 use breakeven_runtime::code::Declined;
+use breakeven_runtime::stack::depth;
 use breakeven_runtime::{Instance, Layout, Module, Trap, View};
 
 use super::Codegen;
-
+use super::depth::Depth;
 use super::value::{Loc, Ty, Value};
 use crate::Options;
 use crate::scan::Scan;
@@ -48,6 +49,8 @@ pub struct Frame {
     saves_instance: bool,
     /// Where loops count heat, if they do.
     pub heat: Option<Address>,
+    /// What the engine counts of its depth, if anything.
+    pub depth: Option<Depth>,
     pub epilogue: Label,
     /// An epilogue that ends by jumping to the address in the scratch register, if anything needs one.
     tail_epilogue: Option<Label>,
@@ -56,7 +59,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(module: &Module, options: Options, scan: &Scan, asm: &mut Assembler) -> Self {
+    pub fn new(module: &Module, func: u32, options: Options, scan: &Scan, asm: &mut Assembler) -> Self {
         let (engine, memories) = (&module.engine, &module.info.memories);
         let memory_moves = scan.uses_memory && !engine.is_guarded(&memories[0]);
         let needs_instance = memory_moves
@@ -67,17 +70,23 @@ impl Frame {
             (scan.loops.iter()).any(|each| !each.has_calls && each.used.count_ones() > CROWD);
         let lends_instance = is_crowded && !needs_instance;
         let counts_heat = options.count_heat && !scan.loops.is_empty();
-        Self {
+        let mut frame = Self {
             bytes: if counts_heat { 12 } else { 8 },
             heat: counts_heat.then_some(Address::at(REGS.frame, HEAT)),
             memory: scan.uses_memory.then_some(REGS.memory),
             memory_moves,
             lends_instance,
             saves_instance: lends_instance,
+            depth: None,
             epilogue: asm.label(),
             tail_epilogue: None,
             tail_calls: Vec::new(),
-        }
+        };
+        frame.depth = depth::counted_cost(module, func).map(|cost| Depth {
+            cost,
+            left: Address::at(REGS.frame, frame.allocate(4)),
+        });
+        frame
     }
 
     /// The registers with a fixed use.
@@ -169,6 +178,7 @@ impl Codegen<'_> {
 
     /// Emits what follows the prologue, and opens the body's block.
     pub fn enter_function(&mut self) {
+        self.charge_depth();
         self.charge_entry_heat();
         self.load_memory_by(REGS.instance);
         self.receive_arguments();
@@ -226,6 +236,7 @@ impl Codegen<'_> {
         if total as usize > MAX_FRAME_BYTES {
             return Err(Declined::Limit("its frame would be too large".into()));
         }
+        depth::check_frame(self.module, self.func, total)?;
         let shape = FrameShape {
             bytes: total,
             saved,

@@ -22,6 +22,7 @@ mod casts;
 mod conditions;
 mod control;
 mod convention;
+mod depth;
 mod frame;
 mod fuel;
 mod gc;
@@ -139,7 +140,7 @@ impl<'a> Codegen<'a> {
         buffers.roots.clear();
         buffers.control.clear();
         buffers.locals.scan(info, func, &mut buffers.scan);
-        let frame = Frame::new(module, options, &buffers.scan, &mut buffers.asm);
+        let frame = Frame::new(module, func, options, &buffers.scan, &mut buffers.asm);
         Self {
             module,
             info,

@@ -13,6 +13,7 @@ use breakeven_runtime::tiering::heat;
 use breakeven_runtime::{Slot, Store};
 
 use super::Codegen;
+use super::calls::Call;
 use super::convention::argument_reg;
 use super::runtime::HELPER_ARGS;
 use super::value::{Loc, Ty, Value};
@@ -171,6 +172,7 @@ impl Codegen<'_> {
         };
         self.cold(|this| {
             this.asm.bind(exit);
+            this.pass_depth(Call::Tail, [OSR_VALUES, HELPER_ARGS[1]]);
             this.load_osr_values();
             for index in 0..this.locals.count() {
                 // A local without a home is dead at every loop's head, but may be taken for a root.
@@ -198,6 +200,7 @@ impl Codegen<'_> {
 
     /// Emits what follows the prologue of that entry.
     fn emit_osr_entry(&mut self, head: Label) {
+        self.charge_depth();
         self.load_slot(SCRATCH);
         self.start_counting(SCRATCH);
         self.load_memory();

@@ -123,6 +123,9 @@ unsafe fn general(mut m: Machine, is_tail: bool) -> Exit {
             if !m.make_room(m.callee_fp(callee, is_tail), callee) {
                 return m.trap(Trap::StackOverflow);
             }
+            if is_tail {
+                m.act.budget += m.act.function().cost;
+            }
             m.pass_arguments(callee, is_tail, callee.is_wide);
             start(m, instance, callee)
         }
@@ -202,13 +205,18 @@ unsafe fn interpreted<'a>(
 
 /// Does whatever a new frame needs beyond being pushed, and runs it.
 #[inline(always)]
-unsafe fn start(m: Machine, instance: *mut Instance, callee: &Function) -> Exit {
+unsafe fn start(mut m: Machine, instance: *mut Instance, callee: &Function) -> Exit {
     if instance != m.act.instance {
         m.act.switch_to(instance);
     }
     if !callee.enters_plainly {
         if callee.is_wide {
             clear_locals(high(m.fp), callee);
+        }
+        m.act.budget -= callee.cost;
+        if m.act.budget < 0 {
+            m.act.position = m.ip;
+            return m.trap(Trap::StackOverflow);
         }
         if meter::is_due(m.act) {
             return meter::poll_at(m, m.ip);
@@ -344,9 +352,10 @@ impl Machine {
     }
 
     /// Leaves the innermost frame with no results, for its caller, which is then still at its call.
-    /// Does nothing, and returns false, in the activation's outermost frame.
+    /// In the activation's outermost frame it only gives back that frame's cost, and returns false.
     #[inline(always)]
     pub unsafe fn pop_frame(&mut self) -> bool {
+        self.act.budget += self.act.function().cost;
         let caller = &*self.act.function().caller(self.fp);
         if caller.function.is_null() {
             return false;

@@ -48,7 +48,9 @@ pub unsafe fn export_results(store: &mut Store, ty: &FuncType, slots: *mut u64) 
 #[inline(always)]
 pub unsafe fn call(mut m: Machine, callee: Callee, ty: &FuncType, is_tail: bool) -> Exit {
     let store = m.act.store;
-    if is_tail && !m.pop_frame() {
+    let leaves = is_tail && !m.pop_frame();
+    (*store).run.budget = m.act.budget;
+    if leaves {
         (*store).callee = callee;
         return Exit::TailCall;
     }

@@ -189,6 +189,7 @@ impl Translator<'_> {
         let mut args = Vec::new();
         self.send(ty.params(), Locator::params(), &mut args);
         self.save_fuel();
+        self.pass_depth(is_tail);
         if let Callee::Recorded { instance, .. } = callee {
             self.ins().set_pinned_reg(instance);
         }
@@ -203,7 +204,7 @@ impl Translator<'_> {
             return;
         }
 
-        self.entry.checks_stack = true;
+        self.notes.checks_stack = true;
 
         let roots = self.live_roots(self.variables.len());
         self.save_roots(&roots);

@@ -135,6 +135,7 @@ impl Translator<'_> {
         });
         self.reader.seek(facts.code_start);
         self.locate(facts.code_start);
+        self.charge_depth();
         if self.polls() {
             self.poll_with(&self.roots_among(Some(mark.live_otherwise()), self.variables.len()));
         }

@@ -12,7 +12,7 @@ use breakeven_runtime::{Trap, Value as Cell};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{Block, Function, InstBuilder, SourceLoc};
+use cranelift_codegen::ir::{Block, Function, InstBuilder, SourceLoc, Value};
 use cranelift_codegen::isa::TargetIsa;
 
 use super::calls::{Signatures, signature};
@@ -32,8 +32,8 @@ pub(super) struct Entry {
     has_joined: bool,
     /// Where the function's tail calls of itself go.
     pub(super) restart: Option<LabelId>,
-    /// Whether the function calls guest or host code, and so can exhaust the stack.
-    pub(super) checks_stack: bool,
+    /// The budget for frames that the code was given, if the engine keeps one.
+    pub(super) budget: Option<Value>,
 }
 
 impl<'a> Translator<'a> {
@@ -85,7 +85,7 @@ impl<'a> Translator<'a> {
                 at_loop,
                 has_joined: false,
                 restart: None,
-                checks_stack: false,
+                budget: None,
             },
             roots: Roots::default(),
             signatures: Signatures::new(isa),
@@ -96,6 +96,7 @@ impl<'a> Translator<'a> {
             listed_values: 0,
             frame,
         };
+        this.load_budget();
         if at_loop.is_some() {
             let unreached = this.new_block();
             this.switch_to(unreached);
@@ -181,7 +182,7 @@ impl<'a> Translator<'a> {
                 "no loop that can be reached starts there".into(),
             ));
         }
-        if self.entry.checks_stack {
+        if self.notes.checks_stack {
             self.cursor.goto_first_insertion_point(self.entry.block);
             self.locate(
                 self.entry

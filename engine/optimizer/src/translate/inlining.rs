@@ -169,6 +169,7 @@ impl Translator<'_> {
             .expect("the function suits");
         let locals = self.variables.len() - self.info.facts(func).num_params as usize;
         let mut callee = Frame::new(func, outline, locals);
+        callee.outer_cost = self.cost_at_call(is_tail);
         if !is_tail {
             callee.call = Some(self.cursor.srcloc().bits());
             callee.outer_roots = self.live_roots(locals);

@@ -16,6 +16,7 @@ mod bulk;
 mod calls;
 mod casts;
 mod control;
+mod depth;
 mod division;
 mod entry;
 mod exceptions;
@@ -66,6 +67,8 @@ pub(crate) struct Notes {
     pub(crate) speculative_loads: Vec<Inst>,
     /// Whether the translation added checks and loads that may repeat each other: see [`crate`].
     pub(crate) has_redundancy: bool,
+    /// Whether the code calls guest or host code, and so can exhaust the stack.
+    pub(crate) checks_stack: bool,
 }
 
 /// Fills `out` with the IR of a function, or of an entry into the loop at an offset.
@@ -102,6 +105,8 @@ struct Frame {
     call: Option<u32>,
     /// Its callers' variables that hold live traced references.
     outer_roots: Vec<usize>,
+    /// What its callers' frames cost: see [`depth`].
+    outer_cost: i32,
 }
 
 impl Frame {
@@ -113,6 +118,7 @@ impl Frame {
             body: 0,
             call: None,
             outer_roots: Vec::new(),
+            outer_cost: 0,
         }
     }
 

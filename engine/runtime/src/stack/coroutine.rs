@@ -97,7 +97,7 @@ impl Store {
         let (fiber, work) = match status {
             Some(Status::Suspended(fiber)) => (fiber, None),
             Some(Status::New(work)) => {
-                let fiber = Stack::fiber::<Work, _>(self, self.stack_bytes);
+                let fiber = Stack::fiber::<Work, _>(self, self.allowance);
                 let fiber = fiber.inspect_err(|_| self.coroutines.free.push(index))?;
                 (fiber, Some(work))
             }

@@ -10,6 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::task::Context;
 
+use super::depth::Allowance;
 use super::{Stack, StackRef, pool};
 use crate::arch::{self, DefaultFloatMode};
 use crate::{Cause, Run, Store};
@@ -103,18 +104,18 @@ impl StackRef {
 }
 
 impl Stack {
-    /// A fiber with `bytes` of stack, whose job is a `Job<F, R>`.
+    /// A fiber whose job is a `Job<F, R>`.
     #[inline]
     pub(super) fn fiber<F: FnOnce(&mut Store) -> R, R>(
         store: &mut Store,
-        bytes: usize,
+        allowance: Allowance,
     ) -> Result<Self, Cause> {
         let mut stack = pool::take()?;
-        let (top, this) = (stack.assign(store.this, bytes), stack.as_ref());
+        let (top, this) = (stack.assign(store.this, allowance.bytes), stack.as_ref());
         stack.header().fiber = Some(State {
             // SAFETY: the stack is idle, and has room below its aligned top.
             sp: unsafe { arch::prepare_switch(top, main::<F, R>) },
-            parked: Run::new(this, bytes),
+            parked: Run::new(this, allowance),
             job: ptr::null_mut(),
             index: store.fibers.0.len(),
             resumer: Resumer::Drop,

@@ -13,6 +13,7 @@
 //! the interpreter's. They start in the header's page, so a shallow call touches only that one.
 
 mod coroutine;
+pub mod depth;
 mod fiber;
 pub(crate) mod pool;
 mod task;
@@ -138,14 +139,15 @@ impl StackRef {
         self.values().wrapping_add(bytes / BYTES_PER_SLOT)
     }
 
-    /// The bytes of stack that are left below the frame at `fp`, with values up to `value_top`.
+    /// The bytes of stack that are left below `address`, with values up to `value_top`.
     ///
     /// # Safety
     /// The stack is in use.
-    pub(crate) unsafe fn bytes_left(self, fp: usize, value_top: *mut u64) -> usize {
+    pub(crate) unsafe fn bytes_left(self, address: usize, value_top: *mut u64) -> usize {
         // SAFETY: as required of the caller.
         let slots = unsafe { self.values_end().offset_from(value_top) }.max(0) as usize;
-        fp.saturating_sub(self.at(STACK_BIT).addr())
+        address
+            .saturating_sub(self.at(STACK_BIT).addr())
             .min(slots * BYTES_PER_SLOT)
     }
 }

@@ -64,7 +64,7 @@ impl<F: FnOnce(&mut Store) -> R, R> Future for Task<'_, F, R> {
             assert!(self.job.work.is_some(), "a task was polled after its end");
             // SAFETY: the store is borrowed exclusively.
             let store = unsafe { &mut *self.store };
-            self.fiber = Some(Stack::fiber::<F, R>(store, store.stack_allowance())?);
+            self.fiber = Some(Stack::fiber::<F, R>(store, store.allowance_left()?)?);
         }
         self.resume(Resumer::Poll(ptr::from_mut(context).cast()));
         match self.job.outcome.take() {
