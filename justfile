@@ -57,6 +57,13 @@ embed module="benches/corpus/modules/json.wasm":
         printf '%-16s' "${engine##*/}" && "$engine" embed "$1"; \
     done
 
+# Time async calls, and measure the memory of suspended guests, beside wasmtime, after `just peers`.
+suspend guests="10000":
+    cargo build --release --package breakeven-micro --example suspend
+    for engine in target/release/examples/suspend benches/peers/target/release/peer-suspend; do \
+        printf '%-16s' "${engine##*/}" && "$engine" "$1"; \
+    done
+
 # Build the wider set of workloads into benches/wide/built/.
 wide *parts:
     benches/wide/build.sh "$@"

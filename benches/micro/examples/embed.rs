@@ -1,21 +1,12 @@
 //! Breakeven behind the peers' harness, so that `embed` times the very same embedding code on every
 //! engine. It runs at its defaults, but for any `NAME=VALUE` listed in the variable `GATES`.
 
-use anyhow::Context;
-use breakeven::{Config, Engine};
+use breakeven::Engine;
 
 struct Breakeven;
 
 fn engine(_: &Breakeven, metered: bool) -> anyhow::Result<Engine> {
-    let mut config = Config::new();
-    for gate in std::env::var("GATES")
-        .unwrap_or_default()
-        .split_whitespace()
-    {
-        let (name, value) = gate.split_once('=').context("GATES lists NAME=VALUE")?;
-        config.gate(name, value)?;
-    }
-    Engine::new(config.consume_fuel(metered))
+    Engine::new(breakeven_micro::config_from_environment()?.consume_fuel(metered))
 }
 
 peer_harness::peer! {

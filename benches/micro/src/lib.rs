@@ -1,5 +1,6 @@
 //! The cases that criterion times and callgrind counts.
 
+use anyhow::Context;
 use breakeven::{Config, Engine, Instance, Module, Store, TypedFunc};
 
 /// How many times a kernel's loop runs in one call.
@@ -104,4 +105,17 @@ impl Dispatch {
     pub fn run(&mut self) -> u32 {
         self.kernel.call(&mut self.store, ROUNDS).expect("no trap")
     }
+}
+
+/// The default settings, but for any `NAME=VALUE` listed in the variable `GATES`.
+pub fn config_from_environment() -> anyhow::Result<Config> {
+    let mut config = Config::new();
+    for gate in std::env::var("GATES")
+        .unwrap_or_default()
+        .split_whitespace()
+    {
+        let (name, value) = gate.split_once('=').context("GATES lists NAME=VALUE")?;
+        config.gate(name, value)?;
+    }
+    Ok(config)
 }

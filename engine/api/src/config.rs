@@ -107,6 +107,17 @@ impl Config {
         self
     }
 
+    /// Does nothing, for programs written for wasmtime. Any store can make async calls.
+    pub fn async_support(&mut self, _enable: bool) -> &mut Self {
+        self
+    }
+
+    /// Does nothing, for programs written for wasmtime. An async call has the same stack as any other:
+    /// [`max_wasm_stack`](Self::max_wasm_stack) for the guest, and almost 8 MiB for host functions.
+    pub fn async_stack_size(&mut self, _bytes: usize) -> &mut Self {
+        self
+    }
+
     /// Counts the work that guests do, for [`Store::work_counts`](crate::Store::work_counts). Every
     /// function then stays in the interpreter.
     pub fn count_work(&mut self, enable: bool) -> &mut Self {

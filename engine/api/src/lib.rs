@@ -28,6 +28,9 @@
 //! [`Store`] owns instances and all that they create; [`Instance`], [`Func`], [`Memory`] and the like
 //! are small handles into one store. A [`Linker`] supplies imports by name.
 //!
+//! A guest can also be suspended, to wait for a future or to let other tasks run: start at
+//! [`Func::call_async`] and [`Linker::func_wrap_async`].
+//!
 //! # Handles of another store
 //!
 //! A handle, module or type used with a store or an engine that it does not belong to is always
