@@ -263,7 +263,7 @@ impl Core {
             Ref::Exn(None) => (Heap::NoExn, 0),
             Ref::Func(Some(func)) => {
                 let func = func.get(self)?;
-                (Heap::Concrete(self.raw.record(func).ty), func.0)
+                (Heap::Concrete(self.raw.funcs.get(func).ty), func.0)
             }
             Ref::Extern(Some(target)) => (Heap::Extern, target.bits(self)?),
             Ref::Any(Some(target)) => (target.heap_type(self)?, target.bits(self)?),

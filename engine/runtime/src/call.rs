@@ -105,7 +105,7 @@ impl Store {
     #[inline]
     pub unsafe fn call(&mut self, func: FuncRef) -> Result<(), Box<Fault>> {
         // SAFETY: as required of the caller.
-        unsafe { self.call_callee(self.record_unchecked(func).callee(), ptr::null_mut()) }
+        unsafe { self.call_callee(self.funcs.get_unchecked(func).callee(), ptr::null_mut()) }
     }
 
     /// # Safety
@@ -121,7 +121,7 @@ impl Store {
         // SAFETY: as required of the caller.
         unsafe {
             if self.run.stack == StackRef::NONE {
-                self.enter_new_stack(Run::IDLE, self.allowance)?;
+                self.enter_new_stack(Run::IDLE, self.stacks.allowance)?;
             } else {
                 self.reenter()?;
             }
@@ -182,7 +182,7 @@ impl Store {
         self.run = Run::new(stack.as_ref(), allowance);
         // SAFETY: the run is on that stack, which is idle.
         pool::nested(|| unsafe { self.enter(outer, sp) });
-        pool::give(stack, &mut self.calls);
+        self.stacks.release(stack);
         Ok(())
     }
 
@@ -208,7 +208,7 @@ impl Store {
     #[inline]
     pub(crate) fn allowance_left(&self) -> Result<Allowance, Cause> {
         if self.run.entrance.is_null() {
-            Ok(self.allowance)
+            Ok(self.stacks.allowance)
         } else if self.engine.settings.deterministic {
             Allowance::after_reentry(self.run.budget).ok_or(Trap::StackOverflow.into())
         } else {
@@ -233,13 +233,5 @@ impl Store {
         // SAFETY: as required of the caller.
         self.run.value_end = unsafe { self.run.stack.deepen() };
         self.run.value_end
-    }
-
-    #[cold]
-    fn take_fault(&mut self) -> Box<Fault> {
-        let exception = std::mem::take(&mut self.exception);
-        self.fault
-            .take()
-            .unwrap_or_else(|| Cause::Exception(self.roots.root(exception)).into())
     }
 }

@@ -55,48 +55,76 @@ impl FuncRecord {
     }
 }
 
-impl Store {
+/// A store's function records, and the host functions that they keep alive.
+pub struct Funcs {
+    records: Vec<FuncRecord>,
+    hosts: Vec<Arc<HostFunc>>,
+}
+
+impl Default for Funcs {
+    fn default() -> Self {
+        let mut records = Vec::with_capacity(16);
+        records.push(FuncRecord::NULL);
+        let hosts = Vec::new();
+        Self { records, hosts }
+    }
+}
+
+impl Funcs {
     /// A function's record.
     #[inline]
-    pub fn record(&self, func: FuncRef) -> &FuncRecord {
+    pub fn get(&self, func: FuncRef) -> &FuncRecord {
         &self.records[(func.0 / FuncRecord::SIZE) as usize]
     }
 
     /// # Safety
     /// The reference is this store's.
     #[inline]
-    pub(crate) unsafe fn record_unchecked(&self, func: FuncRef) -> &FuncRecord {
+    pub(crate) unsafe fn get_unchecked(&self, func: FuncRef) -> &FuncRecord {
         // SAFETY: a reference is the offset of a record.
-        unsafe { &*self.records.as_ptr().byte_add(func.0 as usize) }
+        unsafe { &*self.base().byte_add(func.0 as usize) }
     }
 
+    /// What references are offsets from.
+    #[inline]
+    pub(crate) fn base(&self) -> *const FuncRecord {
+        self.records.as_ptr()
+    }
+
+    /// Adds records for which [`Store::reserve_records`] has made room.
+    pub(crate) fn extend(&mut self, records: impl Iterator<Item = FuncRecord>) {
+        self.records.extend(records);
+    }
+}
+
+impl Store {
     /// Adds a host function that was made for this store's engine and for the type `ty`.
     pub fn add_host_func(&mut self, func: Arc<HostFunc>, ty: TypeId) -> FuncRef {
         let reference = self
             .reserve_records(1)
             .expect("a store holds at most 178 million functions");
-        let slot = Arc::as_ptr(&func).cast::<Slot>();
-        self.records.push(FuncRecord {
-            slot,
+        self.funcs.records.push(FuncRecord {
+            slot: Arc::as_ptr(&func).cast::<Slot>(),
             instance: self.this.cast(),
             ty,
             reference,
         });
-        self.host_funcs.push(func);
+        self.funcs.hosts.push(func);
         reference
     }
 
     /// Makes room for `count` more records, and returns the first one's reference.
     pub(crate) fn reserve_records(&mut self, count: usize) -> Option<FuncRef> {
-        u32::try_from((self.records.len() + count) * size_of::<FuncRecord>()).ok()?;
-        if self.records.len() + count > self.records.capacity() {
-            self.records.reserve(count);
+        let records = &mut self.funcs.records;
+        u32::try_from((records.len() + count) * size_of::<FuncRecord>()).ok()?;
+        if records.len() + count > records.capacity() {
+            records.reserve(count);
             for &instance in &self.instances {
                 // SAFETY: the store owns its instances.
-                unsafe { (*instance).records = self.records.as_ptr() };
+                unsafe { (*instance).records = records.as_ptr() };
             }
         }
-        Some(FuncRef(self.records.len() as u32 * FuncRecord::SIZE))
+        Some(FuncRef(records.len() as u32 * FuncRecord::SIZE))
     }
 
     /// Decides an indirect call whose callee does not have exactly the expected type.

@@ -97,7 +97,7 @@ helpers! {
 
     /// [`Store::check_callee`]: returns only if an indirect call may go ahead.
     CheckCallee: fn check_callee(instance, store, func: u64, expected: u64) {
-        let checked = store.check_callee(store.record(FuncRef(func as u32)), TypeId(expected as u32));
+        let checked = store.check_callee(store.funcs.get(FuncRef(func as u32)), TypeId(expected as u32));
         checked.map(|()| 0).map_err(|trap| store.raise(trap.into()))
     }
 
@@ -108,13 +108,13 @@ helpers! {
     }
 
     /// [`Module::hot`](crate::Module::hot) for baseline code, at a `loop`'s offset or, given 0, on entry.
-    /// Returns 0, or an entry into the loop, and then [`Store::osr_values`] has room for the frame.
+    /// Returns 0, or an entry into the loop, and then [`Store::osr`] has room for the frame.
     Hot: fn hot(instance, store, slot: *const Slot, at_loop: u64) {
         let (module, at_loop) = (&*(*instance).module, Some(at_loop as u32).filter(|&offset| offset != 0));
         let entry = store.deferring(|| module.hot(&*slot, Tier::Baseline, at_loop));
         if entry.is_some() {
             let facts = module.info.facts((*slot).index);
-            store.reserve_osr_values(facts.num_locals as usize + facts.max_height as usize);
+            store.osr.reserve(facts.num_locals as usize + facts.max_height as usize);
         }
         Ok(entry.map_or(0, |entry| entry as u64))
     }

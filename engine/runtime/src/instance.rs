@@ -49,7 +49,7 @@ impl Instance {
             instance.expose_provenance();
             instance.write(Self {
                 store: store.this,
-                records: store.records.as_ptr(),
+                records: store.funcs.base(),
                 heap_base: store.heap.base(),
                 first_func: first_func.0,
                 index: store.instances.len() as u32,

@@ -10,7 +10,6 @@ use breakeven_module::{DataMode, ElementItems, ElementMode};
 use crate::abi::Callee;
 use crate::memory::Image;
 use crate::speculation::within;
-use crate::store::Global;
 use crate::{
     Cause, Extern, Fault, FuncRecord, FuncRef, Instance, Module, Store, Trap, Value, View,
 };
@@ -78,14 +77,14 @@ impl Store {
             unsafe {
                 match import {
                     Extern::Func(func) => {
-                        *instance.cell(layout.import(next(&mut funcs))) = *self.record(func)
+                        *instance.cell(layout.import(next(&mut funcs))) = *self.funcs.get(func)
                     }
                     Extern::Table(index) => self.attach_table(instance, next(&mut tables), index),
                     Extern::Memory(index) => {
                         self.attach_memory(instance, next(&mut memories), index)
                     }
                     Extern::Global(index) => {
-                        let low = self.globals[index as usize].cell.expose_provenance() as u64;
+                        let low = self.globals.cell(index).expose_provenance() as u64;
                         *instance.cell(layout.global(next(&mut globals))) = Value {
                             low,
                             high: index.into(),
@@ -102,7 +101,7 @@ impl Store {
         // SAFETY: the view is in the instance, which lives as long as the table.
         unsafe {
             (*view).index = index;
-            self.tables[index as usize].show(&*view);
+            self.tables[index].show(&*view);
         }
     }
 
@@ -119,7 +118,7 @@ impl Store {
         // SAFETY: the instance is alive.
         let this = unsafe { &*instance };
         let (module, info) = (&*this.module, &this.module.info);
-        self.records
+        self.funcs
             .extend((0..).zip(&info.escaping_funcs).map(|(position, &func)| {
                 if func < info.imported.funcs {
                     return FuncRecord::NULL;
@@ -141,7 +140,7 @@ impl Store {
     ) -> Result<(), Cause> {
         // SAFETY: the instance is alive, and its layout has a cell for each item.
         unsafe {
-            (*instance).first_global = self.globals.len() as u32;
+            (*instance).first_global = self.globals.count();
             let this = &*instance;
             let (info, layout) = (&this.module.info, &this.module.layout);
             for (index, &ty) in (0..).zip(&info.tags).skip(info.imported.tags as usize) {
@@ -151,10 +150,7 @@ impl Store {
                 let Some(init) = global.init else { continue };
                 let cell = this.cell(layout.global(index));
                 *cell = self.evaluate(this, init)?;
-                self.globals.push(Global {
-                    ty: global.ty,
-                    cell,
-                });
+                self.globals.define(global.ty, cell);
             }
             for (index, table) in (0..).zip(&info.tables).skip(info.imported.tables as usize) {
                 let init = table
@@ -201,7 +197,7 @@ impl Store {
                     continue;
                 };
                 let start = self.evaluate(&*instance, offset)?.low;
-                let table = &mut self.tables[(*instance).table(table).index as usize];
+                let table = &mut self.tables[(*instance).table(table).index];
                 let items = &mut (&mut (*instance).elements)[segment];
                 table
                     .range_mut(start, items.len() as u64)?

@@ -51,7 +51,7 @@ pub use layout::Layout;
 pub use memory::Memory;
 pub use module::Module;
 pub use perform::{MAX_OPERANDS, perform};
-pub use store::{Counts, Extern, Global, Limiter, OwnedStore, Store};
+pub use store::{Counts, Extern, Limiter, OwnedStore, Store};
 pub use table::{MAX_TABLE_ELEMENTS, Table};
 pub use tiering::{Slot, Tier};
 pub use trap::{BACKTRACE_FRAMES, Cause, Fault, Position, Raised, Trap};

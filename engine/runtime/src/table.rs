@@ -1,5 +1,7 @@
 //! Tables of 32-bit references.
 
+use std::ops::{Index, IndexMut};
+
 use breakeven_module::{TableType, ValType};
 
 use crate::speculation::within;
@@ -17,7 +19,7 @@ const MAX_STORE_ELEMENTS: u64 = 100_000_000;
 #[derive(Debug)]
 pub struct Table {
     ty: TableType,
-    pub(crate) is_traced: bool,
+    is_traced: bool,
     elements: Vec<u32>,
     viewers: Viewers,
 }
@@ -58,23 +60,66 @@ impl Table {
     }
 }
 
+/// A store's tables, by their indices there.
+#[derive(Default)]
+pub struct Tables {
+    all: Vec<Table>,
+    /// How many elements they have together.
+    elements: u64,
+}
+
+impl Index<u32> for Tables {
+    type Output = Table;
+
+    #[inline]
+    fn index(&self, index: u32) -> &Table {
+        &self.all[index as usize]
+    }
+}
+
+impl IndexMut<u32> for Tables {
+    #[inline]
+    fn index_mut(&mut self, index: u32) -> &mut Table {
+        &mut self.all[index as usize]
+    }
+}
+
+impl Tables {
+    pub(crate) fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    /// The references that the collector traces.
+    pub(crate) fn roots(&mut self) -> impl Iterator<Item = &mut u32> {
+        let traced = self.all.iter_mut().filter(|table| table.is_traced);
+        traced.flat_map(|table| &mut table.elements)
+    }
+
+    /// The meaning of `table.copy`, between tables given by their indices here.
+    pub fn copy(&mut self, to: (u32, u64), from: (u32, u64), len: u64) -> Result<(), Trap> {
+        let source =
+            within(from.1, len, self[from.0].elements.len()).ok_or(Trap::TableOutOfBounds)?;
+        if let Ok([target, origin]) = self
+            .all
+            .get_disjoint_mut([to.0 as usize, from.0 as usize])
+        {
+            target
+                .range_mut(to.1, len)?
+                .copy_from_slice(&origin.elements[source]);
+        } else {
+            let table = &mut self[to.0];
+            let target = within(to.1, len, table.elements.len()).ok_or(Trap::TableOutOfBounds)?;
+            table.elements.copy_within(source, target.start);
+        }
+        Ok(())
+    }
+}
+
 impl Store {
-    /// A table, by its index here.
-    #[inline]
-    pub fn table(&self, index: u32) -> &Table {
-        &self.tables[index as usize]
-    }
-
-    /// A table, by its index here.
-    #[inline]
-    pub fn table_mut(&mut self, index: u32) -> &mut Table {
-        &mut self.tables[index as usize]
-    }
-
     /// Adds a table, and returns its index.
     pub fn add_table(&mut self, ty: TableType, init: u32) -> Result<u32, Cause> {
         let is_traced = self.engine.types.is_traced(ValType::Ref(ty.element));
-        self.tables.push(Table {
+        self.tables.all.push(Table {
             ty,
             is_traced,
             elements: Vec::new(),
@@ -85,11 +130,11 @@ impl Store {
         if let Ok(Some(_)) = grown {
             return Ok(index);
         }
-        self.tables.pop();
+        self.tables.all.pop();
         grown?;
         let reason = if ty.min > MAX_TABLE_ELEMENTS {
             format!("the limit is {MAX_TABLE_ELEMENTS} elements")
-        } else if self.table_elements + ty.min > MAX_STORE_ELEMENTS {
+        } else if self.tables.elements + ty.min > MAX_STORE_ELEMENTS {
             format!("the limit for all of a store's tables is {MAX_STORE_ELEMENTS} elements")
         } else {
             "it exceeds the store's limits or the memory available".to_owned()
@@ -102,7 +147,7 @@ impl Store {
 
     /// The meaning of `table.grow`: the old size, or `None` if it cannot grow.
     pub fn grow_table(&mut self, index: u32, delta: u64, init: u32) -> Result<Option<u64>, Cause> {
-        let table = &mut self.tables[index as usize];
+        let table = &mut self.tables.all[index as usize];
         let old = table.elements.len();
         let new = (old as u64).saturating_add(delta);
         if delta != 0
@@ -112,35 +157,16 @@ impl Store {
             return Ok(None);
         }
         if new > table.ty.max.unwrap_or(u64::MAX).min(MAX_TABLE_ELEMENTS)
-            || self.table_elements + delta > MAX_STORE_ELEMENTS
+            || self.tables.elements + delta > MAX_STORE_ELEMENTS
             || table.elements.try_reserve(delta as usize).is_err()
         {
             return Ok(None);
         }
-        self.table_elements += delta;
+        self.tables.elements += delta;
         table.elements.resize(new as usize, init);
         table
             .viewers
             .update(table.elements.as_mut_ptr().cast(), table.elements.len());
         Ok(Some(old as u64))
-    }
-
-    /// The meaning of `table.copy`, between tables given by their indices here.
-    pub fn copy_table(&mut self, to: (u32, u64), from: (u32, u64), len: u64) -> Result<(), Trap> {
-        let source =
-            within(from.1, len, self.table(from.0).elements.len()).ok_or(Trap::TableOutOfBounds)?;
-        if let Ok([target, origin]) = self
-            .tables
-            .get_disjoint_mut([to.0 as usize, from.0 as usize])
-        {
-            target
-                .range_mut(to.1, len)?
-                .copy_from_slice(&origin.elements[source]);
-        } else {
-            let table = self.table_mut(to.0);
-            let target = within(to.1, len, table.elements.len()).ok_or(Trap::TableOutOfBounds)?;
-            table.elements.copy_within(source, target.start);
-        }
-        Ok(())
     }
 }

@@ -9,7 +9,7 @@
 //!   if the function has been compiled. Baseline code just carries on.
 //! - Asking at a loop may yield an entry into that loop (on-stack replacement). The asker then writes
 //!   every local, and then every operand from the bottom up, the loop's parameters included, to
-//!   [`Store::osr_values`], removes its frame and jumps to the entry, with that pointer as its
+//!   [`Store::osr`], removes its frame and jumps to the entry, with that pointer as its
 //!   one argument. The entry returns the function's results. It starts by
 //!   testing fuel and the deadline, as the `loop` opcode does.
 
@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU8, Ordering::*}
 #[cfg(doc)]
 use crate::Store;
 use crate::abi::Entry;
-use crate::{Module, arch};
+use crate::{Module, Value, arch};
 
 /// Who runs a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +38,25 @@ pub enum Tier {
 #[inline]
 pub const fn heat(span: u32) -> i32 {
     8 + if span < 128 { span as i32 } else { 128 }
+}
+
+/// A store's buffer for on-stack replacement.
+#[derive(Default)]
+pub struct OsrBuffer {
+    /// Its first value, for compiled code.
+    pub values: *mut Value,
+    buffer: Vec<Value>,
+}
+
+impl OsrBuffer {
+    /// Makes it hold at least `count` values, and returns the first.
+    pub fn reserve(&mut self, count: usize) -> *mut Value {
+        if self.buffer.len() < count {
+            self.buffer.resize(count, Value::default());
+        }
+        self.values = self.buffer.as_mut_ptr();
+        self.values
+    }
 }
 
 /// The policy that moves a module's functions between tiers.

@@ -142,7 +142,7 @@ impl Store {
             }
             Continue(())
         };
-        for run in self.fibers.parked_runs().chain([self.run]) {
+        for run in self.stacks.fibers.parked_runs().chain([self.run]) {
             let _ = run.walk(&mut visit_frame);
         }
         frames

@@ -13,7 +13,7 @@ impl Global {
     pub fn new(mut store: impl AsContextMut, ty: GlobalType, val: Val) -> Result<Self> {
         let core = store.as_context_mut().core;
         let ty = ty.lower(core.engine())?;
-        let index = core.raw.add_global(ty, core.lower(&val, ty.content)?);
+        let index = core.raw.globals.add(ty, core.lower(&val, ty.content)?);
         Ok(Self(core.stored(index)))
     }
 
@@ -21,14 +21,14 @@ impl Global {
     #[track_caller]
     pub fn ty(&self, store: impl AsContext) -> GlobalType {
         let core = store.as_context().core;
-        GlobalType::lift(core.engine(), core.raw.global(or_panic(self.index(core))).0)
+        GlobalType::lift(core.engine(), core.raw.globals.get(or_panic(self.index(core))).0)
     }
 
     /// Its value.
     #[track_caller]
     pub fn get(&self, mut store: impl AsContextMut) -> Val {
         let core = store.as_context_mut().core;
-        let (ty, value) = core.raw.global(or_panic(self.index(core)));
+        let (ty, value) = core.raw.globals.get(or_panic(self.index(core)));
         // SAFETY: a global holds a value of its type.
         unsafe { core.lift(value, ty.content) }
     }
@@ -41,9 +41,9 @@ impl Global {
     pub fn set(&self, mut store: impl AsContextMut, val: Val) -> Result<()> {
         let core = store.as_context_mut().core;
         let index = self.index(core)?;
-        let (ty, _) = core.raw.global(index);
+        let (ty, _) = core.raw.globals.get(index);
         ensure!(ty.mutable, "the global is immutable");
-        core.raw.set_global(index, core.lower(&val, ty.content)?);
+        core.raw.globals.set(index, core.lower(&val, ty.content)?);
         Ok(())
     }
 

@@ -28,7 +28,7 @@ impl Table {
         let core = store.as_context().core;
         TableType::lift(
             core.engine(),
-            core.raw.table(or_panic(self.index(core))).ty(),
+            core.raw.tables[or_panic(self.index(core))].ty(),
         )
     }
 
@@ -42,7 +42,7 @@ impl Table {
     #[track_caller]
     pub fn get(&self, mut store: impl AsContextMut, index: u64) -> Option<Ref> {
         let core = store.as_context_mut().core;
-        let table = core.raw.table(or_panic(self.index(core)));
+        let table = &core.raw.tables[or_panic(self.index(core))];
         let (bits, ty) = (*table.elements().get(index as usize)?, table.ty().element);
         // SAFETY: a table holds references of its type.
         Some(unsafe { core.lift_ref(bits, ty) })
@@ -57,7 +57,7 @@ impl Table {
     pub fn fill(&self, mut store: impl AsContextMut, dst: u64, val: Ref, len: u64) -> Result<()> {
         let core = store.as_context_mut().core;
         let (index, bits) = self.with_element(core, val)?;
-        core.raw.table_mut(index).range_mut(dst, len)?.fill(bits);
+        core.raw.tables[index].range_mut(dst, len)?.fill(bits);
         Ok(())
     }
 
@@ -71,7 +71,7 @@ impl Table {
         let (index, bits) = self.with_element(core, init)?;
         let grown = core.raw.grow_table(index, delta, bits);
         grown.map_err(cause_to_error)?.with_context(|| {
-            let ty = core.raw.table(index).ty();
+            let ty = core.raw.tables[index].ty();
             format!("{ty} cannot grow by {delta}: that is past its maximum or a limit")
         })
     }
@@ -87,14 +87,14 @@ impl Table {
     ) -> Result<()> {
         let core = store.as_context_mut().core;
         let (to, from) = (dst_table.index(core)?, src_table.index(core)?);
-        let [expected, found] = [to, from].map(|index| core.raw.table(index).ty().element);
+        let [expected, found] = [to, from].map(|index| core.raw.tables[index].ty().element);
         ensure!(
             core.engine().registry().ref_matches(found, expected),
             "type mismatch: expected a table of {expected}, found one of {found}"
         );
         Ok(core
             .raw
-            .copy_table((to, dst_index), (from, src_index), len)?)
+            .tables.copy((to, dst_index), (from, src_index), len)?)
     }
 
     #[inline]
@@ -105,7 +105,7 @@ impl Table {
     /// Its index, and the bits of an element that it may hold.
     fn with_element(&self, core: &Core, element: Ref) -> Result<(u32, u32)> {
         let index = self.index(core)?;
-        let ty = core.raw.table(index).ty().element;
+        let ty = core.raw.tables[index].ty().element;
         Ok((index, core.lower_ref(element, ty)?))
     }
 }

@@ -95,7 +95,7 @@ impl Func {
     fn call_in(&self, core: &mut Core, params: &[Val], results: &mut [Val]) -> Result<()> {
         let func = self.get(core)?;
         // SAFETY: the signature is not used after this function, during which the store lives.
-        let ty = unsafe { core.signature(core.raw.record(func).ty) };
+        let ty = unsafe { core.signature(core.raw.funcs.get(func).ty) };
         check_count(
             "the function takes",
             ty.params().len(),
@@ -132,7 +132,7 @@ impl Func {
     }
 
     pub(super) fn type_id(&self, core: &Core) -> Result<TypeId> {
-        Ok(core.raw.record(self.get(core)?).ty)
+        Ok(core.raw.funcs.get(self.get(core)?).ty)
     }
 }
 

@@ -150,7 +150,7 @@ impl Codegen<'_> {
         self.asm.load(
             8,
             OSR_VALUES,
-            Address::field(OSR_VALUES, offset_of!(Store, osr_values)),
+            Address::field(OSR_VALUES, offset_of!(Store, osr.values)),
         );
     }
 

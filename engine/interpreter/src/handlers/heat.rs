@@ -53,7 +53,7 @@ unsafe fn hot_loop(mut m: Machine) -> Exit {
     m.spill();
     let locals = 0..function.locals as usize;
     let operands = function.floor as usize + 1..m.sp.offset_from_unsigned(m.fp) + 1;
-    let values = store.reserve_osr_values(locals.len() + operands.len());
+    let values = store.osr.reserve(locals.len() + operands.len());
     for (position, index) in locals.chain(operands).enumerate() {
         *values.add(position) = read_value(m.fp.add(index), function.is_wide);
     }

@@ -26,7 +26,7 @@ impl Store {
             HeapType::Struct => shape().is_some_and(|shape| shape.kind == Kind::Struct),
             HeapType::Array => shape().is_some_and(|shape| shape.kind == Kind::Array),
             HeapType::Concrete(id) if types.get(id).as_func().is_some() => {
-                types.is_subtype(self.record(FuncRef(reference)).ty, id)
+                types.is_subtype(self.funcs.get(FuncRef(reference)).ty, id)
             }
             HeapType::Concrete(id) => shape().is_some_and(|shape| {
                 shape.id == id || shape.kind != Kind::Host && types.is_subtype(shape.id, id)

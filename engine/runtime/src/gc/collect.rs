@@ -150,18 +150,9 @@ impl Store {
         let types = &self.engine.types;
         visit(&mut self.exception);
         self.roots.visit(visit);
-        self.coroutines.parked_roots().for_each(&mut *visit);
-        for table in self.tables.iter_mut().filter(|table| table.is_traced) {
-            table.elements_mut().iter_mut().for_each(&mut *visit);
-        }
-        for global in self
-            .globals
-            .iter()
-            .filter(|global| types.is_traced(global.ty.content))
-        {
-            // SAFETY: the store owns the cell, and a reference is its first 4 bytes.
-            visit(unsafe { &mut *global.cell.cast() });
-        }
+        self.stacks.coroutines.parked_roots().for_each(&mut *visit);
+        self.tables.roots().for_each(&mut *visit);
+        self.globals.roots(types).for_each(&mut *visit);
         for &instance in &self.instances {
             // SAFETY: the store owns its instances, and nothing borrows their segments across an allocation.
             let (segments, module) = unsafe { (&mut (*instance).elements, &(*instance).module) };

@@ -119,12 +119,12 @@ unsafe fn attempt(
                 return Ok(narrow(old.unwrap_or(u64::MAX), table_64(x)));
             }
             Op::TableFill => {
-                let table = store.table_mut(instance.table(x).index);
+                let table = &mut store.tables[instance.table(x).index];
                 table
                     .range_mut(narrow(a, table_64(x)), narrow(c, table_64(x)))?
                     .fill(b as u32);
             }
-            Op::TableCopy => store.copy_table(
+            Op::TableCopy => store.tables.copy(
                 (instance.table(x).index, narrow(a, table_64(x))),
                 (instance.table(y).index, narrow(b, table_64(y))),
                 narrow(c, table_64(x) && table_64(y)),
@@ -136,7 +136,7 @@ unsafe fn attempt(
                     narrow(c, false),
                     Trap::TableOutOfBounds,
                 )?;
-                let table = store.table_mut(instance.table(y).index);
+                let table = &mut store.tables[instance.table(y).index];
                 table
                     .range_mut(narrow(a, table_64(y)), source.len() as u64)?
                     .copy_from_slice(source);

@@ -53,7 +53,7 @@ impl Store {
     /// As for [`Task::new`](super::Task::new).
     #[inline]
     pub unsafe fn spawn_coroutine(&mut self, work: Work) -> Coroutine {
-        let Coroutines { entries, free } = &mut self.coroutines;
+        let Coroutines { entries, free } = &mut self.stacks.coroutines;
         let index = free.pop().unwrap_or_else(|| {
             entries.push(Entry {
                 serial: 0,
@@ -90,15 +90,15 @@ impl Store {
 
     fn run_coroutine(&mut self, coroutine: Coroutine, resumer: Resumer) -> Result<bool, Cause> {
         let Coroutine { index, serial } = coroutine;
-        let entry = self.coroutines.entries.get_mut(index);
+        let entry = self.stacks.coroutines.entries.get_mut(index);
         let status = entry
             .filter(|entry| entry.serial == serial)
             .map(|entry| mem::replace(&mut entry.status, Status::Away));
         let (fiber, work) = match status {
             Some(Status::Suspended(fiber)) => (fiber, None),
             Some(Status::New(work)) => {
-                let fiber = Stack::fiber::<Work, _>(self, self.allowance);
-                let fiber = fiber.inspect_err(|_| self.coroutines.free.push(index))?;
+                let fiber = Stack::fiber::<Work, _>(self, self.stacks.allowance);
+                let fiber = fiber.inspect_err(|_| self.stacks.coroutines.free.push(index))?;
                 (fiber, Some(work))
             }
             Some(Status::Away) | None => {
@@ -112,19 +112,19 @@ impl Store {
         unsafe { fiber.resume(self, &raw mut job, resumer) };
         self.swap_scoped_roots(index);
 
-        let entry = &mut self.coroutines.entries[index];
+        let entry = &mut self.stacks.coroutines.entries[index];
         let Some(outcome) = job.outcome else {
             entry.status = Status::Suspended(fiber);
             return Ok(false);
         };
         entry.roots.clear();
-        self.coroutines.free.push(index);
+        self.stacks.coroutines.free.push(index);
         on_this_thread(|| fiber.retire(self));
         outcome.map_err(Cause::Panic)?.map(|()| true)
     }
 
     fn swap_scoped_roots(&mut self, index: usize) {
-        let parked = &mut self.coroutines.entries[index].roots;
+        let parked = &mut self.stacks.coroutines.entries[index].roots;
         mem::swap(&mut self.roots.scoped, parked);
     }
 
@@ -164,7 +164,7 @@ impl Store {
     #[inline]
     pub fn end_coroutines(&mut self) {
         let mut index = 0;
-        while let Some(entry) = self.coroutines.entries.get_mut(index) {
+        while let Some(entry) = self.stacks.coroutines.entries.get_mut(index) {
             if let (Status::Suspended(_), serial) = (&entry.status, entry.serial) {
                 // Nobody is left to hear how it ends.
                 let _ = self.run_coroutine(Coroutine { index, serial }, Resumer::Drop);

@@ -117,10 +117,10 @@ impl Stack {
             sp: unsafe { arch::prepare_switch(top, main::<F, R>) },
             parked: Run::new(this, allowance),
             job: ptr::null_mut(),
-            index: store.fibers.0.len(),
+            index: store.stacks.fibers.0.len(),
             resumer: Resumer::Drop,
         });
-        store.fibers.0.push(this);
+        store.stacks.fibers.0.push(this);
         Ok(stack)
     }
 
@@ -151,9 +151,9 @@ impl Stack {
     #[inline]
     pub(super) fn retire(mut self, store: &mut Store) {
         if let Some(state) = self.header().fiber.take() {
-            store.fibers.remove(state.index);
+            store.stacks.fibers.remove(state.index);
         }
-        pool::give(self, &mut store.calls);
+        store.stacks.release(self);
     }
 }
 

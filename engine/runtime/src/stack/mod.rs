@@ -24,15 +24,16 @@ use std::ptr::{self, NonNull};
 
 use breakeven_sys::{Mapping, PAGE};
 
-pub(crate) use coroutine::Coroutines;
+use coroutine::Coroutines;
 pub use coroutine::{Coroutine, Work};
-pub(crate) use fiber::Fibers;
+use depth::Allowance;
+use fiber::Fibers;
 pub use task::{Suspender, Task};
-pub(crate) use trim::CallCount;
+use trim::CallCount;
 use trim::{SHALLOW_BYTES, Trims};
 
 use crate::abi::STACK_BIT;
-use crate::{Store, arch};
+use crate::{Settings, Store, arch};
 
 /// The most native stack that a guest can be given.
 pub const MAX_GUEST_STACK: usize = HEADER - STACK_BIT;
@@ -55,6 +56,41 @@ const _: () = assert!(size_of::<Header>() <= VALUES - HEADER);
 #[inline]
 pub fn exhausted() -> bool {
     arch::stack_pointer() & STACK_BIT == 0
+}
+
+/// What a store keeps of its stacks, besides its [`Run`](crate::Run).
+pub(crate) struct Stacks {
+    /// What an outermost call gets.
+    pub(crate) allowance: Allowance,
+    pub(crate) fibers: Fibers,
+    pub(crate) coroutines: Coroutines,
+    calls: CallCount,
+}
+
+impl Stacks {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        Self {
+            allowance: Allowance::new(settings),
+            fibers: Fibers::default(),
+            coroutines: Coroutines::default(),
+            calls: CallCount::default(),
+        }
+    }
+
+    /// Gives up a stack whose call is over.
+    #[inline]
+    pub(crate) fn release(&mut self, mut stack: Stack) {
+        stack.trim_after_call(&mut self.calls);
+        pool::give(stack);
+    }
+}
+
+impl Drop for Stacks {
+    fn drop(&mut self) {
+        if self.calls.is_high() {
+            pool::tidy();
+        }
+    }
 }
 
 /// What a stack knows of itself.

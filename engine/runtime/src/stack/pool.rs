@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 
 use breakeven_sys::Mutex;
 
-use super::{CallCount, MAX_NESTING, Stack};
+use super::{MAX_NESTING, Stack};
 use crate::{Cause, Trap};
 
 const PER_THREAD: u32 = 4;
@@ -100,8 +100,7 @@ pub(crate) fn nested(run: impl FnOnce()) {
 
 /// Takes back a stack whose call is over.
 #[inline]
-pub(crate) fn give(mut stack: Stack, calls: &mut CallCount) {
-    stack.trim_after_call(calls);
+pub(super) fn give(stack: Stack) {
     LOCAL.with(|local| {
         if local.room.get() > 0 {
             local.push(stack);
@@ -130,7 +129,7 @@ fn share(mut stack: Stack) {
 }
 
 /// Gives back any deep pages of the stack that this thread used last.
-pub(crate) fn tidy() {
+pub(super) fn tidy() {
     LOCAL.with(|local| {
         if let Some(mut stack) = local.pop() {
             stack.trim_if_deep();

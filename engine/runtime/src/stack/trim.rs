@@ -32,12 +32,12 @@ pub(super) struct Trims {
 
 /// How many stacks a store's calls have given back.
 #[derive(Default)]
-pub(crate) struct CallCount(u64);
+pub(super) struct CallCount(u64);
 
 impl CallCount {
     /// Whether some call may have left deep pages behind.
     #[inline]
-    pub(crate) fn is_high(&self) -> bool {
+    pub(super) fn is_high(&self) -> bool {
         self.0 > BURST.into()
     }
 }
