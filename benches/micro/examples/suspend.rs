@@ -3,5 +3,7 @@
 peer_harness::suspend!(breakeven);
 
 fn main() -> anyhow::Result<()> {
-    report(&breakeven::Engine::new(&breakeven_micro::config_from_environment()?)?)
+    report(&breakeven::Engine::new(
+        &breakeven_micro::config_from_environment()?,
+    )?)
 }

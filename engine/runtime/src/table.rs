@@ -99,10 +99,7 @@ impl Tables {
     pub fn copy(&mut self, to: (u32, u64), from: (u32, u64), len: u64) -> Result<(), Trap> {
         let source =
             within(from.1, len, self[from.0].elements.len()).ok_or(Trap::TableOutOfBounds)?;
-        if let Ok([target, origin]) = self
-            .all
-            .get_disjoint_mut([to.0 as usize, from.0 as usize])
-        {
+        if let Ok([target, origin]) = self.all.get_disjoint_mut([to.0 as usize, from.0 as usize]) {
             target
                 .range_mut(to.1, len)?
                 .copy_from_slice(&origin.elements[source]);

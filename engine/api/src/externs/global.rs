@@ -21,7 +21,10 @@ impl Global {
     #[track_caller]
     pub fn ty(&self, store: impl AsContext) -> GlobalType {
         let core = store.as_context().core;
-        GlobalType::lift(core.engine(), core.raw.globals.get(or_panic(self.index(core))).0)
+        GlobalType::lift(
+            core.engine(),
+            core.raw.globals.get(or_panic(self.index(core))).0,
+        )
     }
 
     /// Its value.

@@ -94,7 +94,8 @@ impl Table {
         );
         Ok(core
             .raw
-            .tables.copy((to, dst_index), (from, src_index), len)?)
+            .tables
+            .copy((to, dst_index), (from, src_index), len)?)
     }
 
     #[inline]

@@ -32,6 +32,8 @@ mod optimizer;
 #[cfg(target_os = "linux")]
 mod process;
 mod references;
+#[cfg(all(feature = "baseline", feature = "optimizer", target_os = "linux"))]
+mod signals;
 #[cfg(target_os = "linux")]
 mod stack_memory;
 mod stacks;

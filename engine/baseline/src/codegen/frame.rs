@@ -59,7 +59,13 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(module: &Module, func: u32, options: Options, scan: &Scan, asm: &mut Assembler) -> Self {
+    pub fn new(
+        module: &Module,
+        func: u32,
+        options: Options,
+        scan: &Scan,
+        asm: &mut Assembler,
+    ) -> Self {
         let (engine, memories) = (&module.engine, &module.info.memories);
         let memory_moves = scan.uses_memory && !engine.is_guarded(&memories[0]);
         let needs_instance = memory_moves

@@ -38,6 +38,7 @@ const HUGE_PAGES_FROM: usize = 2 << 20;
 pub struct Memory {
     ty: MemoryType,
     own: View,
+    is_guarded: bool,
     can_move: bool,
     huge_pages: bool,
     /// The image that it started as, which its unwritten pages still read.
@@ -133,6 +134,7 @@ impl Memory {
         Ok(Arc::new(Self {
             ty,
             own,
+            is_guarded,
             can_move,
             huge_pages,
             image: image.cloned(),
@@ -159,6 +161,19 @@ impl Memory {
     #[inline]
     pub fn view(&self) -> &View {
         &self.own
+    }
+
+    /// Whether an access that faulted at this address was past the memory's end. It takes no lock.
+    pub(crate) fn is_guard(&self, address: usize) -> bool {
+        // Another thread may have grown a shared memory since. And a processor may report the start of
+        // an access that only ends in the guard.
+        let end = if self.ty.shared {
+            0
+        } else {
+            self.own.size().saturating_sub(15)
+        };
+        let offset = address.wrapping_sub(self.own.base().addr());
+        self.is_guarded && (end..GUARDED_RESERVATION).contains(&offset)
     }
 
     /// Its size in pages.

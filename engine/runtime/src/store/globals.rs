@@ -56,9 +56,12 @@ impl Globals {
 
     /// The references that the collector traces.
     pub(crate) fn roots(&mut self, types: &TypeRegistry) -> impl Iterator<Item = &mut u32> {
-        let traced = self.all.iter().filter(|(ty, _)| types.is_traced(ty.content));
+        let traced = self
+            .all
+            .iter()
+            .filter(|(ty, _)| types.is_traced(ty.content));
         // SAFETY: the store owns each cell, no two are the same, and a reference is its first 4 bytes.
-        traced.map(|(_, cell)| unsafe { &mut *cell.cast() })
+        traced.map(|&(_, cell)| unsafe { &mut *cell.cast() })
     }
 }
 

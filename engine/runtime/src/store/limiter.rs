@@ -19,4 +19,3 @@ pub trait Limiter: Send + Sync {
         maximum: Option<usize>,
     ) -> Result<bool, Cause>;
 }
-

@@ -114,4 +114,3 @@ impl Drop for OwnedStore {
         }
     }
 }
-
