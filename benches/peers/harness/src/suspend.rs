@@ -64,6 +64,10 @@ macro_rules! suspend {
             use $crate::embed::time_each;
             use $crate::suspend::{GUEST, drive, memory, pending, poll};
 
+            fn failed(error: impl Into<anyhow::Error>) -> anyhow::Error {
+                error.into()
+            }
+
             let mut linker = Linker::<()>::new(engine);
             linker.func_wrap_async("host", "wait", |_, (waits,): (u32,)| Box::new(pending(waits)))?;
             let ready = linker.instantiate_pre(&Module::new(engine, GUEST)?)?;
@@ -81,12 +85,12 @@ macro_rules! suspend {
                 anyhow::ensure!(sum == n, "misadded");
                 Ok(())
             })?;
-            let ready_call = time_each(|n| Ok(drive(repeat.call_async(&mut store, (n, 0)))?))?;
-            let waiting_call = time_each(|n| Ok(drive(repeat.call_async(&mut store, (n, 1)))?))?;
+            let ready_call = time_each(|n| drive(repeat.call_async(&mut store, (n, 0))).map_err(failed))?;
+            let waiting_call = time_each(|n| drive(repeat.call_async(&mut store, (n, 1))).map_err(failed))?;
             let request = time_each(|n| {
                 (0..n).try_for_each(|_| {
                     let (mut store, _, repeat) = start()?;
-                    Ok(drive(repeat.call_async(&mut store, (1, 1)))?)
+                    drive(repeat.call_async(&mut store, (1, 1))).map_err(failed)
                 })
             })?;
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use breakeven::*;
 
 use crate::guest::*;
-use crate::load::alone;
+use crate::process::alone;
 
 const PAGE: usize = 1 << 16;
 /// How many faults the host's own handler has seen.
