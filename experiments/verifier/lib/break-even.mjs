@@ -1,73 +1,34 @@
-// From costs and savings to a cell's break-even, and from those to a challenger's headline.
+// A challenger's break-even: measured by its searches, or else taken from its model.
 
-import { MAX, greatest, interval, medianRank } from "./statistics.mjs";
+import { greatest, groups, medianRank } from "./statistics.mjs";
 
-/** @import { Trades } from "./costs.mjs" */
-/** @import { Interval } from "./statistics.mjs" */
-/** @typedef {{estimate: number | null, low: number | null, high: number | null}} Units null is infinity */
-/** @typedef {{shape: string, cost: Interval, saving: Interval, units: Units | null}} BreakEven */
+/** @import { Model } from "./model.mjs" */
+/** @import { Experiment } from "./schema.mjs" */
+/** @import { SearchResult } from "./search.mjs" */
 
-/**
- * The units of work at which a saving has repaid a cost.
- * @param {number} cost
- * @param {number} saving
- * @param {number} work
- */
-function crossing(cost, saving, work) {
-  if (cost <= 0 && saving >= 0) return 0;
-  if (saving <= 0) return Infinity;
-  const units = (2n * BigInt(cost) * BigInt(work) + BigInt(saving)) / (2n * BigInt(saving));
-  return units > MAX ? Infinity : Number(units);
-}
-
-/** @param {number} units */
-const written = (units) => (units === Infinity ? null : units);
+const NO_CROSSING = { estimate: null, low: null, high: null };
 
 /**
- * @param {Trades} cell
- * @returns {BreakEven}
+ * @param {Experiment} record
+ * @param {SearchResult[]} results of all the searches
+ * @param {number} arm
+ * @param {Model} model
  */
-export function breakEven({ work, trades }) {
-  const cost = interval(trades.map((trade) => trade.cost));
-  const saving = interval(trades.map((trade) => trade.saving));
-  /** @type {(shape: string, units?: Units | null) => BreakEven} */
-  const shaped = (shape, units = null) => ({ shape, cost, saving, units });
+export function breakEven({ plan, searches }, results, arm, model) {
+  const own = searches.flatMap((each, search) => {
+    const { shape, crossings } = results[search];
+    return each.arm === arm ? { shape, unit: each.unit, ...(crossings.at(-1) ?? NO_CROSSING), search } : [];
+  });
+  if (own.length === 0) {
+    if (model === null) return null;
+    const { shape, units, cells, of } = model;
+    return { measured: false, shape, unit: plan.unit, ...(units ?? NO_CROSSING), search: null, agree: cells, of };
+  }
 
-  const saves = saving.low > 0;
-  if (!saves && saving.high >= 0) return shaped("undetermined");
-  if (saves && cost.high <= 0) return shaped("always");
-  if (!saves && cost.low >= 0) return shaped("never");
-
-  const sign = saves ? 1 : -1;
-  const { estimate, low, high } = interval(trades.map((trade) => crossing(sign * trade.cost, sign * trade.saving, work)));
-  const costIsClear = saves ? cost.low > 0 : cost.high < 0;
-  if (!costIsClear && high > work) return shaped("undetermined");
-  return shaped(saves ? "after" : "until", { estimate: written(estimate), low: written(low), high: written(high) });
-}
-
-/** @param {(BreakEven | null)[]} byCell */
-export function headline(byCell) {
-  const all = byCell.flatMap((each, cell) => (each ? [{ ...each, cell }] : []));
-  if (all.length === 0) return null;
-  /** @param {string} wanted */
-  const ofShape = (wanted) => all.filter((each) => each.shape === wanted);
-  const shape =
-    2 * ofShape("undetermined").length > all.length
-      ? "undetermined"
-      : greatest(["after", "until", "always", "never"], (each) => ofShape(each).length);
-
-  // The sort is stable, so ties stay in the order of the cells. A shape without units leaves this empty.
-  const sorted = ofShape(shape)
-    .flatMap(({ cell, units }) => (units ? [{ cell, units }] : []))
-    .sort((a, b) => (a.units.estimate ?? MAX + 1) - (b.units.estimate ?? MAX + 1));
-  const middle = sorted.at(medianRank(sorted.length) - 1);
-  return {
-    shape,
-    cells: ofShape(shape).length,
-    of: all.length,
-    cell: middle?.cell ?? null,
-    units: middle?.units ?? null,
-    least: sorted.at(0)?.units.estimate ?? null,
-    most: sorted.at(-1)?.units.estimate ?? null,
-  };
+  const determined = own.filter(({ shape }) => shape !== "undetermined");
+  const kept = 2 * determined.length < own.length ? own.filter(({ shape }) => shape === "undetermined") : determined;
+  const largest = greatest(groups(kept, ({ shape, unit }) => `${shape} ${unit}`), (group) => group.length);
+  // Only `after` and `until` have crossings, so the stable sort leaves any other shape in order.
+  largest.sort((a, b) => (a.estimate ?? 0) - (b.estimate ?? 0));
+  return { measured: true, ...largest[medianRank(largest.length) - 1], agree: largest.length, of: own.length };
 }

@@ -10,7 +10,7 @@ import { clamp, medianRank, ranked } from "./statistics.mjs";
 /** @typedef {{work: number, trades: Trade[]}} Trades one trade a block, each for `work` units */
 
 /**
- * A challenger's trades in each cell, or null for a cell that has no break-even.
+ * A challenger's trades in each cell, or null for a cell that has no model.
  * @param {Experiment} record
  * @param {Block[]} blocks
  * @param {Map<string, DecodeRow[]>} decodeRows
@@ -18,6 +18,7 @@ import { clamp, medianRank, ranked } from "./statistics.mjs";
  * @returns {(Trades | null)[]}
  */
 export function tradesByCell({ plan, cells }, blocks, decodeRows, arm) {
+  if (plan.metric !== "time") return cells.map(() => null);
   if (plan.phases) {
     const decodes = new Map([...decodeRows].map(([workload, rows]) => [workload, decodeCosts(rows, blocks.length, arm)]));
     return cells.map(({ units, workload }, cell) =>

@@ -1,6 +1,7 @@
 // Reads the two CSV files. Whether they hold the right rows is for order.mjs.
 
 import { challengersOf } from "./schema.mjs";
+import { MAX } from "./statistics.mjs";
 import { notEvaluable, quote } from "./verdict.mjs";
 
 /** @import { Experiment } from "./schema.mjs" */
@@ -8,7 +9,11 @@ import { notEvaluable, quote } from "./verdict.mjs";
 /** @typedef {ReturnType<typeof parseDecode>[number]} DecodeRow */
 
 const NUMBER = "(?:0|[1-9][0-9]{0,14})";
-const SAMPLES_HEADER = "stage,block,arm,cell,decode_ns,instantiate_ns,execute_ns,deferred_ns,wall_ns,cpu_us,peak_kib";
+const FIRST_COLUMNS = "stage,block,arm,cell,decode_ns,instantiate_ns,execute_ns,deferred_ns,wall_ns,cpu_us,peak_kib";
+const SAMPLES = {
+  1: { header: FIRST_COLUMNS, stages: ["main", "confirm", "check"] },
+  2: { header: `${FIRST_COLUMNS},user_us,instructions,tail_ns,status`, stages: ["main", "confirm", "holdout", "search"] },
+};
 
 /**
  * @template T
@@ -33,20 +38,27 @@ function parse(name, bytes, header, firstField, convert) {
  * @param {Buffer} bytes
  * @param {Experiment} record
  */
-export function parseSamples(bytes, { plan }) {
-  return parse("samples.csv", bytes, SAMPLES_HEADER, "(?:main|confirm|check)", (fields) => {
-    const [stage, block, arm, cell, decode, instantiate, execute, deferred, wall, , peak] = fields;
+export function parseSamples(bytes, { format, plan }) {
+  const { header, stages } = SAMPLES[format];
+  return parse("samples.csv", bytes, header, `(?:${stages.join("|")})`, ([stage, ...fields]) => {
+    const [block, arm, cell, decode, instantiate, execute, deferred, wall, cpu, peak, user = 0, instructions = 0, tail = 0] = fields.map(Number);
+    // A product above MAX may be rounded, but whatever is made of it is clamped to MAX.
+    const totals = { time: plan.phases ? decode + instantiate + execute : wall, cpu: 1000 * cpu, instructions };
     return {
       stage,
-      block: +block,
-      arm: +arm,
-      cell: +cell,
-      decode: +decode,
-      instantiate: +instantiate,
-      execute: +execute,
-      deferred: +deferred,
-      total: (plan.phases ? +decode + +instantiate + +execute : +wall) || 1,
-      peak: +peak || 1,
+      block,
+      arm,
+      cell,
+      decode,
+      instantiate,
+      execute,
+      deferred,
+      wall,
+      user: 1000 * user,
+      system: 1000 * Math.max(0, cpu - user),
+      total: Math.min(MAX, totals[plan.metric] || 1),
+      peak: peak || 1,
+      tail: tail || 1,
     };
   });
 }

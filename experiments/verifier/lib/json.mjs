@@ -79,15 +79,14 @@ export function canonical(value) {
   return `{${keys.map((key) => `${JSON.stringify(key)}:${canonical(value[key])}`).join(",")}}`;
 }
 
+/** @type {(object: JsonObject, ...keys: string[]) => JsonObject} */
+export const without = (object, ...keys) => Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key)));
+
 /**
  * The id that a record should have.
  * @param {JsonObject} record
  */
-export function idOf(record) {
-  const rest = { ...record };
-  delete rest.id;
-  return sha256(canonical(rest));
-}
+export const idOf = (record) => sha256(canonical(without(record, "id")));
 
 /**
  * Says where a recorded value first departs from the one worked out, or gives null if nowhere.

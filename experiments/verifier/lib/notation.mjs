@@ -2,7 +2,7 @@
 
 import { M } from "./statistics.mjs";
 
-/** @import { Units } from "./break-even.mjs" */
+/** @import { Units } from "./model.mjs" */
 
 /** @param {string} name */
 export const text = (name) => name.replace(/[\\`*_[\]<>|&~$#!@]/g, "\\$&").replace(/[^ -~\u0080-\uffff]/g, " ");
@@ -40,10 +40,10 @@ export const times = (ratio) => `${fixed(ratio, M, 2)}x`;
  */
 export const spread = (write, { estimate, low, high }) => `${write(estimate)} (${write(low)} to ${write(high)})`;
 
-/** @param {{shape: string, units: Units | null} | null} breakEven */
-export function even(breakEven) {
-  if (breakEven === null) return "none";
-  return breakEven.units === null ? breakEven.shape : `${breakEven.shape} ${spread(count, breakEven.units)}`;
+/** @param {{shape: string, units: Units | null} | null} model */
+export function even(model) {
+  if (model === null) return "none";
+  return model.units === null ? model.shape : `${model.shape} ${spread(count, model.units)}`;
 }
 
 /** @param {(string | number)[]} fields */

@@ -7,6 +7,7 @@ import { failed } from "./verdict.mjs";
 /** @import { DecodeRow, Sample } from "./csv.mjs" */
 /** @import { Experiment } from "./schema.mjs" */
 /** @typedef {Sample[][]} Block a block's samples, by cell and then by arm */
+/** @typedef {"main" | "confirm" | "holdout" | "search" | "check"} Stage */
 
 /** Hands out the samples a block at a time, as a rule asks for them. */
 export class Replay {
@@ -31,7 +32,7 @@ export class Replay {
 
   /**
    * Takes the next rows, which must be this block's.
-   * @param {"main" | "confirm" | "check"} stage
+   * @param {Stage} stage
    * @param {number} block
    * @param {number[]} arms
    * @param {number[]} cells
@@ -43,7 +44,7 @@ export class Replay {
     const round = Math.trunc(block / arms.length);
     const turn = block % arms.length;
     for (const cell of this.#shuffle(cells, `${stage}/${block}`)) {
-      const absent = stage === "check" ? null : this.#record.cells[cell].absent;
+      const absent = stage === "main" ? this.#record.cells[cell].absent : null;
       const order = this.#shuffle(arms, `${stage}/${round}/${cell}`);
       samples[cell] = [];
       for (const arm of [...order.slice(turn), ...order.slice(0, turn)]) {

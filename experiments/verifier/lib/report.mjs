@@ -2,6 +2,7 @@
 
 import { isUtf8 } from "node:buffer";
 import { change, count, even, ms, percent, row, spread, text, times } from "./notation.mjs";
+import { ascending, ladder } from "./search.mjs";
 import { failed, quote } from "./verdict.mjs";
 
 /** @import { StandingsResults } from "./rule-standings.mjs" */
@@ -11,34 +12,77 @@ import { failed, quote } from "./verdict.mjs";
 /** @param {{verdict: string, winner?: string | null}} results */
 export const verdictLine = ({ verdict, winner = null }) => `**Verdict: ${verdict}${winner === null ? "" : ` ${text(winner)}`}**`;
 
-/**
- * @param {Experiment} record
- * @param {VerdictResults} results
- */
-export function* verdictFigures({ plan, arms, cells, checks }, results) {
-  const { main, confirm, challengers } = results;
-  yield verdictLine(results);
-  for (const { arm, against, verdict, time, memory, p99 } of [...main.judgements, ...main.playoffs, ...(confirm?.judgements ?? [])]) {
-    yield row(text(arm), text(against), verdict, spread(change, time), spread(change, memory), change(p99));
-  }
-  yield row(main.blocks, percent(plan.margin_ppm), percent(plan.worst_loss_ppm), spread(change, main.twin));
-  for (const { arm, break_even: headline } of challengers) {
-    if (headline === null) continue;
-    const range = headline.units ? `${count(headline.least)} to ${count(headline.most)}` : "none";
-    yield row(text(arm), even(headline), text(plan.unit), `${headline.cells} of ${headline.of}`, range);
-  }
-  for (const [i, { time, predicted, observed }] of results.checks.entries()) {
-    const { arm, cell } = checks[i];
-    yield row(text(arms[arm].name), text(cell.workload), count(cell.units), spread(change, time), predicted, observed);
-  }
-  for (const challenger of challengers) {
-    for (const [i, { verdict, incumbent_ns, time, break_even }] of challenger.cells.entries()) {
-      const names = [challenger.arm, cells[i].workload, cells[i].size].map(text);
-      const trade = break_even ? [ms(break_even.cost.estimate), ms(break_even.saving.estimate)] : ["none", "none"];
-      yield row(...names, verdict, ms(incumbent_ns), spread(change, time), ...trade, even(break_even));
-    }
-  }
+/** @type {(record: Experiment, value: number) => string} */
+const total = ({ plan }, value) => (plan.metric === "instructions" ? count(value) : ms(value));
+
+/** @type {(record: Experiment, results: VerdictResults) => string[]} */
+export const verdictFigures = (record, results) => [
+  ...armRows(record, results),
+  verdictLine(results),
+  ...judgementRows(results),
+  ...results.effects.map(({ factors, time }) => row(text(factors.join(" x ")), spread(change, time))),
+  ...searchRows(record, results),
+  ...record.tries.map((each) => row(text(each.record), each.verdict, text(each.workloads.join(", ")))),
+  termsRow(record, results),
+  ...cellRows(record, results),
+  ...pointRows(record, results),
+];
+
+/** @typedef {(record: Experiment, results: VerdictResults) => string[]} Table */
+
+/** @type {Table} */
+function armRows(record, { arms }) {
+  const { phases, phase_names } = record.plan;
+  return arms.map((each) => {
+    const shown = each.phases_ns.filter((_, i) => phases && phase_names[i] !== "");
+    return row(text(each.arm), total(record, each.total), ...[...shown, each.wall_ns, each.user_ns, each.system_ns].map(ms));
+  });
 }
+
+/** @param {VerdictResults} results */
+function judgementRows({ main, confirm, holdout }) {
+  const all = Object.entries({ main, confirm, holdout }).flatMap(([stage, result]) =>
+    result ? [...result.judgements, ...result.playoffs].map((judgement) => ({ stage, ...judgement })) : [],
+  );
+  const showsRest = all.some(({ without_best }) => without_best);
+  return all.map(({ stage, arm, against, verdict, time, without_best, memory, tail }) => {
+    const intervals = [time, ...(showsRest ? [without_best?.time] : []), memory, ...(tail ? [tail] : [])];
+    return row(stage, text(arm), text(against), verdict, ...intervals.map((each) => (each ? spread(change, each) : "none")));
+  });
+}
+
+/** @type {Table} */
+const searchRows = ({ arms, searches }, results) =>
+  searches.map(({ arm, workload, code_bytes, unit, points }, i) => {
+    const { shape, crossings } = results.searches[i];
+    const sizes = ladder(points).map(({ units }) => count(units));
+    const code = code_bytes === null ? "none" : count(code_bytes);
+    const crossed = crossings.map((crossing) => spread(count, crossing)).join("; ") || "none";
+    return row(text(arms[arm].name), text(workload), code, shape, crossed, text(unit), `${sizes[0]} to ${sizes.at(-1)}`);
+  });
+
+/** @type {(record: Experiment, results: VerdictResults) => string} */
+export const termsRow = ({ plan }, { main }) => row(main.blocks, percent(plan.margin_ppm), percent(plan.worst_loss_ppm), spread(change, main.twin));
+
+/** @type {Table} */
+export const cellRows = (record, { challengers }) =>
+  challengers.flatMap(({ arm, cells }) =>
+    cells.map(({ verdict, incumbent_ns, time, model }, i) => {
+      const names = [arm, record.cells[i].workload, record.cells[i].size].map(text);
+      const trade = model ? [ms(model.cost.estimate), ms(model.saving.estimate)] : ["none", "none"];
+      return row(...names, verdict, total(record, incumbent_ns), spread(change, time), ...trade, even(model));
+    }),
+  );
+
+/** @type {Table} */
+const pointRows = (record, results) =>
+  record.searches.flatMap(({ workload, points }, i) =>
+    ascending(points.map((point, j) => ({ ...point, ...results.searches[i].points[j] }))).map((point) => {
+      const run = point.control ? "metered" : point.fuel === null ? "whole" : "stopped";
+      const totals = [point.incumbent_ns, point.challenger_ns].map((value) => total(record, value));
+      return row(text(workload), count(point.units), run, point.blocks, ...totals, spread(change, point.time), point.faster);
+    }),
+  );
 
 /**
  * @param {Experiment} record

@@ -2,7 +2,7 @@
 
 import { medianOf, ratioInterval } from "./blocks.mjs";
 import { SUBJECT, peersOf } from "./schema.mjs";
-import { greatest, range } from "./statistics.mjs";
+import { greatest, groups, range } from "./statistics.mjs";
 
 /** @import { Measure } from "./blocks.mjs" */
 /** @import { Block, Replay } from "./order.mjs" */
@@ -34,8 +34,8 @@ export function standingsResults(record, replay) {
   const cells = indexes.map((cell) => describeCell(record, blocks, cell));
   const standings = [];
   const worst = [];
-  for (const group of new Set(record.cells.map((cell) => cell.group))) {
-    const members = indexes.filter((cell) => record.cells[cell].group === group);
+  for (const members of groups(indexes, (cell) => record.cells[cell].group)) {
+    const { group } = record.cells[members[0]];
     worst.push(greatest(members, (cell) => cells[cell].time.estimate));
     for (const length of CLASSES) {
       for (const peer of peersOf(record)) {

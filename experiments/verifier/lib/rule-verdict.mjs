@@ -1,23 +1,37 @@
-// The results of rule verdict-1.
+// The results of rule verdict-2, from which those of verdict-1 are also made.
 
-import { medianOf } from "./blocks.mjs";
-import { breakEven, headline } from "./break-even.mjs";
+import { medianOf, medianTotals } from "./blocks.mjs";
+import { breakEven } from "./break-even.mjs";
 import { tradesByCell } from "./costs.mjs";
-import { judge, timeInterval } from "./judge.mjs";
-import { INCUMBENT, TWIN, challengersOf } from "./schema.mjs";
+import { effects } from "./effects.mjs";
+import { judge } from "./judge.mjs";
+import { cellModel, challengerModel } from "./model.mjs";
+import { INCUMBENT, challengersOf, decidingCells } from "./schema.mjs";
+import { replaySearches } from "./search.mjs";
 import { replayStage } from "./stage.mjs";
-import { M, range } from "./statistics.mjs";
-import { failed } from "./verdict.mjs";
+import { MAX, greatest } from "./statistics.mjs";
 
+/** @import { Measure } from "./blocks.mjs" */
 /** @import { DecodeRow } from "./csv.mjs" */
-/** @import { Block, Replay } from "./order.mjs" */
+/** @import { Block, Replay, Stage } from "./order.mjs" */
 /** @import { Experiment } from "./schema.mjs" */
+/** @import { SearchResult } from "./search.mjs" */
+/** @import { StageResult } from "./stage.mjs" */
 /** @typedef {ReturnType<typeof verdictResults>} VerdictResults */
 
-export const VERDICT_FAULT = { verdict: "invalid", winner: null, main: null, confirm: null, challengers: [], checks: [] };
+export const VERDICT_FAULT = {
+  verdict: "invalid",
+  winner: null,
+  main: null,
+  confirm: null,
+  holdout: null,
+  arms: [],
+  effects: [],
+  challengers: [],
+  searches: [],
+};
 
 const MOST_UNCONFIRMED = 4;
-const CHECK_BLOCKS = 12;
 
 /**
  * @param {Experiment} record
@@ -25,53 +39,88 @@ const CHECK_BLOCKS = 12;
  * @param {Map<string, DecodeRow[]>} decodeRows
  */
 export function verdictResults(record, replay, decodeRows) {
-  const arms = challengersOf(record);
-  const { result: main, blocks } = replayStage(record, replay, "main", arms);
-  const confirm =
-    main.verdict === "accept" && arms.length > MOST_UNCONFIRMED
-      ? replayStage(record, replay, "confirm", [record.arms.findIndex(({ name }) => name === main.winner)]).result
-      : null;
-  const { verdict, winner } = confirm ?? main;
-  const challengers = arms.map((arm) => describeChallenger(record, blocks, decodeRows, arm));
-  const checks = record.checks.map(({ arm }, i) => replayCheck(record, replay, i, challengers[arm - TWIN - 1].break_even));
-  return { verdict, winner, main, confirm, challengers, checks };
+  const challengers = challengersOf(record);
+  const { result: main, blocks } = replayStage(record, replay, "main", challengers);
+  const decision = decide(record, replay, main);
+  const searches = replaySearches(record, replay, blocks);
+  return {
+    ...decision,
+    arms: [INCUMBENT, ...challengers].map((arm) => describeArm(record, blocks, arm)),
+    effects: effects(record, blocks),
+    challengers: challengers.map((arm) => describeChallenger(record, blocks, decodeRows, searches, arm)),
+    searches,
+  };
+}
+
+/**
+ * Puts the winner of `main`, if there is one, through the further stages that are called for.
+ * @param {Experiment} record
+ * @param {Replay} replay
+ * @param {StageResult} main
+ */
+function decide(record, replay, main) {
+  /** @type {(terms: Experiment, stage: Stage) => StageResult} */
+  const retry = (terms, stage) => replayStage(terms, replay, stage, [record.arms.findIndex(({ name }) => name === main.winner)]).result;
+
+  const confirm = main.winner !== null && challengersOf(record).length > MOST_UNCONFIRMED ? retry(record, "confirm") : null;
+  let { verdict, winner } = confirm ?? main;
+  let holdout = null;
+  if (winner !== null && confirmationIsOwed(record.tries)) {
+    if (record.held_out.length > 0) {
+      holdout = retry({ ...record, cells: record.held_out, plan: { ...record.plan, decide_on: "all", niche: new Set() } }, "holdout");
+    }
+    ({ verdict, winner } = holdout ?? { verdict: "inconclusive", winner: null });
+  }
+  return { verdict, winner, main, confirm, holdout };
+}
+
+/** @param {Experiment["tries"]} tries */
+export function confirmationIsOwed(tries) {
+  const lastConfirmed = tries.findLastIndex(({ verdict, rule }) => verdict === "accept" && rule !== "verdict-1");
+  return tries.slice(lastConfirmed + 1).some(({ verdict }) => verdict !== "accept");
+}
+
+/**
+ * @param {Experiment} record
+ * @param {Block[]} blocks
+ * @param {number} arm
+ */
+function describeArm(record, blocks, arm) {
+  /** @param {Measure} measure */
+  const sum = (measure) => decidingCells(record).reduce((all, cell) => Math.min(MAX, all + medianOf(blocks, measure, arm, cell)), 0);
+  return {
+    arm: record.arms[arm].name,
+    total: sum("total"),
+    phases_ns: [sum("decode"), sum("instantiate"), sum("execute")],
+    wall_ns: sum("wall"),
+    user_ns: sum("user"),
+    system_ns: sum("system"),
+  };
 }
 
 /**
  * @param {Experiment} record
  * @param {Block[]} blocks
  * @param {Map<string, DecodeRow[]>} decodeRows
+ * @param {SearchResult[]} searches
  * @param {number} arm
  */
-function describeChallenger(record, blocks, decodeRows, arm) {
-  const breakEvens = tradesByCell(record, blocks, decodeRows, arm).map((trades) => trades && breakEven(trades));
-  const cells = breakEvens.map((break_even, cell) => {
+function describeChallenger(record, blocks, decodeRows, searches, arm) {
+  const models = tradesByCell(record, blocks, decodeRows, arm).map((trades) => trades && cellModel(trades));
+  const cells = models.map((model, cell) => {
     const { verdict, time, memory } = judge(record, blocks, arm, INCUMBENT, [cell]);
-    const incumbent_ns = medianOf(blocks, "total", INCUMBENT, cell);
-    const challenger_ns = medianOf(blocks, "total", arm, cell);
-    return { verdict, time, memory, incumbent_ns, challenger_ns, break_even };
+    return { verdict, time, memory, ...medianTotals(blocks, arm, cell), model };
   });
-  return { arm: record.arms[arm].name, break_even: headline(breakEvens), cells };
+  const model = challengerModel(models);
+  return { arm: record.arms[arm].name, break_even: breakEven(record, searches, arm, model), model, cells };
 }
 
 /**
- * @param {Experiment} record
- * @param {Replay} replay
- * @param {number} index
- * @param {ReturnType<typeof headline>} claim the headline that the check tests
+ * The record's own break-even.
+ * @param {VerdictResults} results
  */
-function replayCheck(record, replay, index, claim) {
-  const { arm, cell } = record.checks[index];
-  const crossing = claim?.units?.estimate ?? null;
-  if (crossing === null) throw failed(`checks[${index}] tests an arm that has no finite break-even`);
-  const blocks = range(CHECK_BLOCKS).map((block) => replay.block("check", block, [INCUMBENT, arm], [index]));
-  const time = timeInterval(record, blocks, arm, INCUMBENT, [index]);
-  // The constraints refuse a check without units.
-  const units = /** @type {number} */ (cell.units);
-  const repaid = claim?.shape === "after" ? units > crossing : units < crossing;
-  return {
-    time,
-    predicted: repaid ? "challenger" : "incumbent",
-    observed: time.high < M ? "challenger" : time.low > M ? "incumbent" : "unclear",
-  };
+export function featuredBreakEven({ main, confirm, challengers }) {
+  const { winner, judgements } = confirm ?? main;
+  const featured = winner ?? greatest(judgements, ({ time }) => -time.estimate).arm;
+  return challengers.find(({ arm }) => arm === featured)?.break_even;
 }

@@ -1,11 +1,14 @@
-// The keys, types and constraints of record.json.
+// The keys and types of record.json.
 
-import { M } from "./statistics.mjs";
+import { LOOKS } from "./statistics.mjs";
 import { array, boolean, count, mapOf, nullable, object, oneOf, setOf, string } from "./shapes.mjs";
-import { notEvaluable, quote } from "./verdict.mjs";
+import { demand, notEvaluable, quote } from "./verdict.mjs";
 
 /** @import { JsonObject } from "./json.mjs" */
-/** @typedef {ReturnType<typeof experiment>} Experiment */
+/** @import { Reader } from "./shapes.mjs" */
+/** @typedef {1 | 2} Format */
+/** @typedef {ReturnType<typeof readExperiment>} Experiment */
+/** @typedef {ReturnType<typeof search>} Search */
 
 export const INCUMBENT = 0;
 export const TWIN = 1;
@@ -26,39 +29,68 @@ const cell = object({
 });
 const tally = object({ pass: count, fail: count, unsupported: count, gated: count, unimplemented: count, scripts: string });
 const checkedBoard = object({ suite: string, arms: array(tally) });
-
-const experiment = object({
-  rule: oneOf("verdict-1", "standings-1"),
-  time: string,
-  kind: oneOf("gate", "sweep", "compare", "peers"),
-  seed: count,
-  plan: object({
-    question: string,
-    gate: nullable(string),
-    unit: string,
-    phases: boolean,
-    decide_on: oneOf("all", "last"),
-    last_look: oneOf(12, 24, 48),
-    margin_ppm: count,
-    worst_loss_ppm: count,
-    memory_loss_ppm: nullable(count),
-    p99_loss_ppm: nullable(count),
-    widen_ppm: count,
-  }),
-  arms: array(object({ name: string, command: string, gates: mapOf(string) }), 1, 32),
-  cells: array(cell, 1, 256),
-  checks: array(object({ arm: count, cell }), 0, 64),
-  decode_pairs: count,
-  board: (value, path) => (value === "not checked" ? null : checkedBoard(value, path)),
-  fault: nullable(object({ arm: string, workload: string, size: string, problem: string })),
+const earlierTry = object({
+  record: string,
+  rule: oneOf("verdict-1", "verdict-2", "standings-1"),
+  verdict: oneOf("accept", "decline", "inconclusive", "invalid", "measured"),
+  workloads: array(string),
 });
+const look = oneOf(...LOOKS);
+const point = object({ units: count, work: nullable(count), fuel: nullable(count), cell: nullable(count), control: boolean, last_look: look });
+const search = object({ arm: count, workload: string, code_bytes: nullable(count), unit: string, points: array(point) });
 
 /**
- * @param {boolean} holds
- * @param {string} otherwise
+ * Both formats are read into one shape, so that the rules need not tell them apart.
+ * @param {Format} format
  */
-function demand(holds, otherwise) {
-  if (!holds) throw notEvaluable(otherwise);
+function experiment(format) {
+  /**
+   * A key that one format has, and what it stands for in the other.
+   * @type {<T>(only: Format, read: Reader<T>, otherwise: NoInfer<T>) => Reader<T>}
+   */
+  const onlyIn = (only, read, otherwise) => (format === only ? read : () => otherwise);
+  return object({
+    format: () => format,
+    rule: oneOf(format === 1 ? "verdict-1" : "verdict-2", "standings-1"),
+    time: string,
+    kind: oneOf("gate", "sweep", "compare", "peers"),
+    seed: count,
+    plan: object({
+      question: string,
+      gate: nullable(string),
+      unit: string,
+      metric: onlyIn(2, oneOf("time", "cpu", "instructions"), "time"),
+      phases: boolean,
+      phase_names: onlyIn(2, array(string, 3, 3), []),
+      decide_on: oneOf("all", "last"),
+      niche: onlyIn(2, setOf(string), new Set()),
+      factors: onlyIn(2, array(string), []),
+      first_look: onlyIn(2, look, 12),
+      last_look: format === 1 ? oneOf(12, 24, 48) : look,
+      margin_ppm: count,
+      worst_loss_ppm: count,
+      memory_loss_ppm: nullable(count),
+      tail_loss_ppm: onlyIn(2, nullable(count), null),
+      p99_loss_ppm: nullable(count),
+      slower_ppm: onlyIn(2, array(count), []),
+      widen_ppm: count,
+    }),
+    arms: array(object({ name: string, command: string, gates: mapOf(string) }), 1, 32),
+    cells: array(cell, 1, 256),
+    tries: onlyIn(2, array(earlierTry), []),
+    held_out: onlyIn(2, array(cell, 0, 256), []),
+    searches: onlyIn(2, array(search), []),
+    checks: onlyIn(1, array(object({ arm: count, cell }), 0, 64), []),
+    decode_pairs: count,
+    board: (value, path) => (value === "not checked" ? null : checkedBoard(value, path)),
+    fault: nullable(object({ arm: string, workload: string, size: string, problem: string })),
+  });
+}
+
+/** @type {Reader<Format>} */
+function knownFormat(format) {
+  if (format === 1 || format === 2) return format;
+  throw notEvaluable(`format ${quote(format)} is not known: this verifier reads formats 1 and 2`);
 }
 
 /**
@@ -66,8 +98,7 @@ function demand(holds, otherwise) {
  * @param {JsonObject} json
  */
 export function readSeal(json) {
-  demand(json.format === 1, `format ${quote(json.format)} is not known: this verifier reads format 1`);
-  const seal = object({ id: string, files: mapOf(string) })(json, "");
+  const seal = object({ format: knownFormat, id: string, files: mapOf(string) })(json, "");
   demand(seal.files.size <= 32, "files lists more than 32 files");
   for (const name of seal.files.keys()) demand(FILE_NAME.test(name), `files lists ${quote(name)}, which is not an allowed name`);
   for (const name of ["samples.csv", "report.md"]) demand(seal.files.has(name), `files does not list ${name}`);
@@ -83,40 +114,14 @@ export const peersOf = (record) => [...record.arms.keys()].slice(SUBJECT + 1);
 /** @param {Experiment} record */
 export const workloadsOf = (record) => [...new Set(record.cells.map(({ workload }) => workload))];
 
-/** @param {JsonObject} json */
-export function readExperiment(json) {
-  const record = experiment(json, "");
-  const { rule, kind, plan, arms, board, decode_pairs: pairs } = record;
-  demand((rule === "standings-1") === (kind === "peers"), `rule ${rule} does not go with kind ${kind}`);
-  demand(new Set(arms.map(({ name }) => name)).size === arms.length, "two arms have the same name");
-  demand(plan.margin_ppm < M, "plan.margin_ppm is not below 1,000,000");
-  demand(board === null || board.arms.length === arms.length, "board does not have one tally for each arm");
-  demand(pairs === 0 || (pairs >= 48 && pairs <= 10_000), "decode_pairs is neither 0 nor from 48 to 10,000");
-  demand(pairs === 0 || plan.phases, "decode_pairs is above 0 without plan.phases");
-  if (rule === "verdict-1") constrainVerdict(record);
-  else constrainStandings(record);
-  return record;
-}
+/**
+ * The indexes of the cells that a verdict rests on.
+ * @param {Experiment} record
+ */
+export const decidingCells = ({ cells, plan }) => [...cells.keys()].slice(plan.decide_on === "last" ? -1 : 0);
 
-/** @param {Experiment} record */
-function constrainVerdict(record) {
-  const challengers = challengersOf(record);
-  demand(challengers.length > 0, "verdict-1 needs at least 3 arms");
-  record.cells.forEach(({ absent }, i) => demand(absent.size === 0, `cells[${i}].absent is not empty`));
-  record.checks.forEach((check, i) => {
-    demand(challengers.includes(check.arm), `checks[${i}].arm is not a challenger`);
-    demand(check.cell.units !== null, `checks[${i}].cell.units is null`);
-  });
-}
-
-/** @param {Experiment} record */
-function constrainStandings(record) {
-  const peers = peersOf(record);
-  demand(peers.length > 0, "standings-1 needs at least 2 arms");
-  record.cells.forEach(({ absent }, i) => {
-    demand([...absent].every((arm) => peers.includes(arm)), `cells[${i}].absent holds an index that is not a peer's`);
-    demand(peers.some((peer) => !absent.has(peer)), `no peer ran cells[${i}]`);
-  });
-  demand(record.checks.length === 0, "standings-1 has no checks");
-  demand(record.decode_pairs === 0, "standings-1 has no decode pairs");
-}
+/**
+ * @param {JsonObject} json
+ * @param {Format} format
+ */
+export const readExperiment = (json, format) => experiment(format)(json, "");

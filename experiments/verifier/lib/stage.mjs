@@ -1,28 +1,35 @@
-// Replays one stage of verdict-1, look by look, until it stops.
+// Replays one stage of a verdict, look by look, until it stops.
 
-import { ratioInterval } from "./blocks.mjs";
+import { ratios } from "./blocks.mjs";
 import { judge } from "./judge.mjs";
-import { INCUMBENT, TWIN } from "./schema.mjs";
-import { M, range } from "./statistics.mjs";
+import { INCUMBENT, TWIN, decidingCells } from "./schema.mjs";
+import { M, interval, range } from "./statistics.mjs";
 
 /** @import { Judgement } from "./judge.mjs" */
-/** @import { Block, Replay } from "./order.mjs" */
+/** @import { Block, Replay, Stage } from "./order.mjs" */
 /** @import { Experiment } from "./schema.mjs" */
+/** @typedef {ReturnType<typeof look>["result"]} StageResult */
 
-const FIRST_LOOK = 12;
+/** @param {number} ratio */
+const isSwing = (ratio) => ratio < 800_000 || ratio > 1_250_000;
 
 /** @param {Judgement} judgement */
 const isInconclusive = ({ verdict }) => verdict === "inconclusive";
 
 /**
+ * A stage's result after these blocks, and whether more could add nothing to it.
  * @param {Experiment} record
  * @param {Block[]} blocks
  * @param {number[]} challengers
  */
 function look(record, blocks, challengers) {
   const { plan } = record;
-  const cells = range(record.cells.length).slice(plan.decide_on === "last" ? -1 : 0);
-  const twin = ratioInterval(blocks, "total", TWIN, INCUMBENT, cells);
+  const cells = decidingCells(record);
+  const twinRatios = ratios(blocks, "total", [TWIN], [INCUMBENT], cells);
+  const twin = interval(twinRatios);
+  const drifted = twin.low > M + plan.margin_ppm || twin.high < M - plan.margin_ppm;
+  const swings = record.rule === "verdict-1" ? 0 : twinRatios.filter(isSwing).length;
+  const unsteady = 3 * swings > blocks.length;
   const judgements = challengers.map((arm) => judge(record, blocks, arm, INCUMBENT, cells));
 
   const accepted = challengers.filter((_, i) => judgements[i].verdict === "accept");
@@ -35,28 +42,46 @@ function look(record, blocks, challengers) {
   }
 
   let verdict = "decline";
-  if (twin.low > M + plan.margin_ppm || twin.high < M - plan.margin_ppm) verdict = "invalid";
+  if (drifted || unsteady) verdict = "invalid";
   else if (accepted.length > 0) verdict = "accept";
   else if (judgements.some(isInconclusive)) verdict = "inconclusive";
   const winner = verdict === "accept" ? record.arms[leader].name : null;
-  return { blocks: blocks.length, verdict, winner, twin, judgements, playoffs };
+
+  const lossIsOpen = plan.slower_ppm.some((loss) => judgements.some(({ time }) => time.low <= M + loss && M + loss < time.high));
+  const open = unsteady || lossIsOpen || [...judgements, ...playoffs].some(isInconclusive);
+  return { result: { blocks: blocks.length, verdict, winner, twin, swings, judgements, playoffs }, settled: drifted || !open };
+}
+
+/**
+ * Takes blocks up to each look in turn, until one is settled or the last.
+ * @template Result
+ * @param {{first_look: number, last_look: number}} looks
+ * @param {(block: number) => Block} take
+ * @param {(blocks: Block[]) => {result: Result, settled: boolean}} lookAt
+ */
+export function untilSettled({ first_look, last_look }, take, lookAt) {
+  /** @type {Block[]} */
+  const blocks = [];
+  // Each look is twice the one before.
+  for (let n = first_look; ; n *= 2) {
+    while (blocks.length < n) blocks.push(take(blocks.length));
+    const { result, settled } = lookAt(blocks);
+    if (settled || n === last_look) return { result, blocks };
+  }
 }
 
 /**
  * @param {Experiment} record
  * @param {Replay} replay
- * @param {"main" | "confirm"} stage
+ * @param {Stage} stage
  * @param {number[]} challengers
  */
 export function replayStage(record, replay, stage, challengers) {
   const arms = [INCUMBENT, TWIN, ...challengers];
   const cells = range(record.cells.length);
-  /** @type {Block[]} */
-  const blocks = [];
-  for (let n = FIRST_LOOK; ; n *= 2) {
-    while (blocks.length < n) blocks.push(replay.block(stage, blocks.length, arms, cells));
-    const result = look(record, blocks, challengers);
-    const settled = ![...result.judgements, ...result.playoffs].some(isInconclusive);
-    if (result.verdict === "invalid" || settled || n === record.plan.last_look) return { result, blocks };
-  }
+  return untilSettled(
+    record.plan,
+    (block) => replay.block(stage, block, arms, cells),
+    (blocks) => look(record, blocks, challengers),
+  );
 }

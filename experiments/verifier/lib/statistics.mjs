@@ -4,6 +4,9 @@
 
 export const M = 1_000_000;
 export const MAX = Number.MAX_SAFE_INTEGER;
+/** The rank of an interval's low end, from each look on. */
+const LOW_RANKS = new Map([[12, 2], [24, 6], [48, 16], [96, 35], [192, 77], [384, 165]]);
+export const LOOKS = [...LOW_RANKS.keys()];
 const BIG_M = BigInt(M);
 const BIG_MAX = BigInt(MAX);
 
@@ -32,7 +35,7 @@ export const median = (values) => ranked(values)(medianRank(values.length));
  */
 export function interval(values) {
   const n = values.length;
-  const k = n >= 48 ? 16 : n >= 24 ? 6 : n >= 12 ? 2 : 1;
+  const k = [...LOW_RANKS].findLast(([look]) => n >= look)?.[1] ?? 1;
   const at = ranked(values);
   return { estimate: at(medianRank(n)), low: at(k), high: at(n + 1 - k) };
 }
@@ -77,3 +80,16 @@ const product = (values) => values.reduce((all, value) => all * BigInt(value), 1
  * @param {(item: T) => number} score
  */
 export const greatest = (items, score) => items.reduce((best, item) => (score(item) > score(best) ? item : best));
+
+/**
+ * The items that share each key, in order of first appearance.
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => string} keyOf
+ */
+export function groups(items, keyOf) {
+  /** @type {Map<string, T[]>} */
+  const byKey = new Map(items.map((item) => [keyOf(item), []]));
+  for (const item of items) byKey.get(keyOf(item))?.push(item);
+  return [...byKey.values()];
+}

@@ -25,6 +25,15 @@ export class Refusal extends Error {
 /** @param {string} cause */
 export const notEvaluable = (cause) => new Refusal("NOT-EVALUABLE", cause);
 
+/**
+ * Refuses a record that cannot be evaluated unless something holds.
+ * @param {boolean} holds
+ * @param {string} otherwise
+ */
+export function demand(holds, otherwise) {
+  if (!holds) throw notEvaluable(otherwise);
+}
+
 /** @param {string} cause */
 export const tampered = (cause) => new Refusal("TAMPERED", cause);
 

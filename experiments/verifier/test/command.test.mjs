@@ -18,32 +18,32 @@ for (const [head, exit, prepare] of [
   ["TAMPERED\nrecord.json.*", 4, (copy) => copy.json((r) => r.seed++).folder],
 ]) {
   test(`exit ${exit} comes with the verdict, its cause and what was not checked`, () => {
-    const { status, stdout } = run(prepare(new Copy("gate")));
+    const { status, stdout } = run(prepare(new Copy("format-1/gate")));
     assert.equal(status, exit);
     assert.match(stdout, new RegExp(`^${head}\n${NOT_CHECKED}$`));
   });
 }
 
 test("the path of record.json stands for its folder", () => {
-  const copy = new Copy("gate");
+  const copy = new Copy("format-1/gate");
   assert.equal(run(copy.path("record.json")).status, 0);
   assert.equal(spawnSync(execPath, [SCRIPT, "record.json"], { cwd: copy.folder }).status, 0);
   assert.equal(run(copy.json((r) => r.seed++).path("record.json")).status, 4);
 });
 
 test("no other file stands for its folder", () => {
-  assert.equal(run(new Copy("gate").path("report.md")).status, 3);
+  assert.equal(run(new Copy("format-1/gate").path("report.md")).status, 3);
 });
 
 test("a folder named record.json is a folder", () => {
-  const folder = new Copy("fault").remove("record.json").path("record.json");
-  renameSync(new Copy("gate").folder, folder);
+  const folder = new Copy("format-1/fault").remove("record.json").path("record.json");
+  renameSync(new Copy("format-1/gate").folder, folder);
   assert.equal(run(folder).status, 0);
 });
 
 test("a link named record.json is not readable when given by its path", () => {
-  const link = new Copy("gate").remove("record.json").path("record.json");
-  symlinkSync(new Copy("gate").path("record.json"), link);
+  const link = new Copy("format-1/gate").remove("record.json").path("record.json");
+  symlinkSync(new Copy("format-1/gate").path("record.json"), link);
   assert.match(run(link).stdout, /^NOT-EVALUABLE\nrecord.json is not a regular file/);
 });
 

@@ -8,15 +8,15 @@ import { URL, fileURLToPath } from "node:url";
 import { idOf, sha256 } from "../lib/json.mjs";
 import { verify } from "../lib/steps.mjs";
 
-export const FIXTURES = fileURLToPath(new URL("../../tests/fixtures/records/format-1", import.meta.url));
-export const NAMES = readdirSync(FIXTURES);
+export const FIXTURES = fileURLToPath(new URL("../../tests/fixtures/records", import.meta.url));
+export const NAMES = readdirSync(FIXTURES).flatMap((format) => readdirSync(join(FIXTURES, format)).map((name) => `${format}/${name}`));
 
 const scratch = mkdtempSync(join(tmpdir(), "vérifier tests "));
 after(() => rmSync(scratch, { recursive: true }));
 
 export class Copy {
   constructor(fixture) {
-    this.folder = mkdtempSync(join(scratch, fixture));
+    this.folder = mkdtempSync(join(scratch, "record"));
     cpSync(join(FIXTURES, fixture), this.folder, { recursive: true });
   }
 

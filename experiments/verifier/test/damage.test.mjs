@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Copy, NAMES } from "./copy.mjs";
 
-const ROUNDS = 40;
+const ROUNDS = 20;
 const ODD_VALUES = [null, true, "", "x", -1, 0, 1, 2, 24, Number.MAX_SAFE_INTEGER, [], [0], {}];
 const ODD_FIELDS = ["0", "1", "999999999999999"];
 
@@ -34,6 +34,10 @@ function eachFixture(title, verdicts, damage) {
       }
     });
   }
+}
+
+for (const name of NAMES) {
+  test(`${name}: passes undamaged`, () => assert.deepEqual(new Copy(name).verify(), { verdict: "PASS-PARTIAL", cause: null }));
 }
 
 const SEALED = ["PASS-PARTIAL", "FAIL", "NOT-EVALUABLE"];

@@ -1,35 +1,22 @@
-import assert from "node:assert/strict";
+// Each step against damage to a record of format 1. What format 2 adds is in format-2.test.mjs.
+
 import { mkdirSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { test } from "node:test";
-import { Copy, FIXTURES, NAMES } from "./copy.mjs";
+import { casesOf, json, lines, replace } from "./cases.mjs";
+import { FIXTURES } from "./copy.mjs";
 
-/** Each case is a name, what the cause must say, an edit, and the fixture if it is not `gate`. */
-function expect(verdict, cases) {
-  for (const [name, cause, edit, fixture = "gate"] of cases) {
-    test(`${verdict}: ${name}`, () => {
-      const copy = new Copy(fixture);
-      edit(copy);
-      const outcome = copy.verify();
-      assert.equal(outcome.verdict, verdict, outcome.cause);
-      if (cause) assert.match(outcome.cause, cause);
-    });
-  }
-}
+const expect = casesOf("format-1");
 
-const json = (change) => (copy) => copy.json(change).newId();
 const stale = (change) => (copy) => copy.json(change);
 const prefix = (text) => (copy) => copy.replace("record.json", "{", `{${text},`);
-const replace = (name, from, to) => (copy) => copy.replace(name, from, to).reseal();
-const lines = (name, change) => (copy) => copy.lines(name, change).reseal();
-const link = (name) => (copy) => symlinkSync(join(FIXTURES, "gate", name), copy.remove(name).path(name));
+const link = (name) => (copy) => symlinkSync(join(FIXTURES, "format-1/gate", name), copy.remove(name).path(name));
 const nested = (depth) => `"deep":${"[".repeat(depth)}${"]".repeat(depth)}`;
 
 expect("PASS-PARTIAL", [
-  ...NAMES.map((name) => [`the ${name} fixture`, null, () => {}, name]),
   ["other white space", null, (copy) => copy.replace("record.json", /\n/g, "\r\n\t")],
   ["a repeated key, of which the last counts", null, prefix('"format":2')],
   ["keys that the contract does not list", null, json((r) => (r.extra = r.plan.extra = r.board.arms[2].extra = 1))],
+  ["format 2's keys", null, json((r) => (r.tries = r.held_out = r.searches = r.break_even = r.plan.metric = r.plan.niche = 1))],
   ["a null left out", null, json((r) => delete r.fault)],
   ["an absent arm listed twice", null, json((r) => r.cells.forEach(({ absent }) => absent.push(...absent))), "peers"],
   ["32 levels", null, (copy) => prefix(nested(31))(copy).newId()],
@@ -50,7 +37,7 @@ expect("NOT-EVALUABLE", [
   ["an unpaired surrogate", /surrogate/, prefix('"a":"\\ud800"')],
   ["a key that is not ASCII", /ASCII/, prefix('"\\u00e9":1')],
   ["33 levels", /deep/, prefix(nested(32))],
-  ["a newer format", /format 2/, stale((r) => (r.format = 2))],
+  ["a newer format", /format 3/, stale((r) => (r.format = 3))],
   ["no id", /^id/, stale((r) => delete r.id)],
   ["a path outside the folder", /allowed name/, stale((r) => (r.files["../a.md"] = ""))],
   ["a name that ends in a line feed", /allowed name/, stale((r) => (r.files["a.md\n"] = ""))],
@@ -73,7 +60,7 @@ expect("NOT-EVALUABLE", [
   ["a link to the right bytes", /not a regular file/, link("samples.csv")],
   ["a folder for a file", /not a regular file/, (copy) => mkdirSync(copy.remove("report.md").path("report.md"))],
   ["a file that is too large", /16 MiB/, (copy) => truncateSync(copy.path("ratios.svg"), 2 ** 24 + 1)],
-  ["an unknown rule", /verdict-2/, json((r) => (r.rule = "verdict-2"))],
+  ["format 2's rule", /verdict-2/, json((r) => (r.rule = "verdict-2"))],
   ["the other kind's rule", /kind/, json((r) => (r.kind = "peers"))],
   ["a negative count", /seed/, json((r) => (r.seed = -1))],
   ["a gate that is not a string", /gates/, json((r) => (r.arms[0].gates.a = 1))],
@@ -81,6 +68,8 @@ expect("NOT-EVALUABLE", [
   ["two arms of one name", /same name/, json((r) => (r.arms[1].name = r.arms[0].name))],
   ["a margin of the whole time", /margin/, json((r) => (r.plan.margin_ppm = 1e6))],
   ["an odd last look", /last_look/, json((r) => (r.plan.last_look = 13))],
+  ["a last look of format 2's", /last_look/, json((r) => (r.plan.last_look = 96))],
+  ["a stage of format 2's", /line 2 /, replace("samples.csv", "main", "search")],
   ["a missing tally", /tally/, json((r) => r.board.arms.pop())],
   ["too few decode pairs", /decode_pairs/, json((r) => (r.decode_pairs = 47))],
   ["decode pairs without phases", /phases/, json((r) => (r.plan.phases = false))],
