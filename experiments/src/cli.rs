@@ -8,8 +8,8 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    Exit, adr, audit, bench, calibrate, compare, export, flip, forecast, init, new, recheck,
-    review, status, threshold, verify, workloads,
+    Exit, adr, audit, bench, bisect, calibrate, compare, explain, export, flip, forecast, history,
+    init, new, recheck, review, status, threshold, verify, workloads,
 };
 use crate::measure::process::Interrupted;
 use crate::project::Project;
@@ -49,8 +49,14 @@ enum Command {
     Init(init::Args),
     /// Run a gate's plan, or `peers`, and write a record
     Bench(bench::Args),
-    /// Compare any commands, or two revisions of the engine
-    Compare(compare::Args),
+    /// Compare any commands, commits or gates
+    Compare(Box<compare::Args>),
+    /// Find the commit at which the project got slower
+    Bisect(bisect::Args),
+    /// Plot each workload over commits and machines, and say where each verdict holds
+    History(history::Args),
+    /// Say where the difference in a record lies: by phase and by function
+    Explain(explain::Args),
     /// Write a plan for a gate, to edit and commit
     New {
         /// A strategy or a setting
@@ -110,6 +116,9 @@ fn run(cli: Cli) -> Result<Exit> {
         Command::Init(args) => init::run(&args),
         Command::Bench(args) => bench::run(project, &args),
         Command::Compare(args) => compare::run(project, &args),
+        Command::Bisect(args) => bisect::run(project, &args),
+        Command::History(args) => history::run(project, &args),
+        Command::Explain(args) => explain::run(project, &args),
         Command::New { gate } => new::run(project, &gate),
         Command::Forecast { gate, scripts } => forecast::run(project, &gate, &scripts),
         Command::Flip { gate } => flip::flip(project, &gate),

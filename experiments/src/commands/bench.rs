@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::outcome::Outcome;
-use super::{Exit, own_program, peers, threshold};
+use super::{Exit, compare, own_program, peers, threshold};
 use crate::measure::machine::Lock;
 use crate::measure::{Effort, Task, Trial, with_twin};
 use crate::project::board::Suite;
@@ -73,10 +73,14 @@ pub fn run(project: &Project, args: &Args) -> Result<Exit> {
             "those options are for `bench peers`; a gate's plan says what to measure"
         );
         let (file, path) = plan::locate(project, &args.what)?;
-        if path.is_some_and(|path| {
-            project.is_checkout && project.commit_of("HEAD").is_ok() && !project.is_committed(&path)
-        }) {
-            options.scratch = Some("its plan is not committed".into());
+        let uncommitted = path.and_then(|path| plan::uncommitted(project, &path));
+        options.scratch = uncommitted.or(options.scratch);
+        if compare::is_plan(&file) {
+            ensure!(
+                own.is_none(),
+                "--wasm is for a plan of one gate; --corpus names other workloads"
+            );
+            return compare::run_plan(project, (file, options.scratch), args.quick, &args.outcome);
         }
         measure(project, &file, options)?
     };

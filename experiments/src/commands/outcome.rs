@@ -7,7 +7,7 @@ use super::{Exit, say, status};
 use crate::project::Project;
 use crate::record::{Kind, Record};
 use crate::report;
-use crate::rule::{Decision, Verdict};
+use crate::rule::{Change, Decision, Verdict};
 
 /// A record larger than this weighs on every clone.
 const LARGE_RECORD: u64 = 1_000_000;
@@ -16,10 +16,10 @@ const LARGE_RECORD: u64 = 1_000_000;
 pub struct Outcome {
     /// Exit with status 3 if a valid measurement has another verdict
     #[arg(long, value_name = "VERDICT")]
-    expect: Option<Verdict>,
+    pub expect: Option<Verdict>,
     /// Print the outcome as one JSON object
     #[arg(long)]
-    json: bool,
+    pub json: bool,
     /// Also show each workload at each size, and each point of the search for the break-even
     #[arg(long)]
     cells: bool,
@@ -27,6 +27,16 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn finish(&self, project: &Project, record: &Record) -> Result<Exit> {
+        self.finish_with(project, record, None)
+    }
+
+    /// The same, with one more key for the JSON.
+    pub fn finish_with(
+        &self,
+        project: &Project,
+        record: &Record,
+        more: Option<(&str, Value)>,
+    ) -> Result<Exit> {
         if record.context.scratch.is_none() {
             if record.experiment.kind != Kind::Compare {
                 status::update_ledger(project)?;
@@ -46,19 +56,37 @@ impl Outcome {
             }
         }
         say(if self.json {
-            as_json(record).to_string()
+            let mut json = as_json(record);
+            more.into_iter().for_each(|(key, value)| json[key] = value);
+            json.to_string()
         } else {
             report::summary(record, self.cells)
         })?;
-        Ok(match (record.results.verdict(), self.expect) {
+        Ok(self.exit(record))
+    }
+
+    /// The exit status.
+    pub fn exit(&self, record: &Record) -> Exit {
+        match (record.results.verdict(), self.expect) {
             (Verdict::Invalid, _) => Exit::ERROR,
             (verdict, Some(expected)) if verdict != expected => {
                 eprintln!("error: the verdict is {verdict}, and {expected} was expected");
                 Exit::UNEXPECTED
             }
             _ => Exit::OK,
-        })
+        }
     }
+}
+
+/// The featured challenger's change in one word. An invalid record's is unclear.
+pub fn change_of(record: &Record) -> Change {
+    let decision = record.results.decision();
+    let valid = decision.filter(|decision| decision.verdict != Verdict::Invalid);
+    valid
+        .and_then(Decision::featured)
+        .map_or(Change::Unclear, |featured| {
+            Change::of(featured.time, record.experiment.plan.margin_ppm)
+        })
 }
 
 fn as_json(record: &Record) -> Value {
@@ -73,6 +101,7 @@ fn as_json(record: &Record) -> Value {
     json!({
         "record": record.folder.to_string_lossy(),
         "verdict": record.results.verdict(),
+        "change": change_of(record),
         "winner": record.results.winner(),
         "citable": record.context.scratch.is_none(),
         "arm": featured.map(|judgement| &judgement.arm),

@@ -110,7 +110,7 @@ fn piped() -> Result<Option<TempPath>> {
 }
 
 /// A stream, kept in a file so that every run can read it.
-fn kept(mut stream: impl io::Read) -> Result<TempPath> {
+pub fn kept(mut stream: impl io::Read) -> Result<TempPath> {
     let mut file = NamedTempFile::new()?;
     io::copy(&mut stream, &mut file).context("cannot keep the input")?;
     Ok(file.into_temp_path())

@@ -50,11 +50,6 @@ impl Callgrind {
             .collect()
     }
 
-    /// The instructions that the command and its children ran.
-    pub fn instructions(&self) -> Result<i64> {
-        Ok(self.by_function()?.values().sum())
-    }
-
     /// The instructions that each function ran itself.
     pub fn by_function(&self) -> Result<BTreeMap<String, i64>> {
         let mut costs = BTreeMap::new();

@@ -30,21 +30,26 @@ impl Lock {
                 path.display()
             )
         })?;
-        for attempt in 0.. {
-            match file.try_lock() {
-                Ok(()) => break,
-                Err(TryLockError::Error(error)) => {
-                    return Err(error).context("cannot take the machine's lock");
-                }
-                Err(TryLockError::WouldBlock) if attempt == 0 => {
-                    eprintln!("Another lab is measuring on this machine; waiting for it.")
-                }
-                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(100)),
-            }
-            check_interrupt()?;
-        }
+        wait_for(
+            &file,
+            "Another lab is measuring on this machine; waiting for it.",
+        )?;
         Ok(Self { _file: file })
     }
+}
+
+/// Locks a file until it is closed. If that means waiting, it says `why`.
+pub fn wait_for(file: &File, why: &str) -> Result<()> {
+    for attempt in 0.. {
+        match file.try_lock() {
+            Ok(()) => break,
+            Err(TryLockError::Error(error)) => return Err(error).context("cannot take a lock"),
+            Err(TryLockError::WouldBlock) if attempt == 0 => eprintln!("{why}"),
+            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(100)),
+        }
+        check_interrupt()?;
+    }
+    Ok(())
 }
 
 /// How many cores the lab may use.

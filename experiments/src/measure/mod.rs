@@ -4,6 +4,7 @@ pub mod callgrind;
 mod copies;
 mod decide;
 pub mod ladder;
+mod latency;
 pub mod machine;
 mod noise;
 mod peers;
@@ -12,6 +13,7 @@ mod progress;
 pub mod reported;
 mod runner;
 mod schedule;
+pub mod script;
 mod search;
 mod task;
 mod witness;
@@ -46,6 +48,7 @@ pub struct Trial {
     /// The task of each point of each search.
     point_tasks: Vec<Task>,
     samples: Samples,
+    latencies: latency::Pool,
 }
 
 /// The arms of an experiment with an incumbent, which is the first: they and its twin.
@@ -73,7 +76,8 @@ impl Trial {
             limit,
             context.cores,
         )?
-        .counting_instructions(experiment.plan.metric == Basis::Instructions);
+        .counting_instructions(experiment.plan.metric == Basis::Instructions)
+        .guarding_tail(experiment.plan.tail_loss_ppm.is_some());
         let mut trial = Self {
             experiment,
             context,
@@ -82,6 +86,7 @@ impl Trial {
             held_out: Vec::new(),
             point_tasks: Vec::new(),
             samples: Samples::default(),
+            latencies: latency::Pool::default(),
         };
         trial.update_cells();
         trial.experiment.validate()?;
@@ -93,6 +98,12 @@ impl Trial {
         self.held_out = held_out;
         self.update_cells();
         self.experiment.validate().map(|()| self)
+    }
+
+    /// The same trial, whose record also has these files.
+    pub fn attaching(mut self, files: Vec<(String, String)>) -> Self {
+        self.samples.attachments = files;
+        self
     }
 
     fn update_cells(&mut self) {
@@ -110,6 +121,9 @@ impl Trial {
         };
         let timing = self.runner.sample(slot.arm, &mut tasks[slot.cell])?;
         self.samples.rows.push((slot, timing));
+        if slot.stage == Stage::Main && slot.arm != TWIN {
+            self.latencies.add(slot, self.runner.take_latencies());
+        }
         Ok(timing)
     }
 
@@ -118,7 +132,10 @@ impl Trial {
         let arm = self.experiment.arm(&misrun.fault.arm);
         match (self.context.own_program, arm, misrun.is_wrong_answer) {
             (_, _, true) if self.runner.engine(INCUMBENT).is_none() => {
-                "\nEvery run must print the same. To time commands that do not, write each as sh -c '... >/dev/null'."
+                "\nEvery run must print the same. To time commands that do not, say --outputs-differ."
+            }
+            (_, _, false) if self.runner.engine(INCUMBENT).is_none() && misrun.has_failed => {
+                "\nIf it is meant to fail, say --ignore-failure; if it is meant to take so long, give --timeout."
             }
             (true, Some(INCUMBENT | TWIN), true) => {
                 "\nThe program does not give the same output twice. If that is as it should be, say --output-varies."
@@ -158,6 +175,10 @@ impl Trial {
             self.experiment.fault = Some(misrun.fault);
         }
         self.update_cells();
+        if self.experiment.fault.is_none() {
+            let files = self.latencies.files(&self.experiment)?;
+            self.samples.attachments.extend(files);
+        }
         self.context.elapsed_ns = start.elapsed().as_nanos() as i64;
         self.context.arms_ns = self.runner.spent_ns();
         process::check_interrupt()?;

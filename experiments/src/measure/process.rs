@@ -1,6 +1,7 @@
 //! Running one process to its end, and leaving none behind. The lab's OS calls are all here.
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -141,8 +142,8 @@ pub struct Finished {
     pub cpu_us: i64,
     /// Its user time.
     pub user_us: i64,
-    /// The instructions that it and its children ran, if they were counted.
-    pub instructions: i64,
+    /// The instructions that each function of it and its children ran, if they were counted.
+    pub instructions: BTreeMap<String, i64>,
     /// Its peak resident memory.
     pub peak_kib: i64,
     stdout: Arc<File>,
@@ -251,7 +252,7 @@ impl Job {
         let limit = self.limit * Callgrind::SLOWDOWN;
         let job = Self { limit, ..self }.under(&callgrind.words());
         let mut finished = job.run_as_it_is()?;
-        finished.instructions = callgrind.instructions()?;
+        finished.instructions = callgrind.by_function()?;
         Ok(finished)
     }
 
@@ -335,7 +336,7 @@ impl Job {
             wall_ns,
             cpu_us: micros(usage.ru_utime) + micros(usage.ru_stime),
             user_us: micros(usage.ru_utime),
-            instructions: 0,
+            instructions: BTreeMap::new(),
             peak_kib,
             stdout,
             stderr,

@@ -18,7 +18,6 @@ pub const REPORT_VARIABLE: &str = "BREAKEVEN_LAB_REPORT";
 pub struct Reported {
     /// The time of each small operation, by the operations' name.
     #[serde(default)]
-    #[expect(dead_code, reason = "no sample has latencies yet")]
     pub latencies_ns: BTreeMap<String, Vec<u64>>,
     #[serde(flatten)]
     numbers: BTreeMap<String, Value>,

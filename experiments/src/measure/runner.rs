@@ -1,6 +1,7 @@
 //! Turning an arm and a cell into one checked sample.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,8 +11,10 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::copies::Copies;
+use super::latency::{self, Latencies};
 use super::process::{Finished, Job};
 use super::reported::{REPORT_VARIABLE, Reported};
+use super::script::Script;
 use super::task::Task;
 use crate::project::hash_file;
 use crate::project::invocation::{Call, Invocation, Step};
@@ -52,8 +55,8 @@ enum Purpose {
 pub enum Launch {
     /// The project's program, or a peer.
     Engine(Box<Invocation>),
-    /// Any command, in whose words `{n}` is replaced.
-    Words(Vec<String>),
+    /// Any command.
+    Script(Box<Script>),
 }
 
 /// The error of an arm that crashed, hung or printed a wrong answer.
@@ -63,6 +66,8 @@ pub struct Misrun {
     pub fault: Fault,
     /// Whether it ran to its end, and only its output is wrong.
     pub is_wrong_answer: bool,
+    /// Whether it did not end as it should.
+    pub has_failed: bool,
     command: String,
     stderr: String,
 }
@@ -109,6 +114,9 @@ pub struct Runner {
     limit: Duration,
     cores: Option<usize>,
     counts_instructions: bool,
+    guards_tail: bool,
+    /// What the last sample reported.
+    latencies: RefCell<Latencies>,
     folder: TempDir,
     spent_ns: Cell<i64>,
 }
@@ -125,6 +133,8 @@ impl Runner {
             limit,
             cores,
             counts_instructions: false,
+            guards_tail: false,
+            latencies: RefCell::default(),
             folder,
             spent_ns: Cell::new(0),
         })
@@ -143,6 +153,19 @@ impl Runner {
         }
     }
 
+    /// Has a sample fail unless it reports the latencies that are guarded.
+    pub fn guarding_tail(self, guards_tail: bool) -> Self {
+        Self {
+            guards_tail,
+            ..self
+        }
+    }
+
+    /// The latencies that the last sample reported.
+    pub fn take_latencies(&self) -> Latencies {
+        self.latencies.take()
+    }
+
     /// A path for a file that a process is to write.
     fn scratch_file(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
@@ -159,16 +182,14 @@ impl Runner {
     pub fn engine(&self, arm: usize) -> Option<&Invocation> {
         match &self.arms[arm].1 {
             Launch::Engine(invocation) => Some(invocation),
-            Launch::Words(_) => None,
+            Launch::Script(_) => None,
         }
     }
 
     /// An arm's command line.
     fn words(&self, arm: usize, task: &Task, purpose: Purpose) -> Result<Vec<OsString>> {
         let invocation = match &self.arms[arm].1 {
-            Launch::Words(words) => {
-                return Ok(words.iter().map(|word| task.sized(word).into()).collect());
-            }
+            Launch::Script(script) => return script.words(&task.cell),
             Launch::Engine(invocation) => invocation,
         };
         let reporting = match purpose {
@@ -275,7 +296,12 @@ impl Runner {
         } else {
             1
         };
-        let finished = self.run(arm, Job::new(&words, self.limit * patience), task, purpose)?;
+        let job = Job::new(&words, self.limit * patience);
+        let run = |job| self.run(arm, job, task, purpose);
+        let finished = match &self.arms[arm].1 {
+            Launch::Script(script) => script.run(&task.cell, job, run)?,
+            Launch::Engine(_) => run(job)?,
+        };
         let report = Reported::take(&self.scratch_file(REPORT));
 
         // A run that is stopped ends with whatever status its engine gives a trap.
@@ -307,6 +333,7 @@ impl Runner {
                     problem,
                 },
                 is_wrong_answer,
+                has_failed: !has_ended_well,
                 command: quoted(words.iter().map(|word| word.to_string_lossy())),
                 stderr: finished.stderr(),
             }
@@ -316,7 +343,10 @@ impl Runner {
 
     /// The phases that an arm reports.
     fn phases(&self, arm: usize) -> &[String] {
-        self.engine(arm).map_or(&[], Invocation::phases)
+        match &self.arms[arm].1 {
+            Launch::Engine(invocation) => invocation.phases(),
+            Launch::Script(script) => &script.session.phases,
+        }
     }
 
     /// One sample, from a fresh state: a timed run, or as many in a row as the task says.
@@ -331,8 +361,18 @@ impl Runner {
     }
 
     fn timed(&self, arm: usize, task: &mut Task) -> Result<Timing> {
-        let phases = |report: Reported| report.phases(self.phases(arm));
-        let (finished, phases) = self.checked(arm, task, Purpose::Time, phases)?;
+        let guarded = task.program.latency.clone();
+        let read = |report: Reported| {
+            let phases = report.phases(self.phases(arm))?;
+            let latencies = latency::distributions(&report.latencies_ns);
+            let tail_ns = match latency::tail_ns(&latencies, guarded.as_deref()) {
+                Err(_) if !self.guards_tail => 0,
+                tail_ns => tail_ns?,
+            };
+            self.latencies.replace(latencies);
+            Ok((phases, tail_ns))
+        };
+        let (finished, (phases, tail_ns)) = self.checked(arm, task, Purpose::Time, read)?;
         let [decode_ns, instantiate_ns, execute_ns, deferred_ns] = phases;
         Ok(Timing {
             decode_ns,
@@ -343,8 +383,8 @@ impl Runner {
             cpu_us: finished.cpu_us,
             peak_kib: finished.peak_kib,
             user_us: finished.user_us,
-            instructions: finished.instructions,
-            tail_ns: 0,
+            instructions: finished.instructions.values().sum(),
+            tail_ns,
             status: finished.code.unwrap_or_default().into(),
         })
     }
@@ -365,8 +405,8 @@ impl Runner {
         Ok(Some(self.checked(arm, task, Purpose::Count, count)?.1))
     }
 
-    /// The instructions that the machine runs for a task, on one core.
-    pub fn instructions(&self, arm: usize, task: &mut Task) -> Result<i64> {
+    /// The instructions that each function runs for a task, on one core.
+    pub fn instructions(&self, arm: usize, task: &mut Task) -> Result<BTreeMap<String, i64>> {
         self.reset(task)?;
         let (finished, ()) = self.checked(arm, task, Purpose::Witness, |_| Ok(()))?;
         Ok(finished.instructions)

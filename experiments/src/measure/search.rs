@@ -8,6 +8,7 @@ use anyhow::{Context, Error, Result};
 use super::decide::Pilot;
 use super::ladder::{Ladder, Rung, Step};
 use super::progress::Progress;
+use super::script::Unready;
 use super::{Misrun, Task, Trial};
 use crate::record::{
     FIELD_LIMIT, INCUMBENT, INSTANTIATIONS_UNIT, MOST_POINTS, Point, RUNS_UNIT, Search,
@@ -60,6 +61,9 @@ fn size_of(task: &Task) -> i64 {
 /// What went wrong at a size that nobody asked for. A workload may well not run there, but a wrong
 /// answer spoils the experiment wherever it is found.
 fn excuse(error: Error) -> Result<String> {
+    if error.is::<Unready>() {
+        return Ok("the commands could not be prepared".into());
+    }
     match error.downcast::<Misrun>()? {
         misrun if misrun.is_wrong_answer => Err(misrun.into()),
         Misrun { fault, .. } => Ok(format!("{} {}", fault.arm, fault.problem)),

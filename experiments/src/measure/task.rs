@@ -43,6 +43,8 @@ pub struct Program {
     pub outputs: Vec<PathBuf>,
     /// Whether its standard output differs from run to run.
     pub varies: bool,
+    /// The operation whose latency is guarded, if it reports several.
+    pub latency: Option<String>,
 }
 
 /// A folder for a guest.
@@ -64,6 +66,7 @@ impl Default for Program {
             status: Some(0),
             outputs: Vec::new(),
             varies: false,
+            latency: None,
         }
     }
 }

@@ -33,7 +33,7 @@ impl Trial {
                 continue;
             }
             match self.runner.instructions(index, &mut self.tasks[cell]) {
-                Ok(count) => instructions.push((arm.name.clone(), count)),
+                Ok(counts) => instructions.push((arm.name.clone(), counts.values().sum())),
                 Err(error) => {
                     error.downcast::<Misrun>()?;
                     let why = format!("{} does not run under callgrind", arm.name);

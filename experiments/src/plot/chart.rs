@@ -82,7 +82,7 @@ impl Frame {
         }
     }
 
-    /// Draws the frame and then `content`, and returns the SVG. A vertical axis without a title
+    /// Draws the frame and then `content`, and returns the SVG. An axis without a title
     /// is left for `content` to label.
     pub fn draw(
         self,
@@ -153,14 +153,10 @@ impl Chart<'_> {
     }
 
     fn axes(&self) -> Result<()> {
-        for tick in self.x.ticks(70.0 / f64::from(WIDTH - RIGHT - self.left)) {
+        let ticks = self.x.ticks(70.0 / f64::from(WIDTH - RIGHT - self.left));
+        for tick in ticks.into_iter().filter(|_| !self.x.title.is_empty()) {
             self.vertical(tick, INK.mix(0.2))?;
-            self.text(
-                &(self.x.label)(tick),
-                (self.pixel((tick, 0.0)).0, self.bottom + 14),
-                INK,
-                HPos::Center,
-            )?;
+            self.column_label(tick, &(self.x.label)(tick))?;
         }
         self.text(
             &self.x.title,
@@ -181,6 +177,12 @@ impl Chart<'_> {
             [(self.left, TOP), (WIDTH - RIGHT, self.bottom)],
             INK.mix(0.6),
         ))?)
+    }
+
+    /// Writes a label under the frame.
+    pub fn column_label(&self, x: f64, text: &str) -> Result<()> {
+        let at = (self.pixel((x, 0.0)).0, self.bottom + 14);
+        self.text(text, at, INK, HPos::Center)
     }
 
     /// Writes a label to the left of the frame.

@@ -5,8 +5,10 @@ mod chart;
 mod crossing;
 mod model;
 mod peers;
+pub(crate) mod percentiles;
 mod phases;
 mod ratios;
+pub(crate) mod timeline;
 
 use anyhow::Result;
 
@@ -30,6 +32,8 @@ pub fn among(files: &[String]) -> Vec<&str> {
     let order = [
         CROSSING,
         PHASES,
+        "bisect",
+        "latency",
         "peers",
         "code-size",
         "sweep",

@@ -11,6 +11,7 @@ mod places;
 pub mod plan;
 pub mod program;
 pub mod registry;
+pub mod revision;
 mod sections;
 mod template;
 mod toml_file;
@@ -54,24 +55,37 @@ impl Project {
         corpus: Option<PathBuf>,
     ) -> Result<Self> {
         let here = env::current_dir().context("cannot find the current folder")?;
+        let mut project = Self::around(&here)?;
+        if let Some(results) = results {
+            project.store.root = path::absolute(results)?;
+        }
+        Ok(Self {
+            suite,
+            corpus,
+            ..project
+        })
+    }
+
+    /// The project around a folder.
+    fn around(here: &Path) -> Result<Self> {
         let checkout = here
             .ancestors()
             .find(|folder| folder.join(config::FILE).is_file());
-        let root = checkout.unwrap_or(&here).to_owned();
+        let root = checkout.unwrap_or(here).to_owned();
         let config = Config::read(&match checkout {
             Some(root) => TomlFile::read(&root.join(config::FILE))?,
             None => built_in::toml(config::FILE.as_ref()).context("no project is built in")?,
         })?;
         let store = Store {
-            root: results.map_or(Ok(root.join(&config.folders.results)), path::absolute)?,
+            root: root.join(&config.folders.results),
         };
         Ok(Self {
             is_checkout: checkout.is_some(),
             root,
             config,
             store,
-            suite,
-            corpus,
+            suite: None,
+            corpus: None,
         })
     }
 

@@ -39,6 +39,9 @@ pub struct Needs {
     /// Do not compare what it prints, which differs from run to run
     #[arg(long, requires = "wasm")]
     output_varies: bool,
+    /// The operation whose latency a plan guards, if it reports several
+    #[arg(long, value_name = "NAME", requires = "wasm")]
+    latency: Option<String>,
     /// Its arguments, in which an `n` in braces stands for the work size
     #[arg(last = true, requires = "wasm")]
     args: Vec<String>,
@@ -86,6 +89,7 @@ impl Needs {
                 .map(|path| output(base, path, &dirs))
                 .collect::<Result<_>>()?,
             varies: self.output_varies,
+            latency: self.latency.clone(),
             dirs,
         })
     }

@@ -26,6 +26,13 @@ pub struct Store {
 }
 
 impl Store {
+    /// The records that cannot be cited.
+    pub fn scratch(&self) -> Self {
+        Self {
+            root: self.root.join(SCRATCH),
+        }
+    }
+
     /// Makes sure, before any time is spent on measuring, that a record can be added, and removes
     /// what a killed lab left behind. The caller holds the machine's lock, so nothing that is
     /// removed is still being written.

@@ -125,6 +125,20 @@ impl Default for Terms {
 }
 
 impl Terms {
+    /// The usual terms, for arms that report two or three phases of these names, or none.
+    pub fn with_phases(names: &[String]) -> Self {
+        let usual = Self::default();
+        Self {
+            phases: !names.is_empty(),
+            phase_names: match names {
+                [first, second, last] => [first, second, last].map(String::clone),
+                [first, last] => [first.clone(), String::new(), last.clone()],
+                _ => usual.phase_names.clone(),
+            },
+            ..usual
+        }
+    }
+
     /// What a sample is judged on: nanoseconds or instructions, and at least one.
     pub fn total(&self, sample: &Timing) -> i64 {
         match self.metric {

@@ -104,6 +104,8 @@ pub struct Lab {
     /// Holds the checkout, the cache and the lock.
     pub home: TempDir,
     pub root: PathBuf,
+    /// Whether its workloads are those of its `lab.toml`, and not the fixture's.
+    pub has_own_workloads: bool,
 }
 
 impl Lab {
@@ -112,7 +114,11 @@ impl Lab {
         let home = TempDir::new().unwrap();
         let root = home.path().canonicalize().unwrap().join("mon dépôt");
         fs::create_dir(&root).unwrap();
-        Self { home, root }
+        Self {
+            home,
+            root,
+            has_own_workloads: false,
+        }
     }
 
     pub fn checkout() -> Self {
@@ -142,6 +148,9 @@ impl Lab {
             .env("BREAKEVEN_SUITE", fixture("checkout/suite"))
             .env("BREAKEVEN_LAB_LOCK", self.home.path().join("lock"))
             .env("XDG_CACHE_HOME", self.home.path().join("cache"));
+        if self.has_own_workloads {
+            command.env_remove("BREAKEVEN_CORPUS");
+        }
         command
     }
 

@@ -12,6 +12,7 @@ mod lab;
 mod plans;
 mod programs;
 mod project;
+mod regressions;
 mod review;
 mod rule;
 mod search;

@@ -93,3 +93,9 @@ pub fn locate(project: &Project, name: &str) -> Result<(TomlFile, Option<PathBuf
         ),
     }
 }
+
+/// Why a record of the plan at this path could not be cited, if it is not committed.
+pub fn uncommitted(project: &Project, path: &Path) -> Option<String> {
+    let tracked = project.is_checkout && project.commit_of("HEAD").is_ok();
+    (tracked && !project.is_committed(path)).then(|| "its plan is not committed".into())
+}

@@ -254,7 +254,7 @@ impl Reader<'_> {
         {
             return self.at(unit, Err(unknown("unit", unit.get_ref(), self.run.units())));
         }
-        let defaults = Terms::default();
+        let defaults = Terms::with_phases(&self.run.phases);
         let metric = written.metric.as_ref().map(|word| {
             let choices = Basis::ALL.iter().map(|each| each.word());
             let metric = Basis::from_word(word.get_ref());
@@ -263,16 +263,9 @@ impl Reader<'_> {
                 metric.ok_or_else(|| unknown("metric", word.get_ref(), choices)),
             )
         });
-        let phase_names = match &self.run.phases[..] {
-            [first, second, last] => [first, second, last].map(String::clone),
-            [first, last] => [first.clone(), String::new(), last.clone()],
-            _ => defaults.phase_names.clone(),
-        };
         Ok(Terms {
             question,
             metric: metric.transpose()?.unwrap_or(defaults.metric),
-            phases: !self.run.phases.is_empty(),
-            phase_names,
             gate: Some(written.gate.get_ref().clone()),
             unit: written
                 .unit
