@@ -23,20 +23,20 @@ impl Codegen<'_> {
     #[inline(always)]
     pub fn address(&mut self, memarg: MemArg, bytes: u32, address: Value) -> Address {
         let is_near = memarg.memory == 0 && memarg.offset < GUARD_BYTES - u64::from(bytes);
-        let (Some(base), false, true) = (self.frame.memory, self.frame.memory_moves, is_near)
-        else {
+        if self.frame.memory.is_none() || self.frame.memory_moves || !is_near {
             return self.uncommon_address(memarg, bytes, address);
-        };
+        }
         self.asm.expect_access(self.position);
         let place = match address.loc() {
-            Loc::Reg(index) => Address::indexed(base, index, 0, memarg.offset as i32),
-            _ => self.unloaded_address(base, memarg.offset, address),
+            Loc::Reg(index) => Address::indexed(REGS.memory, index, 0, memarg.offset as i32),
+            _ => self.unloaded_address(memarg.offset, address),
         };
         place.guarded()
     }
 
     #[inline(never)]
-    fn unloaded_address(&mut self, base: Reg, offset: u64, address: Value) -> Address {
+    fn unloaded_address(&mut self, offset: u64, address: Value) -> Address {
+        let base = REGS.memory;
         match address.unsigned().map(|start| start + offset) {
             Some(start) if start < GUARD_BYTES / 2 => Address::at(base, start as i32),
             _ => Address::indexed(base, self.in_reg_or(address, SCRATCH), 0, offset as i32),
