@@ -27,17 +27,11 @@ impl Codegen<'_> {
         }
     }
 
-    /// Goes to `outside` unless an index is below a bound that fits 32 bits, and puts it in the scratch register.
-    pub fn copy_index_below(
-        &mut self,
-        wide: bool,
-        index: Reg,
-        bound: impl Into<Input>,
-        outside: Label,
-    ) {
+    /// Traps unless an index is below a length that fits 32 bits, and puts it in the scratch register.
+    pub fn copy_index_below(&mut self, index: Reg, len: Address, trap: Trap) {
         self.asm.clear(SCRATCH);
-        self.asm.compare(wide, index, bound);
-        self.asm.jump_if(Cond::ABOVE_EQ, outside);
+        self.asm.compare(true, index, len);
+        self.trap_if(Cond::ABOVE_EQ, trap);
         self.asm.copy_if(Cond::BELOW, false, SCRATCH, index);
     }
 }

@@ -50,8 +50,11 @@ impl Codegen<'_> {
         let id = self.info.types[index as usize];
         let ty = self.info.registry.func_type(id);
         self.pass_arguments(ty, kind, Some(CALLEE));
-        let undefined = self.asm.trap_label(self.position, Trap::UndefinedElement);
-        self.copy_index_below(true, CALLEE, in_instance(table + View::LEN), undefined);
+        self.copy_index_below(
+            CALLEE,
+            in_instance(table + View::LEN),
+            Trap::UndefinedElement,
+        );
         self.asm.load(8, CALLEE, in_instance(table + View::BASE));
         self.asm
             .load(4, CALLEE, Address::indexed(CALLEE, SCRATCH, 2, 0));

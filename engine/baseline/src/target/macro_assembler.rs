@@ -103,8 +103,8 @@ pub trait MacroAssembler {
     fn jump_to_func(&mut self, func: u32);
     /// Appends the entry with an index to a table of labels.
     fn table_entry(&mut self, index: u32, label: Label);
-    /// Jumps to the entry of a table whose index is in the scratch register. It changes that and `temp`.
-    fn jump_by_table(&mut self, table: Label, temp: Reg);
+    /// Jumps to the entry of a table at an index. This changes `temp` and the scratch register.
+    fn jump_by_table(&mut self, table: Label, index: Reg, temp: Reg);
     /// Calls the address that is in a register or in memory.
     fn call(&mut self, target: impl Into<Input>);
     /// Calls a defined function, in the hot section.

@@ -103,7 +103,7 @@ fn arithmetic() {
 #[test]
 fn a_table_of_branches_and_an_indirect_call() {
     let text = "(table 1 funcref) (func (param $case i32) (result i32)
-        (block (block (br_table 0 1 0 (local.get $case)))
+        (block (block (br_table 0 1 1 0 (local.get $case)))
           (return_call_indirect (result i32) (local.get $case)))
         (i32.const 7))";
     check("dispatch", text, "on", PINNED);

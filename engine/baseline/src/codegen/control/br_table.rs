@@ -77,16 +77,22 @@ impl Codegen<'_> {
         let default = self.table_entry(depth);
 
         self.reader = depths;
+        // An index is masked to the table's length, so that a wrong guess at the bounds check reads nothing
+        // outside it. That delays the jump less than a conditional move does.
+        let len = count.next_power_of_two();
         let table = self.cold(|this| {
             for entry in 0..count {
                 let depth = this.reader.u32();
                 let label = this.table_entry(depth);
                 this.asm.table_entry(entry, label);
             }
+            (count..len).for_each(|entry| this.asm.table_entry(entry, default));
         });
         let selector = self.selector(depths, count);
-        self.copy_index_below(false, index, count as i32, default);
-        self.asm.jump_by_table(table, base);
+        self.asm.compare(false, index, count as i32);
+        self.asm.jump_if(Cond::ABOVE_EQ, default);
+        self.asm.and(index, len as i32 - 1);
+        self.asm.jump_by_table(table, index, base);
         self.note_dispatch(selector);
         self.skip_dead_code();
     }

@@ -223,9 +223,9 @@ impl MacroAssembler for Assembler {
         self.distance_to(label, -4 * index as i32);
     }
 
-    fn jump_by_table(&mut self, table: Label, temp: Reg) {
+    fn jump_by_table(&mut self, table: Label, index: Reg, temp: Reg) {
         self.lea(true, temp, Rm::label(table));
-        self.op(op::MOVSXD.w(), RAX, Rm::indexed(temp, RAX, 2, 0));
+        self.op(op::MOVSXD.w(), RAX, Rm::indexed(temp, index, 2, 0));
         self.alu(Alu::Add, true, RAX, temp);
         self.jump_to(RAX);
     }
