@@ -69,8 +69,8 @@ impl Mapping {
         Self::map(len, READ_WRITE, ANONYMOUS, -1, 0)
     }
 
-    /// Like [`Self::zeroed`], for stacks: touching one byte never takes a huge page.
-    pub fn stack(len: usize) -> io::Result<Self> {
+    /// Like [`Self::zeroed`], but touching one byte never takes a huge page.
+    pub fn sparse(len: usize) -> io::Result<Self> {
         let mapping = Self::zeroed(len)?;
         mapping.advise(0..len, Advice::NoHugePages);
         Ok(mapping)

@@ -40,7 +40,7 @@ fn entries(range: Range<usize>) -> &'static [AtomicPtr<Function>] {
 
 /// Adds a region. The caller holds the lock on all regions.
 pub(super) fn add_region(addresses: Range<usize>) -> io::Result<()> {
-    let entries = Mapping::zeroed(addresses.len() / GRANULE * size_of::<usize>())?;
+    let entries = Mapping::sparse(addresses.len() / GRANULE * size_of::<usize>())?;
     let mut last = &FIRST;
     while let Some(index) = last.get() {
         last = &index.next;

@@ -197,7 +197,7 @@ unsafe impl Send for Stack {}
 impl Stack {
     fn map() -> io::Result<Self> {
         // The slack stays mapped, so that the kernel can merge neighbouring stacks into one mapping.
-        let mut mapping = Mapping::stack(TOTAL_BYTES + NATIVE_BYTES)?;
+        let mut mapping = Mapping::sparse(TOTAL_BYTES + NATIVE_BYTES)?;
         let padding = mapping.base().align_offset(NATIVE_BYTES);
         mapping.guard(padding..padding + PAGE)?;
         let stack = StackRef::around(mapping.base().expose_provenance() + padding);
