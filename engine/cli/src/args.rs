@@ -56,7 +56,15 @@ pub fn parse() -> Command {
     {
         words.insert(1, "run".into());
     }
-    Cli::try_parse_from(&words).map_or_else(
+    let command = parse_words(&words);
+    match &command {
+        Command::Run(options) => (options.rejoined(&words)).map_or(command, |it| parse_words(&it)),
+        _ => command,
+    }
+}
+
+fn parse_words(words: &[OsString]) -> Command {
+    Cli::try_parse_from(words).map_or_else(
         |error| match words.get(2..).and_then(run::wasmtime::help) {
             Some(outcome) => std::process::exit(exit::report(outcome)),
             None => error.exit(),

@@ -9,7 +9,7 @@ use std::ptr;
 
 use crate::code::{self, Function, NO_LINK, Site};
 use crate::interpreter::Activation;
-use crate::trap::{BACKTRACE_FRAMES, Position};
+use crate::trap::Position;
 use crate::{Module, Run, Store, arch};
 
 /// A native frame: the address that it resumes at, and its frame pointer.
@@ -77,8 +77,8 @@ impl Store {
         }
     }
 
-    /// The guest's frames, innermost first.
-    pub fn backtrace(&self) -> Vec<Position> {
+    /// The guest's innermost frames, up to `limit`, the innermost first.
+    pub fn backtrace(&self, limit: usize) -> Vec<Position> {
         let mut positions = Vec::new();
         self.walk(|frame, owner| {
             let mut push = |module: &Module, offset| {
@@ -86,7 +86,7 @@ impl Store {
                     module: module.shared(),
                     offset,
                 });
-                positions.len() < BACKTRACE_FRAMES
+                positions.len() < limit
             };
             match owner {
                 Owner::Compiled(function) => {
@@ -108,13 +108,13 @@ impl Store {
                 },
                 Owner::Host => {}
             }
-            if positions.len() < BACKTRACE_FRAMES {
+            if positions.len() < limit {
                 Continue(())
             } else {
                 Break(())
             }
         });
-        positions.truncate(BACKTRACE_FRAMES);
+        positions.truncate(limit);
         positions
     }
 

@@ -14,7 +14,7 @@ pub use self::symbol::FrameSymbol;
 use self::symbol::Printable;
 use crate::{AsContext, Engine, Module};
 
-/// A guest's innermost frames, 64 at most. It is the same whichever tiers ran them.
+/// A guest's innermost frames, as a rule 64 at most. It is the same whichever tiers ran them.
 ///
 /// An error that ends a guest's run has one as its context:
 ///
@@ -29,13 +29,22 @@ use crate::{AsContext, Engine, Module};
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct WasmBacktrace(Vec<FrameInfo>);
+pub struct WasmBacktrace {
+    frames: Vec<FrameInfo>,
+    limit: usize,
+}
 
 impl WasmBacktrace {
     /// The frames that are waiting for the running host function.
     pub fn capture(store: impl AsContext) -> Self {
+        Self::capture_innermost(store, BACKTRACE_FRAMES)
+    }
+
+    /// Like [`capture`](Self::capture), but keeps up to `limit` frames, as a profiler must.
+    pub fn capture_innermost(store: impl AsContext, limit: usize) -> Self {
         let core = store.as_context().core;
-        Self::new(core.engine(), core.raw.backtrace())
+        let frames = Self::new(core.engine(), core.raw.backtrace(limit)).frames;
+        Self { frames, limit }
     }
 
     /// The same as [`capture`](Self::capture), since backtraces cannot be turned off.
@@ -56,25 +65,29 @@ impl WasmBacktrace {
             stack: stack.clone(),
             depth,
         };
-        Self((0..stack.frames.len()).map(frame).collect())
+        Self {
+            frames: (0..stack.frames.len()).map(frame).collect(),
+            limit: BACKTRACE_FRAMES,
+        }
     }
 
     /// The frames, innermost first.
     pub fn frames(&self) -> &[FrameInfo] {
-        &self.0
+        &self.frames
     }
 }
 
 impl fmt::Display for WasmBacktrace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("error while executing at wasm backtrace:")?;
-        for (depth, frame) in self.0.iter().enumerate() {
+        for (depth, frame) in self.frames.iter().enumerate() {
             write!(f, "\n{depth:>5}: {frame}")?;
         }
-        if self.0.len() == BACKTRACE_FRAMES {
+        if self.frames.len() == self.limit {
             write!(
                 f,
-                "\n       (only the innermost {BACKTRACE_FRAMES} frames are kept)"
+                "\n       (only the innermost {} frames are kept)",
+                self.limit
             )?;
         }
         Ok(())

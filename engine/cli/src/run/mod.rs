@@ -6,6 +6,7 @@ mod invoke;
 mod link;
 pub mod measures;
 mod options;
+mod profile;
 pub mod wasmtime;
 mod watchdog;
 
@@ -24,6 +25,7 @@ use crate::source::Source;
 use budget::MemoryBudget;
 use invoke::Entry;
 use measures::{Counts, Stopwatch};
+use profile::Profiler;
 use watchdog::Watchdog;
 
 /// The store's data.
@@ -73,10 +75,17 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
     stopwatch.decoded();
 
     let entry = Entry::choose(&main, options)?;
+    let program = options.program_name().to_string_lossy();
+    let profiler = (options.sampling())
+        .map(|sampling| Profiler::start(sampling, &program, &main))
+        .transpose()?;
     let (mut counts, mut left) = (Counts::default(), options.repeat);
     let (store, outcome) = loop {
         let mut store = ManuallyDrop::new(new_store(&engine, options, tracer.clone())?);
         let mut linker = ManuallyDrop::new(Linker::new(&engine));
+        if let Some(profiler) = &profiler {
+            profiler.watch(&mut store, options.timeout);
+        }
         let watchdog = options
             .timeout
             .map(|timeout| Watchdog::start(&engine, timeout))
@@ -104,6 +113,7 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
         drop(ManuallyDrop::into_inner(store));
     };
 
+    profiler.map(Profiler::finish).transpose()?;
     if let Some(path) = &options.timings {
         measures::write(path, stopwatch.timings())?;
     }
@@ -127,7 +137,7 @@ fn configure(options: &Options) -> Result<Config> {
     let mut config = options.gates.config_from(options.wasmtime.gates())?;
     config
         .consume_fuel(options.fuel.is_some())
-        .epoch_interruption(options.timeout.is_some())
+        .epoch_interruption(options.timeout.is_some() || options.sampling().is_some())
         .count_work(options.counts.is_some())
         .time_deferred(options.timings.is_some())
         .deterministic(options.deterministic)

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::ValueHint;
 
-use super::wasmtime;
+use super::{profile, wasmtime};
 use crate::args::GateOptions;
 
 #[derive(clap::Args)]
@@ -67,6 +67,14 @@ pub struct Options {
     /// Say which functions move up a tier, when, and at what cost
     #[arg(short, long, help_heading = "Watching")]
     pub verbose: bool,
+    /// Sample the guest, and write a flame graph and a file for the Firefox profiler
+    #[arg(
+        long,
+        value_name = "guest[,PATH[,INTERVAL]]",
+        help_heading = "Watching"
+    )]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = profile::Request::BARE)]
+    profile: Option<profile::Request>,
     /// Name compiled code for `perf`, in /tmp/perf-PID.map
     #[arg(long, help_heading = "Watching")]
     pub perf_map: bool,
@@ -90,7 +98,28 @@ impl Options {
         self.fuel = self.fuel.or(self.wasmtime.fuel);
         self.timeout = self.timeout.or(self.wasmtime.timeout);
         self.deterministic |= self.wasmtime.is_deterministic();
+        self.perf_map |= matches!(self.profile, Some(profile::Request::PerfMap));
         Ok(())
+    }
+
+    /// How to sample the guest, if it is to be.
+    pub fn sampling(&self) -> Option<&profile::Sampling> {
+        match self.profile.as_ref()? {
+            profile::Request::Guest(sampling) => Some(sampling),
+            profile::Request::PerfMap => None,
+        }
+    }
+
+    /// `words`, which these were parsed from, with an `=` for the space in wasmtime's `--profile guest`.
+    /// The value is optional here, so it has been taken for the module.
+    pub fn rejoined(&self, words: &[OsString]) -> Option<Vec<OsString>> {
+        let (before, rest) = words.split_at(words.len() - self.module_and_args.len());
+        let ([before @ .., option], [value, _, ..]) = (before, rest) else {
+            return None;
+        };
+        let value = value.to_str().filter(|it| profile::Request::is_value(it))?;
+        let joined = [format!("--profile={value}").into()];
+        (option == "--profile").then(|| [before, &joined, &rest[1..]].concat())
     }
 
     pub fn module(&self) -> &Path {

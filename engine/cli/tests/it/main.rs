@@ -6,6 +6,7 @@ mod errors;
 mod invoke;
 mod limits;
 mod probe;
+mod profile;
 mod run;
 mod scene;
 mod wasi_testsuite;

@@ -23,7 +23,7 @@ impl Store {
     pub(crate) fn fault_here(&self, cause: Cause) -> Box<Fault> {
         Box::new(Fault {
             cause,
-            backtrace: self.backtrace(),
+            backtrace: self.backtrace(crate::BACKTRACE_FRAMES),
         })
     }
 
