@@ -68,6 +68,10 @@ suspend guests="10000":
 wide *parts:
     benches/wide/build.sh "$@"
 
+# Install the applications into benches/applications/built/. Needs npm and pip.
+applications:
+    benches/applications/install.sh
+
 # Time each feature of WebAssembly, through the command line and the library, beside the peers, after `just peers`.
 features *args:
     benches/features/build.sh

@@ -9,17 +9,25 @@ const EXIT_TRAP = 134;
 const EXIT_USAGE = 2;
 
 const [verb, ...args] = process.argv.slice(2);
-const timingsPath = args[0] === "--timings" ? args.splice(0, 2)[1] : undefined;
+let timingsPath;
+/** @type {Record<string, string>} */
+const preopens = {};
+while (["--timings", "--dir"].includes(args[0]) && args.length > 1) {
+  const [option, value] = args.splice(0, 2);
+  const [host, guest = host] = value.split("::");
+  if (option === "--dir") preopens[guest] = host;
+  else timingsPath = value;
+}
 const [modulePath] = args;
 if (!["run", "validate"].includes(verb) || !modulePath || modulePath.startsWith("--")) {
-  process.stderr.write("usage: run|validate [--timings FILE] MODULE [ARGS]...\n");
+  process.stderr.write("usage: run|validate [--timings FILE] [--dir HOST[::GUEST]]... MODULE [ARGS]...\n");
   process.exit(EXIT_USAGE);
 }
 
 // Node announces on stderr that its WASI is experimental.
 process.removeAllListeners("warning");
 const { WASI } = await import("node:wasi");
-const wasi = new WASI({ version: "preview1", args, returnOnExit: true });
+const wasi = new WASI({ version: "preview1", args, preopens, returnOnExit: true });
 // Importing Node's native functions directly has V8 compile a wrapper for each, which adds
 // milliseconds to instantiating. Plain JavaScript functions cost it nothing.
 const calls = Object.entries(wasi.wasiImport).map(([name, call]) => [

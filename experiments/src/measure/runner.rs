@@ -275,10 +275,10 @@ impl Runner {
             }
         }
         let expected = task.written.get_or_insert_with(|| hashes.clone());
-        let wrong = (0..hashes.len()).find(|&file| hashes[file] != expected[file]);
+        let wrong = (0..hashes.len()).find(|&file| Some(&hashes[file]) != expected.get(file));
         Ok(wrong.map(|file| {
             let name = name_of(&task.program.outputs[file]);
-            format!("wrote a wrong answer: {name} is not as the first run left it")
+            format!("wrote a wrong answer: {name} is not as the manifest or the first run has it")
         }))
     }
 

@@ -318,7 +318,10 @@ impl Config {
             add(Some(&check.command), &[&PROGRAM, suite]);
         }
         for manifest in &self.manifests {
-            add(manifest.reference.as_ref(), &[&["root"], &WORKLOAD]);
+            add(
+                manifest.reference.as_ref(),
+                &[&["root", "options"], &WORKLOAD],
+            );
         }
         for peer in &self.peer {
             add(peer.command.as_ref(), &[&PROGRAM, &WORKLOAD]);

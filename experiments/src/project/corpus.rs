@@ -33,6 +33,9 @@ pub struct Workload {
     /// None, if it takes no work size.
     #[serde(default)]
     sizes: BTreeMap<String, Size>,
+    /// The hashes of what it prints and of its output files, if it takes no work size.
+    sha256: Option<String>,
+    output_sha256: Option<Vec<String>>,
     #[serde(flatten)]
     needs: Needs,
     /// The manifest that lists it.
@@ -220,6 +223,7 @@ impl Workload {
         } else {
             (task.program, task.cell.size) = (self.needs.resolve(&base)?, AS_GIVEN.into());
         }
+        (task.cell.output, task.written) = (self.sha256.clone(), self.output_sha256.clone());
         (task.cell.workload, task.cell.group) = (self.name.clone(), self.group.clone());
         Ok(task)
     }

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use toml::Spanned;
 
 use super::Project;
 use super::config::{FILE, Peer, Run, advice};
@@ -68,6 +69,15 @@ impl Invocation {
         let run = project.config.run().for_peer(peer, &project.config.peers);
         let program = locate(&peer.program, &project.root, &run)?;
         Self::new(project, run, program)
+    }
+
+    /// A command that gives a right answer. It takes a workload's options, and reports nothing.
+    pub fn reference(project: &Project, command: &Spanned<Template>) -> Self {
+        let mut this = Self::none(project);
+        this.run.command = command.clone();
+        this.run.phases.clear();
+        this.run.options.remove("timings");
+        this
     }
 
     /// No program, for a command that needs only the root and a workload.

@@ -13,7 +13,7 @@ pub mod program;
 pub mod registry;
 pub mod revision;
 mod sections;
-mod template;
+pub mod template;
 mod toml_file;
 pub mod tries;
 

@@ -67,6 +67,29 @@ fn hash_restores_an_answer_and_changes_nothing_else() {
 }
 
 #[test]
+fn an_answer_with_no_work_size_is_pinned_with_its_files() {
+    let lab = lab();
+    lab.write("corpus/in/note", "right");
+    let workload = "name = 'copy'\nmodule = 'weight1.wasm'\ndir = ['in::/']\noutput = ['/copy']";
+    lab.write(MANIFEST, format!("[[workload]]\n{workload}\n"));
+    // It copies the note in the folder that `--dir` gives it, and reports a run's times.
+    let copier = r#"while [ $# -gt 0 ]; do case $1 in
+        --dir) cp "${2%::*}/note" "${2%::*}/copy" ;;
+        --timings) echo '{"decode_ns":1,"instantiate_ns":1,"execute_ns":1,"deferred_ns":0}' >"$2" ;;
+        esac; shift; done"#;
+    lab.write("benches/peers/target/release/peer-wasmi.sh", copier);
+    let reference = "reference = 'benches/peers/target/release/peer-wasmi {options}'";
+    let entry = format!("[[manifest]]\npath = '{MANIFEST}'\n{reference}\n");
+    lab.write("lab.toml", lab.read("lab.toml") + &entry);
+    lab.ok(&format!("workloads hash --corpus {MANIFEST}"));
+
+    let run = format!("workloads run --corpus {MANIFEST} --engine wasmi");
+    lab.ok(&run);
+    lab.write("corpus/in/note", "other");
+    lab.run(&run).exits(1).says("wrong");
+}
+
+#[test]
 fn size_puts_each_size_in_its_class() {
     let lab = lab();
     lab.write(

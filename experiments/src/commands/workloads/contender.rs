@@ -4,11 +4,13 @@ use std::path::{self, Path};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use toml::Spanned;
 
 use crate::measure::{Launch, Misrun, Runner, Task};
 use crate::project::Project;
 use crate::project::engine::Engine;
 use crate::project::invocation::Invocation;
+use crate::project::template::Template;
 use crate::record::Settings;
 use crate::words::unknown;
 
@@ -22,11 +24,17 @@ pub struct Contender {
     invocation: Invocation,
 }
 
-/// What one run printed, and how long it took.
+/// The hashes of what a run printed, or nothing if that varies, and of the files that it wrote.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Answer {
+    pub output: String,
+    pub written: Vec<String>,
+}
+
+/// What one run answered, and how long it took.
 #[derive(Clone)]
 pub struct Run {
-    /// The hash of its output.
-    pub output: String,
+    pub answer: Answer,
     pub execute_ms: f64,
     pub total_ms: f64,
 }
@@ -54,6 +62,14 @@ impl Contender {
         })
     }
 
+    /// The reference for the workload `name`, which is run by `command`.
+    pub fn reference(project: &Project, name: &str, command: &Spanned<Template>) -> Self {
+        Self {
+            name: format!("the reference for {name}"),
+            invocation: Invocation::reference(project, command),
+        }
+    }
+
     /// The same engine, counting fuel that never runs out.
     pub fn metered(self) -> Result<Self> {
         let fuel = self
@@ -73,14 +89,17 @@ impl Contender {
             Launch::Engine(self.invocation.clone().into()),
         );
         let mut task = task.clone();
-        task.cell.output = None;
+        (task.cell.output, task.written) = (None, None);
         let timing = match Runner::new(vec![arm], LIMIT, None)?.sample(0, &mut task) {
             Ok(timing) => timing,
             Err(error) => return error.downcast().map(Err),
         };
         let total_ns = timing.total_ns(phases);
         Ok(Ok(Run {
-            output: task.cell.output.unwrap_or_default(),
+            answer: Answer {
+                output: task.cell.output.unwrap_or_default(),
+                written: task.written.unwrap_or_default(),
+            },
             execute_ms: if phases { timing.execute_ns } else { total_ns } as f64 / 1e6,
             total_ms: total_ns as f64 / 1e6,
         }))

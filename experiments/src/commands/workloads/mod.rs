@@ -1,18 +1,16 @@
 //! `workloads`: keeping a manifest true, and running its workloads on any engine.
 
+mod answers;
 mod contender;
 mod sizing;
 mod timings;
 
-use anyhow::{Context, Result, bail};
-use toml_edit::{Item, Table, TableLike};
+use anyhow::Result;
+use toml_edit::{Array, Item, Table, TableLike};
 
-use self::contender::Contender;
 use super::{Exit, say};
 use crate::measure::machine::Lock;
-use crate::measure::process::Job;
 use crate::project::corpus::{Corpus, Workload};
-use crate::project::invocation::{Call, Invocation};
 use crate::project::{Project, TomlFile, set};
 
 #[derive(clap::Subcommand)]
@@ -47,9 +45,14 @@ pub fn run(project: &Project, action: &Action) -> Result<Exit> {
             true => sizing::choose(project, workload)?,
             false => workload.works(),
         };
+        if works.is_empty() {
+            hash_as_given(project, workload)?;
+            continue;
+        }
         let mut sizes = Vec::new();
         for (size, work) in works {
-            sizes.push((size, work, answer(project, workload, work)?));
+            let task = workload.task()?.dialled(work.to_string(), work);
+            sizes.push((size, work, answers::right(project, workload, task)?.output));
         }
         TomlFile::edit(
             &workload.manifest.path,
@@ -73,44 +76,25 @@ pub fn run(project: &Project, action: &Action) -> Result<Exit> {
     Ok(Exit::OK)
 }
 
+/// Writes the answer of a workload that takes no work size.
+fn hash_as_given(project: &Project, workload: &Workload) -> Result<Exit> {
+    let answer = answers::right(project, workload, workload.task()?)?;
+    let (path, name) = (&workload.manifest.path, &workload.name);
+    TomlFile::edit(path, "workload", name, |entry| {
+        if !answer.output.is_empty() {
+            set(entry, "sha256", answer.output.as_str());
+        }
+        if !answer.written.is_empty() {
+            set(entry, "output_sha256", Array::from_iter(&answer.written));
+        }
+    })?;
+    say(format!("{name}: as given"))
+}
+
 /// The table under a key, which is added if it is missing.
 fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> &'a mut dyn TableLike {
     let mut empty = Table::new();
     empty.set_implicit(true);
     let item = parent.entry(key).or_insert(Item::Table(empty));
     item.as_table_like_mut().expect("the manifest was read")
-}
-
-/// The hash of what the manifest's reference prints; without one, of what two peers agree on.
-fn answer(project: &Project, workload: &Workload, work: i64) -> Result<String> {
-    let name = &workload.name;
-    let task = workload.task()?.dialled(work.to_string(), work);
-    if let Some(reference) = &workload.manifest.reference {
-        let call = Call {
-            workload: name,
-            module: task.cell.module.as_ref().map(|_| &*task.module),
-            work: Some(work),
-            args: &task.args(),
-            ..Call::default()
-        };
-        let words = Invocation::none(project).fill(reference.get_ref(), &call)?;
-        let job = Job::new(&words, contender::LIMIT).dir(&project.root);
-        let ran = job.input(task.input().as_deref()).run();
-        let ran = ran.with_context(|| format!("the reference for {name} is not at hand"))?;
-        return Ok(ran
-            .succeeded(&format!("the reference for {name}"))?
-            .output_hash()?);
-    }
-    let mut answers = Vec::new();
-    for peer in &project.config.peers.references {
-        if let Ok(run) = Contender::named(project, peer)?.run(&task)? {
-            if answers.contains(&run.output) {
-                return Ok(run.output);
-            }
-            answers.push(run.output);
-        }
-    }
-    bail!(
-        "{name}'s manifest has no `reference` in lab.toml, and no two of the peers' `references` agree on its output for {work}"
-    )
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::value_parser;
 
-use super::contender::Contender;
+use super::contender::{Answer, Contender};
 use crate::commands::{Exit, say};
 use crate::measure::machine::Lock;
 use crate::measure::{Task, bar};
@@ -101,7 +101,13 @@ fn engines(project: &Project, named: &[String]) -> Result<Vec<Contender>> {
     Ok(engines)
 }
 
-/// Runs the engines in turn. If no answer is known, the first that is printed is taken as right.
+/// Whether `answer` is the task's. If none is known, the first that is given is taken as right.
+fn agrees(task: &mut Task, Answer { output, written }: &Answer) -> bool {
+    task.cell.output.get_or_insert_with(|| output.clone()) == output
+        && task.written.get_or_insert_with(|| written.clone()) == written
+}
+
+/// Runs the engines in turn.
 fn interleave(engines: &[Contender], mut task: Task, rounds: u16) -> Result<Vec<Outcome>> {
     let mut outcomes = Vec::from_iter(engines.iter().map(|_| Outcome::Milliseconds(Vec::new())));
     for _ in 0..rounds {
@@ -110,9 +116,7 @@ fn interleave(engines: &[Contender], mut task: Task, rounds: u16) -> Result<Vec<
                 continue;
             };
             match engine.run(&task)? {
-                Ok(run) if *task.cell.output.get_or_insert(run.output.clone()) == run.output => {
-                    times.push(run.total_ms);
-                }
+                Ok(run) if agrees(&mut task, &run.answer) => times.push(run.total_ms),
                 Ok(_) => *outcome = Outcome::Wrong,
                 Err(misrun) => {
                     if index == 0 {
