@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use breakeven_module::{ModuleBytes, ModuleInfo, Threads, TypeRegistry};
+use breakeven_module::{ModuleBytes, ModuleInfo, Threads, TypeView};
 use breakeven_runtime as rt;
 use breakeven_sys::thread;
 use breakeven_tiering::Tiering;
@@ -80,7 +80,8 @@ impl Engine {
 
     /// Decodes and validates a binary module.
     pub(crate) fn decode(&self, bytes: ModuleBytes) -> breakeven_module::Result<ModuleInfo> {
-        ModuleInfo::decode_with(bytes, self.registry(), self.config().get_gates(), &*self.0)
+        let registry = self.registry().registry();
+        ModuleInfo::decode_with(bytes, registry, self.config().get_gates(), &*self.0)
     }
 
     /// Makes a decoded module ready to run, compiling whatever the gates want compiled at load.
@@ -94,7 +95,7 @@ impl Engine {
     }
 
     #[inline]
-    pub(crate) fn registry(&self) -> &Arc<TypeRegistry> {
+    pub(crate) fn registry(&self) -> &TypeView {
         &self.0.raw.types
     }
 

@@ -188,7 +188,7 @@ impl Function {
 
     #[inline(always)]
     pub fn ty(&self) -> &FuncType {
-        // SAFETY: the module keeps its types' registry, which never moves or drops a type.
+        // SAFETY: the module holds its types, which never move.
         unsafe { &*self.ty }
     }
 

@@ -1,10 +1,10 @@
 //! What all of an engine's modules and stores share.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Weak};
 
-use breakeven_module::{Gate, Gates, MemoryType, TypeId, TypeRegistry};
+use breakeven_module::{Gate, Gates, MemoryType, TypeId, TypeRegistry, TypeView};
 use breakeven_sys::{Mutex, fork, limits};
 
 use crate::gc::Shape;
@@ -49,28 +49,33 @@ impl Default for Settings {
 pub struct Engine {
     /// Its settings.
     pub settings: Settings,
-    /// Its canonical types.
-    pub types: Arc<TypeRegistry>,
+    /// Its canonical types. It may be asked only about those that something holds: a module holds its
+    /// own, a host function its type, and a store those and the rest that it has
+    /// [been given](crate::Store::keep_type).
+    pub types: TypeView,
     /// The clock that stores' deadlines are measured by.
     pub epoch: AtomicU64,
     pub(crate) interpreter: Interpreter,
     pub(crate) pool: Arc<Pool>,
     /// Whether address space is spent to make code faster.
     pub(crate) guard_pages: bool,
-    shapes: Mutex<BTreeMap<u32, Arc<Shape>>>,
+    /// A shape holds its type, so one that is alive is of the type that has its id now.
+    shapes: Mutex<BTreeMap<TypeId, Weak<Shape>>>,
 }
 
 impl Engine {
     /// An engine whose tier 0 is `interpreter`.
     pub fn new(settings: Settings, interpreter: Interpreter) -> Arc<Self> {
+        let registry = TypeRegistry::with_critical_section(|work| {
+            let _hold = fork::hold();
+            work();
+        });
         Arc::new(Self {
             guard_pages: settings.gates.is_on(Gate::GuardPages)
                 && !limits::address_space_is_capped(),
             settings,
-            types: Arc::new(TypeRegistry::with_critical_section(|work| {
-                let _hold = fork::hold();
-                work();
-            })),
+            // SAFETY: see the field.
+            types: unsafe { TypeView::of_all(Arc::new(registry)) },
             epoch: AtomicU64::new(0),
             interpreter,
             pool: Arc::default(),
@@ -86,12 +91,14 @@ impl Engine {
     }
 
     /// The layout of a struct or array type's objects, or of the exceptions of tags with a function
-    /// type. It lives as long as the engine.
+    /// type. There is one at a time for each type, which it holds.
     pub fn shape(&self, id: TypeId) -> Arc<Shape> {
-        self.shapes
-            .lock()
-            .entry(id.0)
-            .or_insert_with(|| Arc::new(Shape::new(id, &self.types)))
-            .clone()
+        let mut shapes = self.shapes.lock();
+        let known = shapes.entry(id).or_default();
+        known.upgrade().unwrap_or_else(|| {
+            let shape = Arc::new(Shape::new(self.types.registry().hold(id), &self.types));
+            *known = Arc::downgrade(&shape);
+            shape
+        })
     }
 }

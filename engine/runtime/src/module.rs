@@ -46,7 +46,7 @@ impl Module {
         policy: Option<Arc<dyn Policy>>,
     ) -> Arc<Self> {
         assert!(
-            Arc::ptr_eq(&engine.types, &info.registry),
+            Arc::ptr_eq(engine.types.registry(), info.registry.registry()),
             "the module was decoded for another engine"
         );
         let defined = info.imported.funcs..info.funcs.len() as u32;

@@ -13,6 +13,9 @@ impl Global {
     pub fn new(mut store: impl AsContextMut, ty: GlobalType, val: Val) -> Result<Self> {
         let core = store.as_context_mut().core;
         let ty = ty.lower(core.engine())?;
+        if let Some(id) = ty.content.concrete() {
+            core.raw.keep_type(id);
+        }
         let index = core.raw.globals.add(ty, core.lower(&val, ty.content)?);
         Ok(Self(core.stored(index)))
     }

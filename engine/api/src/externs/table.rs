@@ -1,5 +1,7 @@
 //! Tables.
 
+use breakeven_module::HeapType;
+
 use crate::error::{cause_to_error, or_panic};
 use crate::store::{Core, Stored};
 use crate::{AsContext, AsContextMut, Context, Ref, Result, TableType, ensure};
@@ -16,6 +18,9 @@ impl Table {
     pub fn new(mut store: impl AsContextMut, ty: TableType, init: Ref) -> Result<Self> {
         let core = store.as_context_mut().core;
         let ty = ty.lower(core.engine())?;
+        if let HeapType::Concrete(id) = ty.element.heap {
+            core.raw.keep_type(id);
+        }
         core.check_room([0, 0, 1])?;
         let init = core.lower_ref(init, ty.element)?;
         let index = core.raw.add_table(ty, init).map_err(cause_to_error)?;

@@ -17,7 +17,9 @@ impl Tag {
     pub fn new(mut store: impl AsContextMut, ty: &TagType) -> Result<Self> {
         let core = store.as_context_mut().core;
         ensure!(ty.ty().results().len() == 0, "{ty} must have no results");
-        let index = core.raw.add_tag(ty.ty().0.lower(core.engine())?);
+        let id = ty.ty().0.lower(core.engine())?;
+        core.raw.keep_type(id);
+        let index = core.raw.add_tag(id);
         Ok(Self(core.stored(index)))
     }
 

@@ -1,7 +1,7 @@
 //! Function handles, and calls whose types are checked each time.
 #![allow(unsafe_code)]
 
-use breakeven_module::{self as inner, TypeId, TypeRegistry};
+use breakeven_module::{self as inner, TypeId, TypeView};
 use breakeven_runtime::FuncRef;
 use breakeven_runtime::abi::Locator;
 
@@ -153,8 +153,8 @@ impl Core {
     /// The store outlives `'a`.
     #[inline]
     pub(crate) unsafe fn signature<'a>(&self, ty: TypeId) -> &'a inner::FuncType {
-        let registry: *const TypeRegistry = &raw const *self.raw.engine.types;
-        // SAFETY: the store keeps its engine's registry alive, and a registry never drops a type.
+        let registry: *const TypeView = &raw const self.raw.engine.types;
+        // SAFETY: the store keeps its engine alive, and the types of its functions.
         unsafe { &*registry }.func_type(ty)
     }
 

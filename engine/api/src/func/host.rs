@@ -157,9 +157,10 @@ impl<T: 'static> Host<T> {
         // A result that the function does not set is zero or null, or else fails the check.
         let unset = |ty| Val::default_for_ty(&ty).unwrap_or(Val::I32(0));
         let template: Box<[Val]> = ty.params().chain(ty.results()).map(unset).collect();
+        // Through the body, each store and linker that has the function holds its type.
+        let held = ty.0.held.clone();
         let body = move |core: &mut Core| {
-            // SAFETY: the store outlives its call.
-            let ty = unsafe { core.signature(id) };
+            let ty = held.as_func().expect("a function type");
             let mut values = smallvec::SmallVec::<[Val; 8]>::from_slice(&template);
             let (params, results) = values.split_at_mut(ty.params().len());
             // SAFETY: `new` runs this with a `Store<T>` and arguments of the function's types.
@@ -203,7 +204,7 @@ impl<T: 'static> Host<T> {
             && let ty = engine.registry().func_type(id)
             && [ty.params(), ty.results()] == *self.signature
         {
-            self.ty.store(id.0, Ordering::Release);
+            remember(engine, &engine.registry().registry().hold(id), &self.ty);
         }
     }
 
@@ -221,11 +222,17 @@ impl<T: 'static> Host<T> {
 
 fn intern(engine: &Engine, signature: &[&[ValType]; 2], cache: &AtomicU32) -> TypeId {
     let [params, results] = signature.map(|types| types.iter().copied());
-    let id = engine
-        .registry()
-        .intern_func(inner::FuncType::new(params, results));
-    cache.store(id.0, Ordering::Release);
-    id
+    let ty = inner::CompositeType::Func(inner::FuncType::new(params, results));
+    remember(engine, &engine.registry().registry().intern(ty), cache)
+}
+
+/// Keeps the id of a typed function's type. The engine keeps that type for good, which spares each store
+/// the cost of holding it: a program has only as many such types as its source spells out.
+#[cold]
+fn remember(engine: &Engine, ty: &inner::HeldType, cache: &AtomicU32) -> TypeId {
+    engine.registry().registry().pin(ty);
+    cache.store(ty.id().0, Ordering::Release);
+    ty.id()
 }
 
 impl<T> Clone for Host<T> {

@@ -109,7 +109,7 @@ impl Allocator {
     pub(super) fn new(mut store: impl AsContextMut, ty: &Defined) -> Self {
         let core = store.as_context_mut().core;
         let id = or_panic(ty.lower(core.engine()));
-        let (ty, shape) = (core.stored(id), core.raw.engine.shape(id));
+        let (ty, shape) = (core.stored(id), core.raw.keep_type(id));
         Self { ty, shape }
     }
 

@@ -3,42 +3,49 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use breakeven_module::{self as inner, CompositeType, TypeDef, TypeId, limits};
+use breakeven_module::{self as inner, CompositeType, HeldType, TypeDef, TypeId, limits};
 
 use super::{HeapType, Mutability, ValType};
 use crate::error::or_panic;
 use crate::{Engine, Result, ensure};
 
-/// A type's id, with the engine that gave it.
+/// A type, with the engine that it belongs to.
 #[derive(Clone)]
 pub(crate) struct Defined {
     pub(super) engine: Engine,
-    pub(super) id: TypeId,
+    pub(crate) held: HeldType,
 }
 
 impl Defined {
+    /// The type with `id`, which something else holds meanwhile.
     pub(crate) fn new(engine: &Engine, id: TypeId) -> Self {
-        let engine = engine.clone();
-        Self { engine, id }
+        let (engine, held) = (engine.clone(), engine.registry().registry().hold(id));
+        Self { engine, held }
     }
 
     fn intern(engine: &Engine, composite: CompositeType) -> Self {
-        Self::new(engine, engine.registry().intern(composite))
+        let held = engine.registry().registry().intern(composite);
+        let engine = engine.clone();
+        Self { engine, held }
+    }
+
+    pub(super) fn id(&self) -> TypeId {
+        self.held.id()
     }
 
     pub(super) fn def(&self) -> &TypeDef {
-        self.engine.registry().get(self.id)
+        &self.held
     }
 
     /// The id, if it has its meaning in `engine`.
     pub(crate) fn lower(&self, engine: &Engine) -> Result<TypeId> {
-        engine.check_owns(&self.engine, "type").map(|()| self.id)
+        engine.check_owns(&self.engine, "type").map(|()| self.id())
     }
 }
 
 impl PartialEq for Defined {
     fn eq(&self, other: &Self) -> bool {
-        self.id == other.id && Engine::same(&self.engine, &other.engine)
+        self.id() == other.id() && Engine::same(&self.engine, &other.engine)
     }
 }
 
@@ -46,7 +53,7 @@ impl Eq for Defined {}
 
 impl Hash for Defined {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.id.hash(state);
+        self.id().hash(state);
     }
 }
 
@@ -76,7 +83,7 @@ macro_rules! defined_types {
             /// Whether it is `other`, or declares `other` as a supertype, directly or not.
             pub fn matches(&self, other: &Self) -> bool {
                 Engine::same(self.engine(), other.engine())
-                    && self.engine().registry().is_subtype(self.0.id, other.0.id)
+                    && self.engine().registry().is_subtype(self.0.id(), other.0.id())
             }
         }
 
@@ -134,9 +141,12 @@ impl FuncType {
         params: impl IntoIterator<Item = ValType>,
         results: impl IntoIterator<Item = ValType>,
     ) -> Result<Self> {
-        let lower = |ty: ValType| ty.lower(engine);
-        let params = params.into_iter().map(lower).collect::<Result<Vec<_>>>()?;
-        let results = results.into_iter().map(lower).collect::<Result<Vec<_>>>()?;
+        // These hold the types that it names until it does.
+        let given = [Vec::from_iter(params), Vec::from_iter(results)];
+        let lower = |types: &[ValType]| -> Result<Vec<_>> {
+            types.iter().map(|ty| ty.lower(engine)).collect()
+        };
+        let (params, results) = (lower(&given[0])?, lower(&given[1])?);
         check_limit(params.len(), limits::PARAMS)?;
         check_limit(results.len(), limits::RESULTS)?;
         let ty = inner::FuncType::new(params, results);
@@ -166,7 +176,7 @@ impl FuncType {
     }
 
     fn signature(&self) -> &inner::FuncType {
-        self.engine().registry().func_type(self.0.id)
+        self.0.def().as_func().expect("a function type")
     }
 }
 
@@ -185,7 +195,9 @@ impl StructType {
     ///
     /// If a type belongs to another engine, or there are more fields than a module could declare.
     pub fn new(engine: &Engine, fields: impl IntoIterator<Item = FieldType>) -> Result<Self> {
-        let fields = fields.into_iter().map(|field| field.lower(engine));
+        // These hold the types that it names until it does.
+        let given = Vec::from_iter(fields);
+        let fields = given.iter().map(|field| field.lower(engine));
         let fields = fields.collect::<Result<Box<[_]>>>()?;
         check_limit(fields.len(), limits::FIELDS)?;
         Ok(Self(Defined::intern(engine, CompositeType::Struct(fields))))

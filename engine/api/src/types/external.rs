@@ -388,7 +388,11 @@ impl fmt::Display for MemoryType {
 
 impl fmt::Display for TagType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Defined { engine, id } = &self.0.0;
-        f.write_str(&engine.registry().describe(&inner::ExternType::Tag(*id)))
+        let Defined { engine, held } = &self.0.0;
+        f.write_str(
+            &engine
+                .registry()
+                .describe(&inner::ExternType::Tag(held.id())),
+        )
     }
 }

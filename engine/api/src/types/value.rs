@@ -95,7 +95,7 @@ macro_rules! heap_types {
                     Self::ConcreteFunc(FuncType(defined))
                     | Self::ConcreteStruct(StructType(defined))
                     | Self::ConcreteArray(ArrayType(defined)) => {
-                        (inner::HeapType::Concrete(defined.id), Some(&defined.engine))
+                        (inner::HeapType::Concrete(defined.id()), Some(&defined.engine))
                     }
                 }
             }
@@ -133,12 +133,12 @@ heap_types! {
 /// Calls `ask` with a registry in which the types from `engines` all have their meaning.
 fn with_registry<R>(
     engines: [Option<&Engine>; 2],
-    ask: impl FnOnce(&inner::TypeRegistry) -> R,
+    ask: impl FnOnce(&inner::TypeView) -> R,
 ) -> Option<R> {
     match engines {
         [Some(a), Some(b)] if !Engine::same(a, b) => None,
         [Some(engine), _] | [_, Some(engine)] => Some(ask(engine.registry())),
-        [None, None] => Some(ask(&inner::TypeRegistry::new())),
+        [None, None] => Some(ask(&inner::TypeView::default())),
     }
 }
 

@@ -46,3 +46,4 @@ mod suspension;
 ))]
 mod symbols;
 mod threads;
+mod types;

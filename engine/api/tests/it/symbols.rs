@@ -18,7 +18,11 @@ fn load(texts: &[&str]) -> Arc<Module> {
     };
     let engine = Engine::new(settings, breakeven_interpreter::INTERPRETER);
     let modules = texts.iter().map(|text| {
-        let info = ModuleInfo::decode(wat::parse_str(text).unwrap(), &engine.types, &gates);
+        let info = ModuleInfo::decode(
+            wat::parse_str(text).unwrap(),
+            engine.types.registry(),
+            &gates,
+        );
         Module::new(engine.clone(), info.unwrap(), None)
     });
     modules.collect::<Vec<_>>().pop().unwrap()

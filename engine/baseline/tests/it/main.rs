@@ -43,7 +43,12 @@ fn compile(text: &str, guard_pages: &str, options: Options) -> Result<Code, Decl
         },
         breakeven_interpreter::INTERPRETER,
     );
-    let info = ModuleInfo::decode(wat::parse_str(text).unwrap(), &engine.types, &gates).unwrap();
+    let info = ModuleInfo::decode(
+        wat::parse_str(text).unwrap(),
+        engine.types.registry(),
+        &gates,
+    )
+    .unwrap();
     let (module, mut compiler) = (Module::new(engine, info, None), Compiler::default());
     let compiled = compiler.compile(&module, 0, options, None)?;
     Ok(Code {

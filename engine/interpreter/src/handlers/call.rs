@@ -145,7 +145,7 @@ unsafe fn general(mut m: Machine, is_tail: bool) -> Exit {
 
 #[inline(always)]
 unsafe fn call_foreign(mut m: Machine, callee: Callee, ty: TypeId, is_tail: bool) -> Exit {
-    let (store, types) = (m.act.store(), &m.act.module().info.registry);
+    let (store, types) = (m.act.store(), &m.act.module().engine.types);
     // Most compiled functions were interpreted first, and their type is then fewer loads away.
     let ty = Function::of(&*callee.slot).map_or_else(|| types.func_type(ty), Function::ty);
     foreign::export_arguments(store, ty, m.pop_slots(ty.params().len()));

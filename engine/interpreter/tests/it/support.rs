@@ -50,7 +50,8 @@ impl Guest {
 
     pub fn with_policy(settings: Settings, binary: &[u8], policy: Option<Arc<dyn Policy>>) -> Self {
         let engine = Engine::new(settings, breakeven_interpreter::INTERPRETER);
-        let info = ModuleInfo::decode(binary, &engine.types, &engine.settings.gates).unwrap();
+        let info =
+            ModuleInfo::decode(binary, engine.types.registry(), &engine.settings.gates).unwrap();
         let module = Module::new(engine.clone(), info, policy);
         let mut store = OwnedStore::new(engine);
         (store.meter.fuel, store.meter.deadline) = (i64::MAX, u64::MAX);

@@ -41,8 +41,11 @@ impl ModuleInfo {
             names.funcs.sort_by_key(|&(func, _)| func);
             names
         };
-        (self.names.get())
-            .unwrap_or_else(|| self.registry.critical(|| self.names.get_or_init(read)))
+        (self.names.get()).unwrap_or_else(|| {
+            self.registry
+                .registry()
+                .critical(|| self.names.get_or_init(read))
+        })
     }
 
     /// The name that the name section gives to the module.

@@ -33,6 +33,7 @@ impl Decoder<'_> {
     pub(super) fn type_section(&mut self) -> Result<()> {
         let groups = self.count(limits::GROUPS, 0)?;
         reserve(&mut self.module.types, groups);
+        self.module.registry.reserve(self.module.types.capacity());
         let mut first = 0;
         let mut depths = Vec::new();
         for _ in 0..groups {
@@ -157,16 +158,21 @@ impl Decoder<'_> {
     }
 
     /// Gives a group its ids, and checks each member against its supertype.
-    fn register(&mut self, members: Box<[SubType]>, offset: usize) -> Result<()> {
+    fn register(&mut self, members: Vec<SubType>, offset: usize) -> Result<()> {
         let module = &mut self.module;
-        let registry = &*module.registry;
-        let len = members.len();
-        limits::ENGINE_TYPES.check(registry.count() as usize + len, offset)?;
-        let first = registry.intern_group(members);
-        for id in (first.0..).map(TypeId).take(len) {
+        let view = &module.registry;
+        view.registry().check_room(members.len(), offset)?;
+        let group = (view.registry()).intern_group(members.into(), &|id| view.held(id).clone());
+        let first = module.types.len();
+        for ty in group {
+            module.types.push(ty.id());
+            module.registry.add(ty);
+        }
+        let registry = &module.registry;
+        for (own, &id) in module.types.iter().enumerate().skip(first) {
             let def = registry.get(id);
             if let [.., supertype, _] = *def.supertypes {
-                let (own, above) = (module.types.len(), registry.get(supertype));
+                let above = registry.get(supertype);
                 if above.is_final {
                     return Err(Error::invalid(
                         offset,
@@ -180,7 +186,6 @@ impl Decoder<'_> {
                     ));
                 }
             }
-            module.types.push(id);
             module.context.add_type(registry, def);
         }
         Ok(())

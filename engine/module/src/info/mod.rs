@@ -13,7 +13,9 @@ pub use items::*;
 use crate::decode::Names;
 use crate::legacy::Translations;
 use crate::validate::{Context, Scratch, Tables};
-use crate::{ExternKind, ExternType, FuncType, Gates, MemoryType, Proposals, TypeId, TypeRegistry};
+use crate::{
+    ExternKind, ExternType, FuncType, Gates, MemoryType, Proposals, TypeId, TypeRegistry, TypeView,
+};
 
 /// A decoded and validated module, with its bytes.
 ///
@@ -23,8 +25,8 @@ use crate::{ExternKind, ExternType, FuncType, Gates, MemoryType, Proposals, Type
 pub struct ModuleInfo {
     /// The binary.
     pub bytes: ModuleBytes,
-    /// Where its types are canonical.
-    pub registry: Arc<TypeRegistry>,
+    /// Its types by id, which stay in their registry for as long as it lives.
+    pub registry: TypeView,
     /// The gates that it was decoded under.
     pub gates: Gates,
     /// Its sections, in order.
@@ -76,7 +78,7 @@ impl ModuleInfo {
     pub(crate) fn empty(bytes: ModuleBytes, registry: Arc<TypeRegistry>, gates: Gates) -> Self {
         Self {
             bytes,
-            registry,
+            registry: TypeView::new(registry),
             gates,
             sections: Default::default(),
             types: Default::default(),

@@ -112,6 +112,12 @@ pub struct TypeDef {
 }
 
 impl TypeDef {
+    /// Its id.
+    #[inline]
+    pub fn id(&self) -> TypeId {
+        self.supertypes[self.depth()]
+    }
+
     /// How many proper supertypes it has, which is its own position in any subtype's `supertypes`.
     #[inline]
     pub fn depth(&self) -> usize {

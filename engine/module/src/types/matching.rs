@@ -1,11 +1,10 @@
 //! Subtyping: the specification's "matching" relation, on canonical types.
 
 use super::{
-    CompositeType, ExternType, FieldType, HeapType, RefType, StorageType, TypeId, TypeRegistry,
-    ValType,
+    CompositeType, ExternType, FieldType, HeapType, RefType, StorageType, TypeId, TypeView, ValType,
 };
 
-impl TypeRegistry {
+impl TypeView {
     /// Whether `sub` is `sup` or declares it as a supertype, directly or not.
     #[inline]
     pub fn is_subtype(&self, sub: TypeId, sup: TypeId) -> bool {

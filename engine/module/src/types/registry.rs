@@ -1,64 +1,48 @@
 //! Canonical ids for defined types.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::collections::hash_map::Entry;
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use super::{
-    CompositeType, ExternType, FieldType, FuncType, HeapType, RefType, StorageType, TypeDef,
-    TypeId, ValType,
-};
+use super::group::{Group, HeldType, SubType};
+use super::{CompositeType, TypeDef, TypeId};
+use crate::{Result, limits};
 
-/// One member of a recursion group that has no ids yet.
+/// The defined types of one engine. Equivalent types have one id.
 ///
-/// It names the group's own members by [`TypeId::in_group`], which makes equivalent groups equal.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct SubType {
-    pub composite: CompositeType,
-    pub is_final: bool,
-    /// An earlier member of the group, or a registered type.
-    pub supertype: Option<TypeId>,
-}
-
-impl TypeId {
-    const IN_GROUP: u32 = 1 << 31;
-
-    /// A stand-in for the member at `position` of the group that is being decoded.
-    pub(crate) fn in_group(position: u32) -> Self {
-        Self(Self::IN_GROUP | position)
-    }
-
-    /// Replaces a stand-in by its real id, given the id of its group's first member.
-    fn resolved(self, first: Self) -> Self {
-        if self.0 & Self::IN_GROUP == 0 {
-            self
-        } else {
-            Self(first.0 + (self.0 ^ Self::IN_GROUP))
-        }
-    }
-}
-
-impl HeapType {
-    /// Whether this is a stand-in made by [`TypeId::in_group`].
-    pub(crate) fn is_in_group(self) -> bool {
-        matches!(self, Self::Concrete(id) if id.0 & TypeId::IN_GROUP != 0)
-    }
-}
-
-/// The defined types of one engine.
-///
-/// Types are only ever added, and reading one takes no lock.
+/// A type stays for as long as a [`HeldType`] holds it, or a type that names it. Then its id is free
+/// for another. A [`TypeView`](super::TypeView) reads types by id, and takes no lock.
 #[derive(Debug, Default)]
 pub struct TypeRegistry {
-    /// The type with id `n` is at index `n - 1`.
-    defs: boxcar::Vec<TypeDef>,
-    /// The id of each group's first member. Holding the lock keeps a group's ids consecutive.
-    groups: Mutex<HashMap<Box<[SubType]>, TypeId>>,
+    /// The type with id `n` is at index `n - 1`. It is null if there is none.
+    defs: boxcar::Vec<AtomicPtr<TypeDef>>,
+    /// No group may be dropped under this lock, which that takes.
+    book: Mutex<Book>,
     section: Option<CriticalSection>,
+}
+
+#[derive(Debug, Default)]
+struct Book {
+    groups: HashMap<Arc<[SubType]>, Weak<Group>>,
+    /// As for `defs`, each type's group and its position there.
+    places: Vec<(Weak<Group>, u32)>,
+    free: Vec<TypeId>,
+    /// The types that stay for good.
+    pinned: HashMap<TypeId, HeldType>,
 }
 
 /// Calls its argument once, which waits for nothing but a lock of this crate's. A host that may fork
 /// keeps that from happening meanwhile, or the child would find the lock held for ever.
 pub type CriticalSection = fn(&mut dyn FnMut());
+
+impl TypeId {
+    #[inline]
+    fn index(self) -> usize {
+        (self.0 as usize).wrapping_sub(1)
+    }
+}
 
 impl TypeRegistry {
     /// An empty registry.
@@ -85,104 +69,115 @@ impl TypeRegistry {
         result.expect("a critical section runs its work")
     }
 
-    /// How many types it holds. Their ids are 1 to this number.
-    pub fn count(&self) -> u32 {
-        self.defs.count() as u32
+    fn with_book<T>(&self, work: impl FnOnce(&mut Book) -> T) -> T {
+        self.critical(|| work(&mut self.book.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
-    /// The definition of `id`.
+    /// How many types it has now.
+    pub fn count(&self) -> usize {
+        self.with_book(|book| book.places.len() - book.free.len())
+    }
+
+    /// Fails, at `offset`, unless it has room for `more` types.
+    pub(crate) fn check_room(&self, more: usize, offset: usize) -> Result<()> {
+        // The most that it has ever had is known without the lock.
+        let check = |count| limits::ENGINE_TYPES.check(count + more, offset);
+        check(self.defs.count()).or_else(|_| check(self.count()))
+    }
+
+    /// Where the definition of `id` is while something holds it; otherwise null.
+    #[inline]
+    pub(super) fn address(&self, id: TypeId) -> *const TypeDef {
+        self.defs[id.index()].load(Ordering::Acquire)
+    }
+
+    /// Holds the type with `id`.
     ///
     /// # Panics
     ///
-    /// If `id` is not from this registry.
-    #[inline]
-    pub fn get(&self, id: TypeId) -> &TypeDef {
-        &self.defs[(id.0 as usize).wrapping_sub(1)]
+    /// If nothing else does.
+    pub fn hold(&self, id: TypeId) -> HeldType {
+        let held = self.with_book(|book| {
+            let (group, position) = book.places.get(id.index())?;
+            let (group, position) = (group.upgrade()?, *position);
+            Some(HeldType { group, position })
+        });
+        held.expect("a type in use is held")
     }
 
-    /// The signature of `id`.
+    /// Keeps a type for as long as the registry lives.
+    pub fn pin(&self, ty: &HeldType) {
+        self.with_book(|book| _ = book.pinned.entry(ty.id()).or_insert_with(|| ty.clone()));
+    }
+
+    /// A final type with no supertype, alone in its recursion group.
     ///
     /// # Panics
     ///
-    /// If `id` is not a function type of this registry.
-    #[inline]
-    pub fn func_type(&self, id: TypeId) -> &FuncType {
-        self.get(id).as_func().expect("a function type")
-    }
-
-    /// The id of a final type with no supertype, alone in its recursion group.
-    pub fn intern(&self, composite: CompositeType) -> TypeId {
-        self.intern_group(Box::new([SubType {
+    /// If nothing holds a type that it names.
+    pub fn intern(self: &Arc<Self>, composite: CompositeType) -> HeldType {
+        let member = SubType {
             composite,
             is_final: true,
             supertype: None,
-        }]))
+        };
+        let mut held = self.intern_group(Arc::new([member]), &|id| self.hold(id));
+        held.next().expect("the group has a member")
     }
 
-    /// The id of a plain function type.
-    pub fn intern_func(&self, ty: FuncType) -> TypeId {
-        self.intern(CompositeType::Func(ty))
-    }
-
-    /// The id of the group's first member. The others follow it in order.
-    pub(crate) fn intern_group(&self, group: Box<[SubType]>) -> TypeId {
-        self.critical(|| self.find_or_add(group))
-    }
-
-    fn find_or_add(&self, group: Box<[SubType]>) -> TypeId {
-        let mut groups = self.groups.lock().unwrap_or_else(PoisonError::into_inner);
-        *groups.entry(group).or_insert_with_key(|group| {
-            let first = TypeId(self.count() + 1);
-            for (member, id) in group.iter().zip(first.0..) {
-                let inherited = match member.supertype {
-                    Some(supertype) => &*self.get(supertype.resolved(first)).supertypes,
-                    None => &[],
-                };
-                self.defs.push(TypeDef {
-                    composite: resolve(&member.composite, first),
-                    is_final: member.is_final,
-                    is_plain: member.is_final && inherited.is_empty() && group.len() == 1,
-                    supertypes: [inherited, &[TypeId(id)]].concat().into(),
-                });
+    /// The types of a group, in order. `hold` gives those outside it that it names.
+    pub(crate) fn intern_group(
+        self: &Arc<Self>,
+        members: Arc<[SubType]>,
+        hold: &dyn Fn(TypeId) -> HeldType,
+    ) -> impl Iterator<Item = HeldType> + use<> {
+        let mut outside: Vec<_> = members.iter().flat_map(SubType::outside).collect();
+        outside.sort_unstable();
+        outside.dedup();
+        let mut outside: Vec<_> = outside.into_iter().map(hold).collect();
+        let len = members.len() as u32;
+        let group = self.with_book(|book| {
+            let known = book.groups.entry(members.clone()).or_default();
+            // A group that nothing holds may be here still, waiting for the lock to leave.
+            if let Some(group) = known.upgrade() {
+                return group;
             }
-            first
+            let new_id = || {
+                book.places.push((Weak::new(), 0));
+                TypeId(self.defs.push(AtomicPtr::default()) as u32 + 1)
+            };
+            let free = std::iter::from_fn(|| book.free.pop());
+            let ids = free.chain(std::iter::repeat_with(new_id));
+            let ids: Vec<_> = ids.take(members.len()).collect();
+            let (registry, outside) = (Arc::downgrade(self), std::mem::take(&mut outside));
+            let group = Arc::new(Group::new(registry, members, &ids, outside));
+            *known = Arc::downgrade(&group);
+            for (def, position) in group.defs.iter().zip(0..) {
+                book.places[def.id().index()] = (Arc::downgrade(&group), position);
+                self.defs[def.id().index()].store(ptr::from_ref(def).cast_mut(), Ordering::Release);
+            }
+            group
+        });
+        (0..len).map(move |position| HeldType {
+            group: group.clone(),
+            position,
         })
     }
 
-    /// `ty` in the text format, with the signature of a function or a tag spelt out.
-    pub fn describe(&self, ty: &ExternType) -> String {
-        match *ty {
-            ExternType::Func(id) => self.func_type(id).to_string(),
-            ExternType::Tag(id) => self.func_type(id).to_string().replacen("func", "tag", 1),
-            _ => ty.to_string(),
-        }
-    }
-}
-
-fn resolve(composite: &CompositeType, first: TypeId) -> CompositeType {
-    let value = |ty: &ValType| match *ty {
-        ValType::Ref(RefType {
-            nullable,
-            heap: HeapType::Concrete(id),
-        }) => ValType::Ref(RefType {
-            nullable,
-            heap: HeapType::Concrete(id.resolved(first)),
-        }),
-        other => other,
-    };
-    let field = |field: &FieldType| match &field.storage {
-        StorageType::Val(ty) => FieldType {
-            storage: StorageType::Val(value(ty)),
-            ..*field
-        },
-        _ => *field,
-    };
-    match composite {
-        CompositeType::Func(ty) => CompositeType::Func(FuncType {
-            types: ty.types.iter().map(value).collect(),
-            num_params: ty.num_params,
-        }),
-        CompositeType::Struct(fields) => CompositeType::Struct(fields.iter().map(field).collect()),
-        CompositeType::Array(element) => CompositeType::Array(field(element)),
+    /// Forgets a group that is being dropped.
+    pub(super) fn remove(&self, group: &Group) {
+        self.with_book(|book| {
+            // Meanwhile an equivalent group may have taken its place.
+            if let Entry::Occupied(known) = book.groups.entry(group.members.clone())
+                && known.get().strong_count() == 0
+            {
+                known.remove();
+            }
+            for id in group.defs.iter().map(TypeDef::id) {
+                self.defs[id.index()].store(ptr::null_mut(), Ordering::Release);
+                book.places[id.index()].0 = Weak::new();
+                book.free.push(id);
+            }
+        });
     }
 }

@@ -55,6 +55,14 @@ impl ValType {
         }
     }
 
+    /// The defined type that this is a reference to, if any.
+    pub fn concrete(self) -> Option<TypeId> {
+        match self.as_ref()?.heap {
+            HeapType::Concrete(id) => Some(id),
+            _ => None,
+        }
+    }
+
     /// Whether this is a reference type.
     pub fn is_ref(self) -> bool {
         matches!(self, Self::Ref(_))

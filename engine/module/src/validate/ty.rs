@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::fast::{Cases, Effect};
 use crate::{
-    BodyFlags, Error, HeapType, Operand, RefType, Result, TypeDef, TypeId, TypeRegistry, ValType,
+    BodyFlags, Error, HeapType, Operand, RefType, Result, TypeDef, TypeId, TypeView, ValType,
 };
 
 /// A value type as one integer, so that the usual check of an operand is one comparison.
@@ -59,7 +59,7 @@ impl Ty {
     }
 
     #[inline]
-    pub fn new(ty: ValType, registry: &TypeRegistry) -> Self {
+    pub fn new(ty: ValType, registry: &TypeView) -> Self {
         match ty {
             ValType::I32 => Self::I32,
             ValType::I64 => Self::I64,
@@ -70,7 +70,7 @@ impl Ty {
         }
     }
 
-    pub fn reference(ty: RefType, registry: &TypeRegistry) -> Self {
+    pub fn reference(ty: RefType, registry: &TypeView) -> Self {
         let payload = match ty.heap {
             HeapType::Concrete(id) => ABSTRACT.len() as u32 + id.0,
             heap => ABSTRACT
@@ -153,11 +153,11 @@ impl Ty {
 
     /// Whether an operand of this type will do where `expected` is required.
     #[inline]
-    pub fn matches(self, expected: Self, registry: &TypeRegistry) -> bool {
+    pub fn matches(self, expected: Self, registry: &TypeView) -> bool {
         self == expected || self.matches_unequal(expected, registry)
     }
 
-    fn matches_unequal(self, expected: Self, registry: &TypeRegistry) -> bool {
+    fn matches_unequal(self, expected: Self, registry: &TypeView) -> bool {
         match (self.unpack(), expected.unpack()) {
             (Some(actual), Some(expected)) => registry.val_matches(actual, expected),
             _ => self == Self::BOTTOM || (self == Self::BOTTOM_REF && expected.is_ref()),
@@ -234,7 +234,7 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub fn add_type(&mut self, registry: &TypeRegistry, def: &TypeDef) {
+    pub fn add_type(&mut self, registry: &TypeView, def: &TypeDef) {
         let signature = def.as_func().map(|ty| {
             let (mut flags, start) = (0, self.pool.len() as u32);
             let [params, results] = [ty.params(), ty.results()].map(|types| {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use breakeven_module::{
-    ConstExpr, DataMode, ExternKind, FuncType, HeapType, ModuleInfo, TypeRegistry, ValType,
+    CompositeType, ConstExpr, DataMode, ExternKind, FuncType, HeapType, ModuleInfo, TypeRegistry,
+    ValType,
 };
 
 use crate::oracle::generate::binary;
@@ -12,11 +13,8 @@ use crate::{decode, gates, parse};
 #[test]
 fn equivalent_types_have_one_id_across_modules_and_the_host() {
     let registry = Arc::new(TypeRegistry::new());
-    let types = |text| {
-        ModuleInfo::decode(wat::parse_str(text).unwrap(), &registry, &gates(&[]))
-            .unwrap()
-            .types
-    };
+    let types =
+        |text| ModuleInfo::decode(wat::parse_str(text).unwrap(), &registry, &gates(&[])).unwrap();
     let first = types(
         "(type (func (param i32))) (rec (type (struct (field (ref null 2)))) (type (array (ref 1))))",
     );
@@ -24,14 +22,17 @@ fn equivalent_types_have_one_id_across_modules_and_the_host() {
         "(rec (type (struct (field (ref null 1)))) (type (array (ref 0)))) (type (func (param i32)))
          (rec (type (array (ref 4))) (type (struct (field (ref null 3))))) (type (sub (func (param i32))))",
     );
+    let (view, first, second) = (&first.registry, &first.types, &second.types);
     assert_eq!([first[1], first[2], first[0]], second[..3]);
     assert!(second[3..].iter().all(|id| !first.contains(id)));
     assert_eq!(
-        registry.intern_func(FuncType::new([ValType::I32], [])),
+        registry
+            .intern(CompositeType::Func(FuncType::new([ValType::I32], [])))
+            .id(),
         first[0]
     );
     assert_eq!(
-        registry.get(first[2]).composite.to_string(),
+        view.get(first[2]).composite.to_string(),
         format!("(array (ref {}))", first[1])
     );
 }

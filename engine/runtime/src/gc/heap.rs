@@ -54,7 +54,7 @@ impl Heap {
     /// The reference is to a live object of this heap.
     #[inline]
     pub unsafe fn shape<'a>(&self, object: u32) -> &'a Shape {
-        // SAFETY: an object starts with its shape, which lives as long as the engine.
+        // SAFETY: an object starts with its shape, which its store keeps.
         unsafe { &**self.address(object).cast::<*const Shape>() }
     }
 
@@ -109,7 +109,7 @@ impl Heap {
 
 impl Store {
     /// Allocates a zeroed object, with a length if it is an array. This may collect, and so move every
-    /// other object. The shape is this engine's.
+    /// other object. The store keeps the shape: it is one of its modules', or from [`Self::keep_type`].
     #[inline]
     pub fn allocate(&mut self, shape: &Shape, len: u32) -> Result<u32, Cause> {
         let bytes = shape.bytes(len);

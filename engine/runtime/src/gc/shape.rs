@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use breakeven_module::{CompositeType, StorageType, TypeId, TypeRegistry, ValType};
+use breakeven_module::{CompositeType, HeldType, StorageType, TypeId, TypeView, ValType};
 
 use super::FIRST_FIELD;
 use crate::Value;
@@ -94,11 +94,12 @@ pub struct Shape {
     pub fields: Box<[Field]>,
     /// The offsets of its traced fields.
     pub(crate) traced: Box<[u32]>,
+    /// Keeps `id` and `display` meaning what they do.
+    ty: Option<HeldType>,
 }
 
 impl Shape {
-    pub(crate) fn new(id: TypeId, types: &TypeRegistry) -> Self {
-        let def = types.get(id);
+    pub(crate) fn new(def: HeldType, types: &TypeView) -> Self {
         let is_traced = |storage: StorageType| types.is_traced(storage.unpacked());
         let mut shape = match &def.composite {
             CompositeType::Struct(fields) => {
@@ -118,10 +119,11 @@ impl Shape {
                 ..Self::record(Kind::Array, [], is_traced)
             },
         };
-        shape.id = id;
+        shape.id = def.id();
         for (entry, supertype) in shape.display.iter_mut().zip(&def.supertypes) {
             *entry = supertype.0;
         }
+        shape.ty = Some(def);
         shape
     }
 
@@ -155,6 +157,7 @@ impl Shape {
             element_size: 0,
             fields,
             traced: traced.into(),
+            ty: None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! A store's globals.
 
-use breakeven_module::{GlobalType, TypeRegistry};
+use breakeven_module::{GlobalType, TypeView};
 
 use crate::Value;
 
@@ -55,7 +55,7 @@ impl Globals {
     }
 
     /// The references that the collector traces.
-    pub(crate) fn roots(&mut self, types: &TypeRegistry) -> impl Iterator<Item = &mut u32> {
+    pub(crate) fn roots(&mut self, types: &TypeView) -> impl Iterator<Item = &mut u32> {
         let traced = self
             .all
             .iter()

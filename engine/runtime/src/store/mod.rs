@@ -8,6 +8,7 @@ mod limiter;
 mod owner;
 mod raising;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -19,7 +20,7 @@ pub use owner::OwnedStore;
 
 use crate::abi::{Callee, SCRATCH_LEN};
 use crate::func::Funcs;
-use crate::gc::{Heap, Roots};
+use crate::gc::{Heap, Roots, Shape};
 use crate::interpreter::Interpreter;
 use crate::meter::Meter;
 use crate::stack::Stacks;
@@ -102,6 +103,8 @@ pub struct Store {
     /// Its globals.
     pub globals: Globals,
     pub(crate) tags: Vec<TypeId>,
+    /// The shapes, and so the types, of what the host has made.
+    host_shapes: BTreeMap<TypeId, Arc<Shape>>,
 
     /// Arguments and results: see [`crate::abi`].
     pub scratch: [Value; SCRATCH_LEN],
@@ -133,6 +136,12 @@ impl Store {
     pub fn add_tag(&mut self, ty: TypeId) -> u32 {
         self.tags.push(ty);
         self.tags.len() as u32 - 1
+    }
+
+    /// Keeps a type of something that the host makes for as long as the store lives, and gives its shape.
+    pub fn keep_type(&mut self, id: TypeId) -> Arc<Shape> {
+        let shape = self.host_shapes.entry(id);
+        shape.or_insert_with(|| self.engine.shape(id)).clone()
     }
 
     /// An item's type, with a memory's or a table's present size as its minimum.

@@ -76,6 +76,7 @@ impl OwnedStore {
             tables: Tables::default(),
             globals: Globals::default(),
             tags: Vec::new(),
+            host_shapes: Default::default(),
             engine: engine,
         };
         let mut owner = Self(NonNull::from(Box::leak(store)));
