@@ -8,5 +8,5 @@ if [[ $1 == pandoc-* ]]; then
     [[ -n ${BREAKEVEN_NODE:-} ]] || install_node
     exec "${BREAKEVEN_NODE:-$cache/node/bin/node}" "$root/benches/peers/v8.mjs" run "${@:2}"
 fi
-# Compiling yosys with optimizations takes minutes.
-exec wasmtime run -W exceptions -O opt-level=0,regalloc-algorithm=single-pass "${@:2}"
+# Compiling yosys well takes minutes, and code that is compiled quickly has large frames.
+exec wasmtime run -W exceptions,max-wasm-stack=33554432 -O opt-level=0,regalloc-algorithm=single-pass "${@:2}"

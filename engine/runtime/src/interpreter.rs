@@ -48,6 +48,6 @@ pub struct Interpreter {
     pub resume: unsafe extern "C" fn(*mut Activation) -> Action,
     /// Visits each frame's module and instruction offset, innermost first, until told `false`.
     pub positions: unsafe fn(*mut Activation, VisitPosition<'_>),
-    /// Visits each live local and operand of a [traced](breakeven_module::TypeRegistry::is_traced) type.
+    /// Visits each live local and operand of a [traced](breakeven_module::TypeView::is_traced) type.
     pub roots: unsafe fn(*mut Activation, VisitRoot<'_>),
 }
