@@ -147,17 +147,20 @@ fn shows_every_try(project: &Project, record: &Record) -> Result<()> {
         project.relative(&record.folder),
         tries::before(&project.store, record)?,
     );
-    for each in earlier.iter().map(Record::as_try) {
+    // A record of format 1 has no place for them.
+    if record.experiment.format > 1 {
+        for each in earlier.iter().map(Record::as_try) {
+            ensure!(
+                record.experiment.tries.contains(&each),
+                "{shown} leaves out the earlier try {}; measure again",
+                each.record
+            );
+        }
         ensure!(
-            record.experiment.tries.contains(&each),
-            "{shown} leaves out the earlier try {}; measure again",
-            each.record
+            record.context.plan_edits == tries::plan_edits(&earlier, tries::plan_of(record)),
+            "{shown} misstates the edits to its plan"
         );
     }
-    ensure!(
-        record.context.plan_edits == tries::plan_edits(&earlier, tries::plan_of(record)),
-        "{shown} misstates the edits to its plan"
-    );
     if let Some(history) = adr::history(&earlier, record) {
         let path = adr::citing(project, record).with_context(|| format!("no ADR cites {shown}"))?;
         let page = one_line(&fs::read_to_string(&path)?);
@@ -232,10 +235,7 @@ fn decided(project: &Project, gate: &Gate, plans: &[Plan], records: &[Record]) -
         *state == expected,
         "it is {state}, but {path} makes it {expected}"
     );
-    // Format 1 did not list its tries.
-    if record.experiment.format > 1 {
-        shows_every_try(project, record)?;
-    }
+    shows_every_try(project, record)?;
     if let Some(start) = &record.context.start {
         let (computed, swept) = (
             threshold::compute(project, start)?.to_string(),

@@ -170,6 +170,8 @@ impl Trial {
             let note = format!("{workload} ({size}) is too slow for a quick run");
             self.context.notes.push(note);
         }
+        let niche = &mut self.experiment.plan.niche;
+        niche.retain(|name| self.tasks.iter().any(|task| task.cell.workload == *name));
     }
 
     /// Gives each cell its units, and refuses one that runs nothing.
