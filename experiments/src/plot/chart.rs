@@ -6,6 +6,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::axis::Axis;
+use crate::record::FIRST_CHALLENGER;
 use crate::report::figures::plain;
 
 /// A point, in the axes' values.
@@ -22,6 +23,15 @@ const LETTER: i32 = 7;
 /// The page shows through, so text is a grey as far from white as from a dark theme.
 pub const INK: RGBColor = RGBColor(0x76, 0x7d, 0x86);
 
+const COLOURS: [(u8, u8, u8); 6] = [
+    (0x2f, 0x81, 0xf7),
+    (0xd9, 0x6c, 0x0b),
+    (0x1f, 0x9d, 0x63),
+    (0xb3, 0x5c, 0xd6),
+    (0xe0, 0x4b, 0x6a),
+    (0x9a, 0x8a, 0x14),
+];
+
 /// The colour and the shape that stand for one series. Neither alone has to be told apart.
 #[derive(Clone, Copy)]
 pub struct Series(pub usize);
@@ -29,18 +39,12 @@ pub struct Series(pub usize);
 impl Series {
     /// The series of an arm in an experiment with an incumbent, which is the same in every plot.
     pub fn of_arm(arm: usize) -> Self {
-        Self(arm.saturating_sub(1))
+        // The incumbent's colour is never used again, however many challengers there are.
+        let challenger = arm.checked_sub(FIRST_CHALLENGER);
+        Self(challenger.map_or(0, |index| 1 + index % (COLOURS.len() - 1)))
     }
 
     pub fn colour(self) -> RGBColor {
-        const COLOURS: [(u8, u8, u8); 6] = [
-            (0x2f, 0x81, 0xf7),
-            (0xd9, 0x6c, 0x0b),
-            (0x1f, 0x9d, 0x63),
-            (0xb3, 0x5c, 0xd6),
-            (0xe0, 0x4b, 0x6a),
-            (0x9a, 0x8a, 0x14),
-        ];
         let (red, green, blue) = COLOURS[self.0 % COLOURS.len()];
         RGBColor(red, green, blue)
     }
