@@ -122,6 +122,26 @@ fn a_linkers_function_keeps_the_type_that_it_learnt_from_a_module() {
 }
 
 #[test]
+fn a_module_calls_and_casts_what_has_a_subtype_that_it_does_not_declare() {
+    let shared = "(type $s (sub (struct))) (type $f (sub (func (result (ref $s)))))";
+    let below = each(0..9, |n| format!("(type $s{} (sub $s{n} (struct)))", n + 1));
+    each_mix(|guest| {
+        let giver = format!(
+            r#"{shared} (type $s0 (sub $s (struct))) {below} (type $g (sub $f (func (result (ref $s9)))))
+            (func $g (export "g") (type $g) (struct.new $s9))"#
+        );
+        guest.load(giver).register("giver");
+        guest.load(format!(
+            r#"{shared} (func $g (import "giver" "g") (type $f)) (table funcref (elem $g))
+            (func (export "run") (result i32)
+              (drop (call $g)) (drop (call_ref $f (ref.func $g)))
+              (ref.test (ref $s) (call_indirect (type $f) (i32.const 0))))"#
+        ));
+        assert_eq!(guest.int("run", ()), 1);
+    });
+}
+
+#[test]
 fn threads_that_load_and_drop_the_same_types_agree_on_them() {
     let engine = Engine::new(&config("")).unwrap();
     let ty = "(type $a (struct (field i32))) (type $f (func (result (ref $a))))";

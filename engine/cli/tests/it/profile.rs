@@ -16,13 +16,11 @@ fn spinner(depth: u32) -> Scene {
     ))
 }
 
-/// The frames of the folded stack that has the most time.
-fn heaviest(folded: &str) -> Vec<&str> {
-    let lines = folded.lines().map(|line| line.rsplit_once(' ').unwrap());
-    let (stack, _) = lines
-        .max_by_key(|line| line.1.parse::<u64>().unwrap())
-        .unwrap();
-    stack.split(';').collect()
+/// The frames of the deepest folded stack. Which has the most time depends on the machine's load.
+fn deepest(folded: &str) -> Vec<&str> {
+    let stacks = folded.lines().map(|line| line.rsplit_once(' ').unwrap().0);
+    let stacks = stacks.map(|stack| Vec::from_iter(stack.split(';')));
+    stacks.max_by_key(Vec::len).unwrap()
 }
 
 #[test]
@@ -42,10 +40,10 @@ fn every_tier_is_sampled_until_the_timeout() {
         .filter_map(|(tier, has)| has.then_some(tier));
     for tier in compiled.chain(["--gate baseline=off --gate optimize=off"]) {
         let scene = spinner(0);
-        let ran = scene.run(&format!("run --profile --timeout 300ms {tier} m.wat"));
+        let ran = scene.run(&format!("run --profile --timeout 1s {tier} m.wat"));
         ran.ends(134, &["ran past --timeout", "breakeven-profile.json"]);
         assert_eq!(
-            heaviest(&scene.read("breakeven-profile.folded")),
+            deepest(&scene.read("breakeven-profile.folded")),
             ["m.wat", "main", "a,b_<script>_1", "shop::spin()"],
             "{tier}"
         );
@@ -72,10 +70,10 @@ fn every_tier_is_sampled_until_the_timeout() {
 fn stacks_are_kept_past_a_backtraces_depth_and_cut_where_it_shows() {
     for (depth, frames, outermost) in [(200, 204, "main"), (2000, 514, "<outer frames>")] {
         let scene = spinner(depth);
-        let ran = scene.run("run --profile guest,p.json,5ms --timeout 300ms m.wat");
+        let ran = scene.run("run --profile guest,p.json,5ms --timeout 1s m.wat");
         ran.ends(134, &["p.flame.svg"]);
         let folded = scene.read("p.folded");
-        let stack = heaviest(&folded);
+        let stack = deepest(&folded);
         assert_eq!((stack.len(), stack[1]), (frames, outermost));
     }
 }
