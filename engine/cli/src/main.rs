@@ -8,12 +8,7 @@ mod source;
 
 use args::Command;
 
-// Links the unwinder statically. Loading libgcc_s would add about 0.1 ms to every start.
-// SAFETY: the block declares nothing.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[allow(unsafe_code)]
-#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
-unsafe extern "C" {}
+breakeven_sys::link_unwinder_statically!();
 
 fn main() {
     let outcome = match args::parse() {

@@ -11,6 +11,7 @@ pub mod limits;
 mod mapping;
 mod memory_file;
 mod perf;
+mod program;
 pub mod signal;
 mod sync;
 pub mod thread;
