@@ -33,6 +33,7 @@ macro_rules! any_channel {
 }
 
 impl Resource {
+    #[inline]
     pub fn filetype(&self) -> FileType {
         match self {
             // A guest's `isatty` looks for a character device that cannot seek.
@@ -45,9 +46,18 @@ impl Resource {
     }
 
     /// Whether it is, or is in, a folder that the guest may not change.
+    #[inline]
     pub fn is_read_only(&self) -> bool {
-        self.stored()
-            .is_ok_and(|(_, access)| access == Access::ReadOnly)
+        matches!(
+            self,
+            Self::File(File {
+                access: Access::ReadOnly,
+                ..
+            }) | Self::Dir(Dir {
+                access: Access::ReadOnly,
+                ..
+            })
+        )
     }
 
     /// When a read or write of several steps is over.

@@ -125,6 +125,7 @@ pub(crate) fn flags<F: Flags>(bits: F::Bits) -> Result<F, Errno> {
     F::from_bits(bits).ok_or(Errno::Inval)
 }
 
+#[inline]
 pub(crate) fn filetype(filetype: FileType) -> u64 {
     match filetype {
         FileType::Fifo | FileType::Unknown => 0,

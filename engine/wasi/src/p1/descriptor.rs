@@ -65,6 +65,7 @@ impl Descriptor {
     }
 
     /// The base and inheriting rights that the guest is told of.
+    #[inline]
     pub(super) fn rights(&self) -> (Rights, Rights) {
         let (mut base, mut inheriting) = match self.resource {
             Resource::Stream(_) => (Rights::STREAM, Rights::empty()),
