@@ -127,8 +127,9 @@ fn phases(record: &Record, arm: usize, cell: usize) -> Vec<Part> {
             (execute.clone(), |run| run.execute_ns - run.deferred_ns),
         ],
         false => vec![
-            ("user time".into(), |run| 1000 * run.user_us),
-            ("system time".into(), |run| {
+            // The kernel divides CPU time between user and system only by sampling.
+            ("CPU time".into(), |run| 1000 * run.cpu_us),
+            ("its system time".into(), |run| {
                 1000 * (run.cpu_us - run.user_us)
             }),
             ("waiting".into(), |run| {
@@ -375,7 +376,8 @@ pub fn run(project: &Project, args: &Args) -> Result<Exit> {
         ];
         text += &(Table::new("", &header, rows).aligned() + "\n");
         let named = parts.iter().filter(|part| part.name != OTHERS);
-        let lead = named.max_by_key(|part| gap(part).abs());
+        // Of equals, the first.
+        let lead = named.rev().max_by_key(|part| gap(part).abs());
         leads.extend(lead.map(|part| {
             format!(
                 "by {}, in {:.100} ({}{unit})",

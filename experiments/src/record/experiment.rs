@@ -199,6 +199,11 @@ impl Experiment {
         self.arms.iter().position(|arm| arm.name == name)
     }
 
+    /// Whether it is a comparison of wall times, which `compare` sets out as hyperfine would.
+    pub fn is_of_wall_times(&self) -> bool {
+        self.kind == Kind::Compare && self.plan.metric == super::Basis::Time && !self.plan.phases
+    }
+
     /// The indexes of the challengers.
     pub fn challengers(&self) -> Range<usize> {
         FIRST_CHALLENGER..self.arms.len()

@@ -207,7 +207,11 @@ pub fn summary(record: &Record, cells: bool) -> String {
     if experiment.kind == Kind::Compare {
         parts.push(lines(legend(experiment)));
     }
-    let shown = |table: &&Table| cells || ![TERMS, CELLS, POINTS].contains(&table.title);
+    let shown = |table: &&Table| match table.title {
+        TERMS | CELLS | POINTS => cells,
+        ARMS => !experiment.is_of_wall_times(),
+        _ => true,
+    };
     parts.extend(
         tables(experiment, results)
             .iter()

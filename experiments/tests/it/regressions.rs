@@ -31,7 +31,7 @@ sizes.short = { work = 1 }
 
 const MAIN: &str = r#"[ $# = 1 ] || { printf 'main;parse %s\nmain;sort %s\n' $parse $sort >"$1"; shift; }
 eval rate=\$$1
-echo "{\"load_ns\":0,\"work_ns\":$((rate * (10000 + $$ % 50)))}" >"$BREAKEVEN_LAB_REPORT"
+echo "{\"load_ns\":0,\"work_ns\":$((${DRIFT:-1} * rate * (10000 + $$ % 50)))}" >"$BREAKEVEN_LAB_REPORT"
 "#;
 
 fn project() -> Lab {
@@ -225,6 +225,17 @@ fn history_marks_where_a_workload_stepped_in_the_order_of_commits() {
             .contains(&format!("at {:.7}", commits[2]))
     );
     lab.refuses("history srot", "did you mean `sort`");
+}
+
+#[test]
+fn history_does_not_take_drift_for_a_step_between_commits_that_ran_together() {
+    let lab = project();
+    for drift in ["1", "2", "2"] {
+        commit(&lab, 100, 100);
+        let mut compare = lab.command("compare --rev HEAD~1..HEAD --workloads sort -M 12");
+        crate::lab::Ran::of(compare.env("DRIFT", drift)).exits(0);
+    }
+    lab.ok("history").says("0 steps over 4 commits");
 }
 
 #[test]

@@ -25,7 +25,7 @@ use self::times::{Exports, Times};
 use super::outcome::Outcome;
 use super::{Exit, say};
 use crate::project::{Project, TomlFile, plan};
-use crate::record::Record;
+use crate::record::{Basis, Record};
 use crate::report::figures::{self, change, interval, plain};
 use crate::rule::stats::{LOOKS, ONE};
 
@@ -162,12 +162,21 @@ fn answer(project: &Project, mut question: Question, args: &Sitting) -> Result<E
 
     if comparison.arms.len() == 1 || !question.rules.allow_a_verdict() {
         ensure!(
-            args.fail_if_slower.is_none() && args.outcome.expect.is_none(),
-            "a verdict needs two arms, and {} runs of each",
+            args.fail_if_slower.is_none()
+                && args.outcome.expect.is_none()
+                && comparison.terms.metric == Basis::Time
+                && comparison.terms.tail_loss_ppm.is_none(),
+            "a limit, a guard or a metric is for a verdict, which needs two arms and {} runs of each",
             LOOKS[0]
         );
+        if comparison.arms.len() > 1 {
+            eprintln!(
+                "Fewer than {} runs give no verdict, and no record.",
+                LOOKS[0]
+            );
+        }
         let times = comparison.time(question.rules.runs())?;
-        show(args, &times)?;
+        show(args, &times, true)?;
         if args.outcome.json {
             say(json!({ "record": null, "verdict": null, "times": times }))?;
         }
@@ -180,7 +189,8 @@ fn answer(project: &Project, mut question: Question, args: &Sitting) -> Result<E
         recipe::keep(&record, &question.commands);
     }
     let times = captions.times(&record.samples.rows);
-    show(args, &times)?;
+    // The summary has a table of its own for arms that are not judged on these times.
+    show(args, &times, record.experiment.is_of_wall_times())?;
     let exit = match args.exports.silence() {
         true => args.outcome.exit(&record),
         false => (args.outcome).finish_with(project, &record, Some(("times", json!(times))))?,
@@ -195,14 +205,14 @@ fn answer(project: &Project, mut question: Question, args: &Sitting) -> Result<E
     })
 }
 
-fn show(args: &Sitting, times: &[Times]) -> Result<()> {
+fn show(args: &Sitting, times: &[Times], with_table: bool) -> Result<()> {
     if times.is_empty() {
         return Ok(());
     }
     for warning in times.iter().filter_map(Times::failures) {
         eprintln!("warning: {warning}");
     }
-    if !args.outcome.json && !args.exports.silence() {
+    if with_table && !args.outcome.json && !args.exports.silence() {
         say(args.exports.table(times).aligned())?;
         say("")?;
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use self::series::Point;
+use self::series::{Point, Step};
 use self::verdicts::Finding;
 use super::compare::rules::percent;
 use super::{Exit, say};
@@ -19,6 +19,8 @@ use crate::report::figures::{change, plural, text};
 use crate::report::table::{Table, row};
 use crate::rule::stats::ONE;
 use crate::words::unknown;
+
+const UNPAIRED: &str = " A step with a ? is between two records, so it may be the machine's drift; `bisect` would settle it.";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -105,19 +107,25 @@ pub fn run(project: &Project, args: &Args) -> Result<Exit> {
     }
     let shown = tables.iter().filter(|table| !table.rows.is_empty());
     let shown: String = shown.map(|table| table.aligned() + "\n").collect();
+    let unpaired = points
+        .iter()
+        .flat_map(|point| &point.step)
+        .any(|step| !step.paired);
     let commits = distinct(points.iter().map(|point| point.place)).len();
     let machines = distinct(points.iter().map(|point| &point.machine)).len();
     say(format!(
-        "{shown}{} over {} and {}.\nPlots: {}",
+        "{shown}{} over {} and {}.{}\nPlots: {}",
         plural(tables[0].rows.len(), "step"),
         plural(commits, "commit"),
         plural(machines, "machine"),
+        if unpaired { UNPAIRED } else { "" },
         page.display()
     ))
 }
 
-fn step_change(ratio: f64) -> String {
-    change((ratio * ONE as f64).round() as i64)
+/// A step's size, with a question mark if it may be drift.
+fn step_change(step: &Step) -> String {
+    change((step.ratio * ONE as f64).round() as i64) + if step.paired { "" } else { "?" }
 }
 
 fn steps(points: &[Point]) -> Table {
@@ -131,7 +139,7 @@ fn steps(points: &[Point]) -> Table {
             point.workload,
             point.size,
             point.metric,
-            step_change(step.ratio),
+            step_change(step),
             point.machine
         ]
     });
@@ -161,7 +169,7 @@ fn plot(title: String, points: &[Point]) -> Result<String> {
         column: commits.partition_point(|commit| commit.0 < point.place),
         value: point.median,
         range: point.quartiles,
-        remark: point.step.as_ref().map(|step| step_change(step.ratio)),
+        remark: point.step.as_ref().map(step_change),
     };
     let series = points.chunk_by(|a, b| a.machine == b.machine);
     timeline::draw(Timeline {
@@ -180,8 +188,9 @@ fn write_page(folder: &Path, points: &[Point], tables: &[Table]) -> Result<PathB
     for table in tables.iter().filter(|table| !table.rows.is_empty()) {
         page += &format!("\n## {}\n\n{}", table.title, table.markdown());
     }
-    page +=
-        "\n## Workloads\n\nEach point is a median, and its bar the middle half of the samples.\n";
+    page += &format!(
+        "\n## Workloads\n\nEach point is a median, and its bar the middle half of the samples.{UNPAIRED}\n"
+    );
     for (number, points) in (1..).zip(points.chunk_by(Point::same_workload)) {
         let title = format!("{}, {}", points[0].workload, points[0].size);
         let file = format!("history-{number}.svg");

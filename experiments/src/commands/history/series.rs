@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::commands::compare::scripts::WORKLOAD as WORKLOAD_OF_COMMANDS;
 use crate::project::Project;
 use crate::record::{Arm, Basis, Kind, Record, Stage, TWIN};
+use crate::rule::stats::{Interval, ONE};
 
 /// What makes two samples comparable, beside their machine.
 const WORKLOAD: [&str; 3] = ["workload", "size", "metric"];
@@ -27,7 +28,10 @@ pub struct Point {
     pub samples: usize,
     pub median: f64,
     pub quartiles: [f64; 2],
-    /// The commit before it in its series, and the ratio to that, if it stepped.
+    /// Its samples, by the block that each is from.
+    #[serde(skip)]
+    blocks: HashMap<String, f64>,
+    /// How it differs from the point before it in its series, if it stepped.
     pub step: Option<Step>,
 }
 
@@ -35,9 +39,34 @@ pub struct Point {
 pub struct Step {
     pub since: String,
     pub ratio: f64,
+    /// Whether the two commits ran in the same blocks, so that drift cannot be the cause.
+    pub paired: bool,
 }
 
 impl Point {
+    /// A change of more than `margin` that noise does not account for.
+    fn step_from(&self, before: &Self, margin: f64) -> Option<Step> {
+        let pair = |(block, value): (&String, &f64)| Some(value / before.blocks.get(block)?);
+        let ratios = self.blocks.iter().filter_map(pair);
+        let ratios: Vec<i64> = ratios.map(|ratio| (ratio * ONE as f64) as i64).collect();
+        let paired = !ratios.is_empty();
+        let (ratio, apart) = if paired {
+            let time = Interval::of(ratios);
+            (
+                time.estimate as f64 / ONE as f64,
+                time.low > ONE || time.high < ONE,
+            )
+        } else {
+            let ([low, high], [least, most]) = (self.quartiles, before.quartiles);
+            (self.median / before.median, low > most || high < least)
+        };
+        (apart && (ratio - 1.0).abs() > margin).then(|| Step {
+            since: before.commit.clone(),
+            ratio,
+            paired,
+        })
+    }
+
     pub fn same_workload(&self, other: &Self) -> bool {
         (&self.workload, &self.size, &self.metric) == (&other.workload, &other.size, &other.metric)
     }
@@ -80,18 +109,19 @@ fn samples(record: &Record) -> PolarsResult<DataFrame> {
                 &experiment.arms[slot.arm],
                 &experiment.cells[slot.cell],
                 run,
+                slot.block,
             )
         })
         .collect();
     let workloads = rows
         .iter()
-        .map(|(arm, cell, _)| match cell.workload.as_str() {
+        .map(|(arm, cell, ..)| match cell.workload.as_str() {
             WORKLOAD_OF_COMMANDS if is_command => arm.command.clone(),
             bindings if is_command => format!("{} with {bindings}", arm.command),
             name => name.to_owned(),
         });
     // A size may be redefined, and is then another size.
-    let sizes = rows.iter().map(|(_, cell, _)| match cell.work {
+    let sizes = rows.iter().map(|(_, cell, ..)| match cell.work {
         Some(work) if work.to_string() != cell.size => format!("{} ({work})", cell.size),
         _ => cell.size.clone(),
     });
@@ -101,6 +131,7 @@ fn samples(record: &Record) -> PolarsResult<DataFrame> {
         "metric" => vec![experiment.plan.metric.word(); rows.len()],
         "machine" => vec![machine(record); rows.len()],
         "commit" => rows.iter().map(|row| commit(record, row.0)).collect::<Vec<_>>(),
+        "block" => rows.iter().map(|row| format!("{}/{}", record.id, row.3)).collect::<Vec<_>>(),
         "value" => rows.iter().map(|row| experiment.plan.total(row.2) as f64).collect::<Vec<_>>(),
     )
 }
@@ -159,6 +190,7 @@ fn point(group: &DataFrame, places: &HashMap<String, usize>) -> Result<Point> {
         )
     };
     let commit = text("commit")?;
+    let blocks = group.column("block")?.str()?.iter().flatten();
     Ok(Point {
         workload: text("workload")?,
         size: text("size")?,
@@ -169,12 +201,15 @@ fn point(group: &DataFrame, places: &HashMap<String, usize>) -> Result<Point> {
         samples: group.height(),
         median: quantile(0.5)?,
         quartiles: [quantile(0.25)?, quantile(0.75)?],
+        blocks: blocks
+            .map(String::from)
+            .zip(values.iter().flatten())
+            .collect(),
         step: None,
     })
 }
 
 /// The points of records that are given oldest first: by workload, then machine, then commit.
-/// A step is a change of more than `margin` that the middle halves of the samples do not bridge.
 pub fn points(project: &Project, records: &[Record], margin: f64) -> Result<Vec<Point>> {
     let Some((first, rest)) = records.split_first() else {
         return Ok(Vec::new());
@@ -195,15 +230,7 @@ pub fn points(project: &Project, records: &[Record], margin: f64) -> Result<Vec<
         let mut point = point(&frame.slice(group.first().into(), group.len()), &places)?;
         let before = (points.last())
             .filter(|before| before.same_workload(&point) && before.machine == point.machine);
-        point.step = before.and_then(|before| {
-            let ratio = point.median / before.median;
-            let apart = point.quartiles[0] > before.quartiles[1]
-                || point.quartiles[1] < before.quartiles[0];
-            (apart && (ratio - 1.0).abs() > margin).then(|| Step {
-                since: before.commit.clone(),
-                ratio,
-            })
-        });
+        point.step = before.and_then(|before| point.step_from(before, margin));
         points.push(point);
     }
     Ok(points)
