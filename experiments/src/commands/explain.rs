@@ -17,7 +17,7 @@ use crate::project::Project;
 use crate::project::corpus::Corpus;
 use crate::project::engine::Engine;
 use crate::project::revision::Builds;
-use crate::record::{Cell, Experiment, INCUMBENT, Kind, Record, Stage, Timing};
+use crate::record::{Basis, Cell, Experiment, INCUMBENT, Kind, Record, Stage, Timing};
 use crate::report::figures::{change, count, interval, ms, plain};
 use crate::report::table::{Table, row};
 use crate::rule::stats::{Interval, ONE, median};
@@ -309,9 +309,13 @@ fn attempt(
 pub fn run(project: &Project, args: &Args) -> Result<Exit> {
     let record = Record::open(&project.store.find(&args.record)?)?;
     let (arm, cell, time) = choose(&record, args)?;
-    let phases = phases(&record, arm, cell);
 
     let (mut notes, mut functions, mut guest) = (Vec::new(), Vec::new(), Vec::new());
+    let mut phases = phases(&record, arm, cell);
+    if record.experiment.plan.metric == Basis::Instructions {
+        phases.clear();
+        notes.push("Nothing by phase: the record's times are those under callgrind.".into());
+    }
     match rebuild(project, &record, arm, cell) {
         Ok(mut comparison) => {
             let runner = comparison.runner()?;
@@ -387,14 +391,16 @@ pub fn run(project: &Project, args: &Args) -> Result<Exit> {
             )
         }));
     }
+    let largest =
+        (!leads.is_empty()).then(|| format!(" The difference is largest, {}.", leads.join("; ")));
     let answer = format!(
-        "On {} ({}), {} takes {} against {}. The difference is largest, {}.",
+        "On {} ({}), {} takes {} against {}.{}",
         cell.workload,
         cell.size,
         names[1],
         interval(change, time),
         names[0],
-        leads.join("; ")
+        largest.unwrap_or_default()
     );
     say(text
         + &notes
