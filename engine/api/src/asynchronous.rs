@@ -37,7 +37,7 @@ unsafe fn wait_for<'a, T, R>(
     // SAFETY: as required of the caller.
     let suspender = unsafe { caller.as_context().core.suspender() }?;
     let output = suspender.block_on(|| Box::into_pin(make(caller)));
-    output.map_err(cause_to_error)
+    output.map_err(|dropped| cause_to_error(dropped.into()))
 }
 
 impl<T: 'static> Host<T> {

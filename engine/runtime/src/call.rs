@@ -11,7 +11,7 @@ use crate::arch::DefaultFloatMode;
 use crate::stack::depth::Allowance;
 use crate::stack::{self, StackRef, pool};
 use crate::walk::{Frame, Resume};
-use crate::{Cause, Fault, FuncRef, Instance, Store, Trap, arch};
+use crate::{Fault, FuncRef, Instance, Store, Trap, arch};
 
 /// Where the code that is running in a store has got to.
 #[derive(Clone, Copy)]
@@ -64,13 +64,34 @@ impl Run {
 
     /// A run on an empty stack.
     #[inline]
-    pub(crate) fn new(stack: StackRef, Allowance { bytes, budget }: Allowance) -> Self {
+    pub(crate) fn new(stack: StackRef, allowance: Allowance) -> Self {
         Self {
             value_top: stack.values(),
-            value_end: stack.shallow_values_end(bytes),
+            value_end: stack
+                .values()
+                .wrapping_add(allowance.shallow_slots as usize),
             stack,
-            budget,
+            budget: allowance.budget,
             ..Self::IDLE
+        }
+    }
+
+    /// A copy, read one field at a time. They have just been written so, and a wider load would stall.
+    #[inline(always)]
+    pub(crate) fn copy(&self) -> Self {
+        fn read<T: Copy>(field: &T) -> T {
+            // SAFETY: it is a reference.
+            unsafe { ptr::read_volatile(field) }
+        }
+        let (pc, fp) = (read(&self.exit.pc), read(&self.exit.fp));
+        Self {
+            exit: Frame { pc, fp },
+            value_top: read(&self.value_top),
+            value_end: read(&self.value_end),
+            entrance: read(&self.entrance),
+            stack: read(&self.stack),
+            budget: read(&self.budget),
+            frames: read(&self.frames),
         }
     }
 
@@ -139,13 +160,12 @@ impl Store {
     /// As for [`Self::call`].
     #[inline(never)]
     unsafe fn reenter(&mut self) -> Result<(), Box<Fault>> {
-        let outer = self.run;
+        let outer = self.run.copy();
         let is_vouched = outer.frames == Frames::Vouched;
         let mut moves = !outer.stack.is_current();
         if moves || self.engine.settings.deterministic {
-            let allowance = self
-                .allowance_left()
-                .map_err(|cause| self.fault_here(cause))?;
+            let overflow = || self.fault_here(Trap::StackOverflow.into());
+            let allowance = self.allowance_left().ok_or_else(overflow)?;
             // The host's frames may have taken more stack than they were charged for. A call on another
             // stack could not be suspended, though.
             moves |= !is_vouched && !allowance.fits_in(self.bytes_left(arch::stack_pointer()));
@@ -177,8 +197,8 @@ impl Store {
         outer: Run,
         allowance: Allowance,
     ) -> Result<(), Box<Fault>> {
-        let mut stack = pool::take().map_err(|cause| self.fault_here(cause))?;
-        let sp = stack.assign(self, allowance.bytes);
+        let mut stack = pool::take().map_err(|fault| self.fault_here(fault.cause))?;
+        let sp = stack.assign(self, allowance);
         self.run = Run::new(stack.as_ref(), allowance);
         // SAFETY: the run is on that stack, which is idle.
         pool::nested(|| unsafe { self.enter(outer, sp) });
@@ -204,16 +224,16 @@ impl Store {
         }
     }
 
-    /// What a call gets on a new stack: whatever the calls under way have left.
+    /// What a call gets on a new stack: whatever the calls under way have left, if anything.
     #[inline]
-    pub(crate) fn allowance_left(&self) -> Result<Allowance, Cause> {
+    pub(crate) fn allowance_left(&self) -> Option<Allowance> {
         if self.run.entrance.is_null() {
-            Ok(self.stacks.allowance)
+            Some(self.stacks.allowance)
         } else if self.engine.settings.deterministic {
-            Allowance::after_reentry(self.run.budget).ok_or(Trap::StackOverflow.into())
+            Allowance::after_reentry(self.run.budget)
         } else {
-            let (bytes, budget) = (self.bytes_left(self.run.exit.fp), 0);
-            Ok(Allowance { bytes, budget })
+            let bytes = self.bytes_left(self.run.exit.fp);
+            Some(Allowance::uncounted(bytes))
         }
     }
 

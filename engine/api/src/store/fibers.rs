@@ -53,7 +53,7 @@ impl<T> StoreContextMut<'_, T> {
         // may move to another thread only if the host's data may.
         let task =
             unsafe { Task::new(&mut self.core.raw, |raw: &mut _| work(Self::from_raw(raw))) };
-        task.await.map_err(cause_to_error)?
+        task.await.map_err(|fault| cause_to_error(fault.cause))?
     }
 
     /// Waits for a future, by suspending the enclosing async call and any coroutines in between.
@@ -74,7 +74,7 @@ impl<T> StoreContextMut<'_, T> {
         // SAFETY: as required of the caller.
         let suspender = unsafe { self.core.suspender() }?;
         let output = suspender.block_on(|| make(self.as_context_mut()));
-        output.map_err(cause_to_error)
+        output.map_err(|dropped| cause_to_error(dropped.into()))
     }
 
     /// Does `work`, in which a call of a guest may be suspended if the caller itself may. Otherwise a

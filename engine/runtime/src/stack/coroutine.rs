@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::fiber::{Job, Resumer, dropped, on_this_thread};
+use super::fiber::{Dropped, Job, Resumer, on_this_thread};
 use super::{MAX_NESTING, Stack};
 use crate::gc::ScopedRoots;
 use crate::{Cause, Store, Trap};
@@ -98,7 +98,10 @@ impl Store {
             Some(Status::Suspended(fiber)) => (fiber, None),
             Some(Status::New(work)) => {
                 let fiber = Stack::fiber::<Work, _>(self, self.stacks.allowance);
-                let fiber = fiber.inspect_err(|_| self.stacks.coroutines.free.push(index))?;
+                let fiber = fiber.map_err(|fault| {
+                    self.stacks.coroutines.free.push(index);
+                    fault.cause
+                })?;
                 (fiber, Some(work))
             }
             Some(Status::Away) | None => {
@@ -139,7 +142,7 @@ impl Store {
     pub unsafe fn suspend(&mut self) -> Result<(), Cause> {
         match self.resumer() {
             Some(Resumer::Store { .. }) => {}
-            Some(Resumer::Drop) => return Err(dropped()),
+            Some(Resumer::Drop) => return Err(Dropped.into()),
             _ => {
                 return Err(Cause::Resources(
                     "no coroutine can be suspended here".into(),
@@ -153,7 +156,7 @@ impl Store {
             (*stack.header()).store = self;
             stack.suspend();
             match (*stack.state()).resumer {
-                Resumer::Drop => Err(dropped()),
+                Resumer::Drop => Err(Dropped.into()),
                 _ => Ok(()),
             }
         }

@@ -12,7 +12,8 @@
 
 use breakeven_module::BodyFacts;
 
-use super::MAX_GUEST_STACK;
+use super::trim::SHALLOW_BYTES;
+use super::{BYTES_PER_SLOT, MAX_GUEST_STACK};
 use crate::code::Declined;
 use crate::{Module, Settings};
 
@@ -53,7 +54,10 @@ pub fn check_frame(module: &Module, func: u32, bytes: u32) -> Result<(), Decline
 /// What a call gets on a new stack.
 #[derive(Clone, Copy)]
 pub(crate) struct Allowance {
-    pub(crate) bytes: usize,
+    /// Of native stack: a multiple of 16.
+    pub(super) bytes: u32,
+    /// Of the value stack, until the interpreter asks for the rest.
+    pub(crate) shallow_slots: u32,
     pub(crate) budget: i32,
 }
 
@@ -63,14 +67,24 @@ impl Allowance {
         if settings.deterministic {
             Self::counted(settings.stack_bytes.min(MAX_GUEST_STACK - MARGIN) as i32)
         } else {
-            let (bytes, budget) = (settings.stack_bytes, 0);
-            Self { bytes, budget }
+            Self::uncounted(settings.stack_bytes)
+        }
+    }
+
+    pub(crate) fn uncounted(bytes: usize) -> Self {
+        let bytes = bytes.min(MAX_GUEST_STACK) & !15;
+        Self {
+            bytes: bytes as u32,
+            shallow_slots: (bytes / BYTES_PER_SLOT).min(SHALLOW_BYTES / 8) as u32,
+            budget: 0,
         }
     }
 
     fn counted(budget: i32) -> Self {
-        let bytes = MAX_GUEST_STACK;
-        Self { bytes, budget }
+        Self {
+            budget,
+            ..Self::uncounted(MAX_GUEST_STACK)
+        }
     }
 
     /// That of a deterministic call from a host function, which was left `budget`.

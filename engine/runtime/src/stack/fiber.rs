@@ -13,7 +13,7 @@ use std::task::Context;
 use super::depth::Allowance;
 use super::{Stack, StackRef, pool};
 use crate::arch::{self, DefaultFloatMode};
-use crate::{Cause, Run, Store};
+use crate::{Cause, Fault, Run, Store};
 
 /// What a stack's header has while the stack is a fiber's.
 pub(super) struct State {
@@ -109,9 +109,9 @@ impl Stack {
     pub(super) fn fiber<F: FnOnce(&mut Store) -> R, R>(
         store: &mut Store,
         allowance: Allowance,
-    ) -> Result<Self, Cause> {
+    ) -> Result<Self, Box<Fault>> {
         let mut stack = pool::take()?;
-        let (top, this) = (stack.assign(store.this, allowance.bytes), stack.as_ref());
+        let (top, this) = (stack.assign(store.this, allowance), stack.as_ref());
         stack.header().fiber = Some(State {
             // SAFETY: the stack is idle, and has room below its aligned top.
             sp: unsafe { arch::prepare_switch(top, main::<F, R>) },
@@ -141,9 +141,10 @@ impl Stack {
         unsafe {
             let (state, run) = (self.as_ref().state(), &raw mut (*store).run);
             ((*state).job, (*state).resumer) = (job.cast(), resumer);
-            ptr::swap_nonoverlapping(run, &raw mut (*state).parked, 1);
+            let swap = move || (*run, (*state).parked) = ((*state).parked.copy(), (*run).copy());
+            swap();
             arch::switch(&raw mut (*state).sp);
-            ptr::swap_nonoverlapping(run, &raw mut (*state).parked, 1);
+            swap();
         }
     }
 
@@ -191,8 +192,13 @@ pub(super) fn on_this_thread<T>(run: impl FnOnce() -> T) -> T {
     run()
 }
 
-/// Why a fiber that is being dropped cannot wait.
-#[cold]
-pub(super) fn dropped() -> Cause {
-    Cause::Resources("the suspended call was dropped".into())
+/// Says that a fiber cannot wait, because it is being dropped.
+#[derive(Debug)]
+pub struct Dropped;
+
+impl From<Dropped> for Cause {
+    #[cold]
+    fn from(_: Dropped) -> Self {
+        Self::Resources("the suspended call was dropped".into())
+    }
 }

@@ -27,10 +27,11 @@ use breakeven_sys::{Mapping, PAGE};
 use coroutine::Coroutines;
 pub use coroutine::{Coroutine, Work};
 use depth::Allowance;
+pub use fiber::Dropped;
 use fiber::Fibers;
 pub use task::{Suspender, Task};
 use trim::CallCount;
-use trim::{SHALLOW_BYTES, Trims};
+use trim::Trims;
 
 use crate::abi::STACK_BIT;
 use crate::{Settings, Store, arch};
@@ -101,7 +102,7 @@ pub(crate) struct Header {
     start: *mut u8,
     /// The next in the thread's list of idle stacks.
     next_idle: Option<Stack>,
-    /// Whether the stack is known to have been used past [`SHALLOW_BYTES`].
+    /// Whether the stack is known to have been used past [`trim::SHALLOW_BYTES`].
     is_deep: bool,
     fiber: Option<fiber::State>,
     trims: Option<Trims>,
@@ -146,13 +147,6 @@ impl StackRef {
     #[inline]
     pub(crate) fn values(self) -> *mut u64 {
         self.at(VALUES).cast()
-    }
-
-    /// Where the values of a call with `bytes` of stack end, until it asks to [`Self::deepen`].
-    #[inline]
-    pub(crate) fn shallow_values_end(self, bytes: usize) -> *mut u64 {
-        let slots = (bytes / BYTES_PER_SLOT).min(SHALLOW_BYTES / 8);
-        self.values().wrapping_add(slots)
     }
 
     /// Notes that the call is deep, and returns the end of all the values that it may have.
@@ -229,12 +223,10 @@ impl Stack {
         unsafe { self.0.as_mut() }
     }
 
-    /// Gives the stack to a store, and returns the stack pointer that leaves the guest `bytes`.
+    /// Gives the stack to a store, and returns the stack pointer that leaves the guest its allowance.
     #[inline]
-    pub(crate) fn assign(&mut self, store: *mut Store, bytes: usize) -> *mut u8 {
-        let start = self
-            .as_ref()
-            .at(STACK_BIT + (bytes.min(MAX_GUEST_STACK) & !15));
+    pub(crate) fn assign(&mut self, store: *mut Store, allowance: Allowance) -> *mut u8 {
+        let start = self.as_ref().at(STACK_BIT + allowance.bytes as usize);
         let header = self.header();
         (header.store, header.start) = (store, start);
         start

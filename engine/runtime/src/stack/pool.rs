@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use breakeven_sys::Mutex;
 
 use super::{MAX_NESTING, Stack};
-use crate::{Cause, Trap};
+use crate::{Cause, Fault, Trap};
 
 const PER_THREAD: u32 = 4;
 const SHARED_CAPACITY: usize = 256;
@@ -71,9 +71,10 @@ thread_local! {
     };
 }
 
-/// A stack for a call that this thread is about to make.
+/// A stack for a call that this thread is about to make. The error is boxed, so that the result stays in
+/// registers: copying a `Cause` stalled for as long as a whole call takes.
 #[inline]
-pub(crate) fn take() -> Result<Stack, Cause> {
+pub(crate) fn take() -> Result<Stack, Box<Fault>> {
     LOCAL.with(|local| {
         // Each store bounds its own stack. This bounds a recursion that makes a new store at each turn.
         if local.nesting.get() >= MAX_NESTING {
@@ -84,10 +85,11 @@ pub(crate) fn take() -> Result<Stack, Cause> {
 }
 
 #[cold]
-fn take_shared() -> Result<Stack, Cause> {
+fn take_shared() -> Result<Stack, Box<Fault>> {
     let idle = SHARED.lock().pop();
-    idle.map_or_else(Stack::map, Ok)
-        .map_err(|error| Cause::Resources(format!("cannot map a stack for the guest: {error}")))
+    idle.map_or_else(Stack::map, Ok).map_err(|error| {
+        Cause::Resources(format!("cannot map a stack for the guest: {error}")).into()
+    })
 }
 
 /// Counts a stack among those that this thread is running on, while `run` does.

@@ -6,9 +6,9 @@ use std::pin::Pin;
 use std::ptr;
 use std::task::{Context, Poll};
 
-use super::fiber::{Job, Resumer, dropped, on_this_thread};
+use super::fiber::{Dropped, Job, Resumer, on_this_thread};
 use super::{Stack, StackRef, pool};
-use crate::{Cause, Store};
+use crate::{Cause, Fault, Store, Trap};
 
 /// Work on a store that may wait for futures. Dropping it makes each wait fail, until the work ends.
 #[must_use]
@@ -56,7 +56,7 @@ impl<'a, F, R> Task<'a, F, R> {
 
 impl<F: FnOnce(&mut Store) -> R, R> Future for Task<'_, F, R> {
     /// The work's result, unless no stack could be had. The work's panic goes on from the poll.
-    type Output = Result<R, Cause>;
+    type Output = Result<R, Box<Fault>>;
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
@@ -64,7 +64,8 @@ impl<F: FnOnce(&mut Store) -> R, R> Future for Task<'_, F, R> {
             assert!(self.job.work.is_some(), "a task was polled after its end");
             // SAFETY: the store is borrowed exclusively.
             let store = unsafe { &mut *self.store };
-            self.fiber = Some(Stack::fiber::<F, R>(store, store.allowance_left()?)?);
+            let allowance = store.allowance_left().ok_or(Trap::StackOverflow)?;
+            self.fiber = Some(Stack::fiber::<F, R>(store, allowance)?);
         }
         self.resume(Resumer::Poll(ptr::from_mut(context).cast()));
         match self.job.outcome.take() {
@@ -118,7 +119,7 @@ impl Suspender {
     pub fn block_on<'a, T>(
         &self,
         make: impl FnOnce() -> Pin<Box<dyn Future<Output = T> + Send + 'a>>,
-    ) -> Result<T, Cause> {
+    ) -> Result<T, Dropped> {
         let mut future = on_this_thread(make);
         let output = self.wait(|context| future.as_mut().poll(context));
         on_this_thread(|| drop(future));
@@ -136,11 +137,11 @@ impl Suspender {
             Poll::Pending
         };
         // A waker's panic must not unwind into guest frames.
-        catch_unwind(AssertUnwindSafe(|| self.wait(wake))).map_err(Cause::Panic)?
+        Ok(catch_unwind(AssertUnwindSafe(|| self.wait(wake))).map_err(Cause::Panic)??)
     }
 
     #[inline]
-    fn wait<T>(&self, mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>) -> Result<T, Cause> {
+    fn wait<T>(&self, mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>) -> Result<T, Dropped> {
         // SAFETY: the task is running, and its poll lends the context until the next switch.
         unsafe {
             while let Resumer::Poll(context) = (*self.0.state()).resumer {
@@ -150,6 +151,6 @@ impl Suspender {
                 self.0.suspend();
             }
         }
-        Err(dropped())
+        Err(Dropped)
     }
 }

@@ -77,7 +77,11 @@ impl Stack {
     #[inline(always)]
     fn was_deep(&mut self, words: usize) -> bool {
         let header = self.header();
-        let past = header.start.wrapping_sub(SHALLOW_BYTES).cast::<u64>();
+        // Half a page more keeps a processor from mistaking these words for the frames just written.
+        let past = header
+            .start
+            .wrapping_sub(SHALLOW_BYTES + 2048)
+            .cast::<u64>();
         // SAFETY: even a guest with no stack has the host functions' part below its start.
         let words = unsafe { slice::from_raw_parts(past.sub(words), words) };
         header.is_deep || words.iter().fold(0, |any, word| any | word) != 0
