@@ -82,7 +82,7 @@ pub use gc::*;
 pub use imports::InstancePre;
 pub use instance::Instance;
 pub use linker::Linker;
-pub use module::{ExportType, ImportType, Module, ModuleExport};
+pub use module::{ExportType, ImportType, Module, ModuleExport, to_binary};
 pub use store::*;
 pub use types::*;
 pub use values::{Ref, V128, Val};

@@ -1,5 +1,6 @@
 //! Validated modules.
 
+use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, fs};
@@ -52,7 +53,7 @@ impl Module {
     /// Like [`new`](Self::new), for the contents of a file, which any error names.
     pub fn from_file(engine: &Engine, file: impl AsRef<Path>) -> Result<Self> {
         let path = file.as_ref();
-        let load = || Self::decode(engine, to_binary(fs::read(path)?.into(), Some(path))?);
+        let load = || Self::decode(engine, to_binary(fs::read(path)?, Some(path))?.into());
         load().with_context(|| format!("cannot load `{}`", path.display()))
     }
 
@@ -151,26 +152,25 @@ impl fmt::Debug for Module {
     }
 }
 
-/// Assembles `bytes` if they are text. A binary module starts with a zero byte, and text never does.
-#[cfg(feature = "wat")]
-fn to_binary(bytes: ModuleBytes, path: Option<&Path>) -> Result<ModuleBytes> {
+/// Assembles `bytes` if they are text, which a binary's first byte, zero, never is. An error names `path`.
+#[cfg_attr(not(feature = "wat"), allow(unused_variables))]
+pub fn to_binary<B: Deref<Target = [u8]> + From<Vec<u8>>>(
+    bytes: B,
+    path: Option<&Path>,
+) -> Result<B> {
     if matches!(bytes.first(), None | Some(0)) {
         return Ok(bytes);
     }
-    let text = str::from_utf8(&bytes).context("neither a binary module nor UTF-8 text")?;
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    // Reading a decimal literal takes floating-point arithmetic.
-    let _mode = rt::DefaultFloatMode::enter();
-    Ok(crate::text::assemble(text, path)?.into())
-}
-
-#[cfg(not(feature = "wat"))]
-fn to_binary(bytes: ModuleBytes, _: Option<&Path>) -> Result<ModuleBytes> {
-    crate::ensure!(
-        matches!(bytes.first(), None | Some(0)),
-        "not a binary module; text needs the cargo feature `wat`"
-    );
-    Ok(bytes)
+    #[cfg(not(feature = "wat"))]
+    crate::bail!("not a binary module; text needs the cargo feature `wat`");
+    #[cfg(feature = "wat")]
+    {
+        let text = str::from_utf8(&bytes).context("neither a binary module nor UTF-8 text")?;
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        // Reading a decimal literal takes floating-point arithmetic.
+        let _mode = rt::DefaultFloatMode::enter();
+        Ok(crate::text::assemble(text, path)?.into())
+    }
 }
 
 /// One of a module's imports.

@@ -8,7 +8,7 @@ use breakeven::{
     Error, LinkError, LinkErrorKind, Module, ModuleError, ModuleErrorKind, ThrownException, Trap,
     Val,
 };
-use wast::{QuoteWat, QuoteWatTest, Wat};
+use wast::{QuoteWat, QuoteWatTest};
 
 use crate::exceptions;
 use crate::feature_set::Engines;
@@ -48,6 +48,12 @@ impl Miss {
 
     pub(crate) fn verdict(&self) -> Verdict {
         self.verdict
+    }
+
+    /// Its reason, with every cause.
+    #[cfg(feature = "components")]
+    pub(crate) fn chain(&self) -> String {
+        format!("{:#}", self.reason)
     }
 
     /// The same verdict for the commands that use a missing instance. It drops the engine's error,
@@ -178,7 +184,8 @@ pub(crate) fn unexpected_refusal(error: Error) -> Miss {
 
 /// The module's binary form. Text that does not parse is a `fail`.
 pub(crate) fn encode(mut source: QuoteWat<'_>) -> Outcome<Vec<u8>> {
-    if let QuoteWat::QuoteComponent(..) | QuoteWat::Wat(Wat::Component(_)) = source {
+    #[cfg(not(feature = "components"))]
+    if let QuoteWat::QuoteComponent(..) | QuoteWat::Wat(wast::Wat::Component(_)) = source {
         return Err(Miss::unsupported("a component"));
     }
     let unparsed = |error: wast::Error| Miss::fail(error.message());

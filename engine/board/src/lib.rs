@@ -4,6 +4,8 @@
 //! Every command counts once whatever the gates are, so two boards can be subtracted. The harness
 //! uses only the engine's public API.
 
+#[cfg(feature = "components")]
+mod component;
 mod exceptions;
 mod expect;
 mod feature_set;
@@ -26,8 +28,9 @@ pub use script::run_script;
 
 /// Runs the scripts at `paths` under the gates of `config`, on as many threads as there are cores.
 ///
-/// A folder stands for the `.wast` files directly in it. The report lists the scripts in the order
-/// given, a folder's sorted by name.
+/// A folder stands for the `.wast` files directly in it. One that has an `nyi.txt`, as the component
+/// model's tests do, stands for those in its subfolders that the file does not list. The report lists the
+/// scripts in the order given, a folder's sorted by name.
 ///
 /// # Errors
 ///
@@ -75,6 +78,9 @@ fn scripts_at(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
+    if let Ok(left_out) = fs::read_to_string(path.join("nyi.txt")) {
+        return suite_at(path, &left_out);
+    }
     let unreadable = || format!("cannot read the folder `{}`", path.display());
     let mut scripts = Vec::new();
     for entry in fs::read_dir(path).with_context(unreadable)? {
@@ -88,6 +94,20 @@ fn scripts_at(path: &Path) -> Result<Vec<PathBuf>> {
         "the folder `{}` holds no .wast script (its subfolders are not searched)",
         path.display()
     );
+    scripts.sort();
+    Ok(scripts)
+}
+
+/// The scripts in a suite's subfolders, less those whose paths are lines of `left_out`.
+fn suite_at(path: &Path, left_out: &str) -> Result<Vec<PathBuf>> {
+    let mut scripts = Vec::new();
+    for entry in fs::read_dir(path)? {
+        let folder = entry?.path();
+        if folder.is_dir() {
+            scripts.extend(scripts_at(&folder)?);
+        }
+    }
+    scripts.retain(|script| left_out.lines().all(|line| path.join(line) != *script));
     scripts.sort();
     Ok(scripts)
 }

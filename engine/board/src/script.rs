@@ -89,6 +89,8 @@ fn run_commands<'a>(world: World<'a>, commands: Vec<WastDirective<'a>>) -> Log {
     thread::scope(|scope| {
         let mut runner = Runner {
             world,
+            #[cfg(feature = "components")]
+            components: Default::default(),
             scope,
             threads: HashMap::new(),
             log: Log::new(),
@@ -111,6 +113,8 @@ fn run_commands<'a>(world: World<'a>, commands: Vec<WastDirective<'a>>) -> Log {
 
 struct Runner<'scope, 'env, 'a> {
     world: World<'a>,
+    #[cfg(feature = "components")]
+    components: crate::component::Components<'a>,
     scope: &'scope Scope<'scope, 'env>,
     threads: HashMap<&'a str, ScopedJoinHandle<'scope, Log>>,
     log: Log,
@@ -119,6 +123,10 @@ struct Runner<'scope, 'env, 'a> {
 impl<'scope, 'a: 'scope> Runner<'scope, '_, 'a> {
     fn command(&mut self, command: WastDirective<'a>) -> Outcome {
         let world = &mut self.world;
+        #[cfg(feature = "components")]
+        if self.components.claims(&command) {
+            return self.components.command(world, command);
+        }
         match command {
             WastDirective::Module(module) => {
                 let name = module.name();

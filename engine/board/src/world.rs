@@ -43,15 +43,28 @@ struct Live {
 }
 
 /// Things that a script names, of which the last is the default.
-struct Names<'a, T>(HashMap<Option<&'a str>, T>);
+pub(crate) struct Names<'a, T>(HashMap<Option<&'a str>, T>);
+
+impl<T> Default for Names<'_, T> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
 
 impl<'a, T: Clone> Names<'a, T> {
-    fn insert(&mut self, name: Option<Id<'a>>, item: T) {
+    /// Forgets a name, and the default.
+    #[cfg(feature = "components")]
+    pub(crate) fn remove(&mut self, name: Option<Id<'a>>) {
+        self.0.remove(&name.map(|id| id.name()));
+        self.0.remove(&None);
+    }
+
+    pub(crate) fn insert(&mut self, name: Option<Id<'a>>, item: T) {
         self.0.insert(name.map(|id| id.name()), item.clone());
         self.0.insert(None, item);
     }
 
-    fn get(&self, name: Option<Id<'a>>) -> Outcome<&T> {
+    pub(crate) fn get(&self, name: Option<Id<'a>>) -> Outcome<&T> {
         let name = name.map(|id| id.name());
         self.0.get(&name).ok_or_else(|| match name {
             Some(name) => Miss::fail(format!("no module is named ${name}")),
@@ -83,8 +96,8 @@ impl<'a> World<'a> {
         Self {
             engines,
             store,
-            definitions: Names(HashMap::new()),
-            instances: Names(HashMap::new()),
+            definitions: Names::default(),
+            instances: Names::default(),
             registered: HashMap::new(),
             spectest: HashMap::new(),
             instance_count: 0,

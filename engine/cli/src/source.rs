@@ -11,8 +11,6 @@ use wast::core::{Expression, FuncKind, Instruction, ItemKind, ModuleField, Modul
 use wast::parser::{self, ParseBuffer};
 use wast::token::Span;
 
-const EMPTY_COMPONENT: &[u8] = b"\0asm\x0d\0\x01\0";
-
 /// A module's bytes in memory, binary or text.
 pub struct Source<'a> {
     path: &'a Path,
@@ -56,10 +54,6 @@ fn locate(engine: &Engine, path: &Path, text: &[u8], error: &Error) -> Option<Er
             },
         );
     let mut located = match (error.downcast_ref::<ModuleError>(), cause) {
-        // The text parser would blame its own build options, so let the decoder explain.
-        (_, Err(syntax_error)) if syntax_error.message().contains("parsing components") => {
-            return Module::new(engine, EMPTY_COMPONENT).err();
-        }
         (_, Err(syntax_error)) if !text.contains('\0') => syntax_error,
         (Some(refusal), Ok(Some(span))) => wast::Error::new(span, refusal.to_string()),
         _ => return None,
@@ -84,7 +78,7 @@ fn find_cause(engine: &Engine, text: &str, error: &Error) -> Result<Option<Span>
         let spans = body.instr_spans.take()?;
         let instructions = std::mem::take(&mut body.instrs).into_iter();
         body.instrs = instructions
-            .flat_map(|instruction| [instruction, Instruction::nop])
+            .flat_map(|instruction| [instruction, Instruction::Nop])
             .collect();
 
         let padded = wat.encode().ok()?;

@@ -100,6 +100,12 @@ impl Run {
     pub(crate) fn is_mobile(&self) -> bool {
         self.frames != Frames::Bound
     }
+
+    /// Whether the next call may be suspended, if the stack may.
+    #[inline]
+    pub(crate) fn is_vouched(&self) -> bool {
+        self.frames == Frames::Vouched
+    }
 }
 
 impl Store {

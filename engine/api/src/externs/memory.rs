@@ -126,6 +126,27 @@ impl Memory {
         Ok(())
     }
 
+    /// Copies `len` bytes between two memories at an offset in each, as `memory.copy` does.
+    pub fn copy(
+        mut store: impl AsContextMut,
+        (target, to): (&Self, usize),
+        (source, from): (&Self, usize),
+        len: usize,
+    ) -> Result<(), MemoryAccessError> {
+        let store = store.as_context_mut();
+        let (to, from) = (
+            target.range(store.core, to, len)?,
+            source.range(store.core, from, len)?,
+        );
+        let (to, from) = (
+            target.data_ptr(&store).wrapping_add(to.start),
+            source.data_ptr(&store).wrapping_add(from.start),
+        );
+        // SAFETY: both ranges are in memories of a store that is borrowed exclusively.
+        unsafe { to.copy_from(from, len) };
+        Ok(())
+    }
+
     /// Adds `delta` zeroed pages, and returns the old size in pages.
     ///
     /// # Errors

@@ -102,7 +102,7 @@ impl<T: 'static> Host<T> {
     /// The function takes `params`. Given a `Store<T>` with arguments of its type in its scratch array, `body` leaves
     /// results of that type there, or fails.
     #[inline]
-    unsafe fn new(
+    pub(super) unsafe fn new(
         ty: TypeId,
         params: &[ValType],
         signature: &'static [&'static [ValType]; 2],

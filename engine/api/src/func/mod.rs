@@ -3,6 +3,7 @@
 mod caller;
 mod dynamic;
 mod host;
+mod raw;
 mod typed;
 mod wasm_ty;
 

@@ -12,6 +12,7 @@ use std::{fmt, ptr};
 
 use breakeven_runtime as rt;
 
+use super::extension::Extensions;
 use super::{AsContext, AsContextMut, StoreContext, StoreContextMut};
 use crate::error::foreign;
 use crate::gc::RootBook;
@@ -59,6 +60,7 @@ pub(crate) struct State {
     pub(crate) roots: RootBook,
     /// The most instances, memories and tables that the store may hold.
     pub(super) most: [usize; 3],
+    pub(super) extensions: Extensions,
 }
 
 #[repr(C)]
@@ -139,6 +141,7 @@ impl<T> Store<T> {
             pending: None,
             roots: RootBook::default(),
             most: [usize::MAX; 3],
+            extensions: Extensions::default(),
         };
         let mut raw = rt::OwnedStore::new(engine.raw().clone());
         raw.host_data = Box::into_raw(Box::new(HostData { state, data })).cast();

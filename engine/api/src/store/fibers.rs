@@ -108,18 +108,15 @@ impl<T> StoreContextMut<'_, T> {
         Coroutine(self.core.stored(coroutine))
     }
 
-    /// Runs a coroutine until it is [suspended](Self::suspend) or ends, and says whether it ended.
+    /// Runs a coroutine until it is [suspended](Self::suspend) or ends, and says whether it ended. It may
+    /// [wait](Self::block_on) only where a guest that was called instead [could](Self::suspendable).
     ///
     /// # Errors
     ///
     /// The error that ended it, or that it is running or has ended already. Its panic goes on from here.
-    ///
-    /// # Safety
-    /// As for [`block_on`](Self::block_on), which the coroutine may call.
-    pub unsafe fn resume(&mut self, coroutine: Coroutine) -> Result<bool> {
+    pub fn resume(&mut self, coroutine: Coroutine) -> Result<bool> {
         let coroutine = coroutine.0.get(self.core, "coroutine")?;
-        // SAFETY: as required of the caller.
-        unsafe { self.core.raw.resume(coroutine) }.map_err(cause_to_error)
+        self.core.raw.resume(coroutine).map_err(cause_to_error)
     }
 
     /// Goes back to the running coroutine's resumer, until the coroutine is resumed again.

@@ -2,6 +2,7 @@
 
 mod context;
 mod core;
+mod extension;
 mod fibers;
 mod limits;
 mod meter;

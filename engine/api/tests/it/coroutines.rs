@@ -69,17 +69,17 @@ fn the_collector_knows_every_suspended_coroutine() {
         let mut store = guest.store.as_context_mut();
         let all: Vec<_> = (0..20).map(|n| spawn(&mut store, keep, n)).collect();
         for &coroutine in &all {
-            assert!(!unsafe { store.resume(coroutine) }.unwrap());
+            assert!(!store.resume(coroutine).unwrap());
         }
         let own = ExternRef::new(&mut store, ()).unwrap();
         for position in 0..all.len() {
             store.gc(None).unwrap();
-            assert!(unsafe { store.resume(all[position * 7 % all.len()]) }.unwrap());
+            assert!(store.resume(all[position * 7 % all.len()]).unwrap());
         }
         assert!(own.data(&store).is_ok());
         spawn(&mut store, keep, 0);
         for &ended in &all {
-            assert_error(unsafe { store.resume(ended) }, "has ended");
+            assert_error(store.resume(ended), "has ended");
         }
         assert_error(keep.call(&mut store, 0), "no coroutine");
     });
@@ -91,7 +91,7 @@ fn a_wait_suspends_the_coroutines_up_to_the_async_call() {
         let [_, wait, through] = load(guest);
         let mut store = guest.store.as_context_mut();
         let alone = spawn(&mut store, wait, 1);
-        assert_error(unsafe { store.resume(alone) }, "use call_async");
+        assert_error(store.resume(alone), "use call_async");
 
         let inner = spawn(&mut store, through, 2);
         let outer =
@@ -122,7 +122,7 @@ fn dropping_a_store_unwinds_its_coroutines_while_its_data_lives() {
             store.suspend()
         })
     });
-    assert!(!unsafe { store.resume(started) }.unwrap());
+    assert!(!store.resume(started).unwrap());
     assert_eq!(owner.into_data(), ["the suspended call was dropped"]);
     assert_eq!(Arc::strong_count(&token), 1);
 }
@@ -131,7 +131,7 @@ fn dropping_a_store_unwinds_its_coroutines_while_its_data_lives() {
 fn coroutines_that_resume_new_ones_for_ever_trap() {
     fn descend(mut store: StoreContextMut<'_, ()>) -> Result<()> {
         let next = unsafe { store.spawn_coroutine(descend) };
-        unsafe { store.resume(next) }.map(drop)
+        store.resume(next).map(drop)
     }
     let mut store = Store::new(&engine(), ());
     assert_eq!(

@@ -151,8 +151,7 @@ impl Decoder<'_> {
             [0x0d, 0, 1, 0] => Err(Error::new(
                 ErrorKind::Unsupported,
                 4,
-                "unknown binary version: this is a component, and only core modules can be run; \
-                 build for wasm32-wasip1 instead of wasm32-wasip2",
+                "unknown binary version: this is a component, not a core module",
             )),
             version => Err(Error::malformed(
                 4,

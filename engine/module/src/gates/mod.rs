@@ -174,7 +174,9 @@ impl Gates {
             } else {
                 (other, proposal)
             };
-            if other == proposal || upper.builds_on() == Some(lower) {
+            if std::iter::successors(Some(upper), |upper| upper.builds_on())
+                .any(|base| base == lower)
+            {
                 self.values[other.gate() as usize] = on.into();
             }
         }

@@ -39,7 +39,16 @@ proposals!(
     Threads,
     WideArithmetic,
     CustomPageSizes,
-    LegacyExceptions
+    LegacyExceptions,
+    ComponentModel,
+    ComponentModelAsync,
+    ComponentModelAsyncStackful,
+    ComponentModelMoreAsyncBuiltins,
+    ComponentModelThreading,
+    ComponentModelErrorContext,
+    ComponentModelFixedLengthLists,
+    ComponentModelMap,
+    ComponentModelImplements
 );
 
 impl Proposal {
@@ -54,6 +63,14 @@ impl Proposal {
             Self::RelaxedSimd => Some(Self::Simd),
             Self::Gc => Some(Self::FunctionReferences),
             Self::LegacyExceptions => Some(Self::Exceptions),
+            Self::ComponentModelAsyncStackful
+            | Self::ComponentModelMoreAsyncBuiltins
+            | Self::ComponentModelThreading
+            | Self::ComponentModelErrorContext => Some(Self::ComponentModelAsync),
+            Self::ComponentModelAsync
+            | Self::ComponentModelFixedLengthLists
+            | Self::ComponentModelMap
+            | Self::ComponentModelImplements => Some(Self::ComponentModel),
             _ => None,
         }
     }
@@ -67,15 +84,17 @@ impl fmt::Display for Proposal {
 
 /// A set of proposals.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Proposals(u16);
+pub struct Proposals(u32);
 
 impl Proposals {
     /// The empty set.
     pub const NONE: Self = Self(0);
     /// Every proposal.
     pub const ALL: Self = Self((1 << Proposal::ALL.len()) - 1);
+    /// The proposals for core modules. The rest are the component model's.
+    pub const CORE: Self = Self((1 << Proposal::ComponentModel as u32) - 1);
     /// The proposals that Wasm 3.0 includes.
-    pub const WASM3: Self = Self::ALL.without(
+    pub const WASM3: Self = Self::CORE.without(
         Self::NONE
             .with(Proposal::Threads)
             .with(Proposal::WideArithmetic)
@@ -86,7 +105,7 @@ impl Proposals {
     /// This set and `proposal`.
     #[must_use]
     pub const fn with(self, proposal: Proposal) -> Self {
-        Self(self.0 | 1 << proposal as u16)
+        Self(self.0 | 1 << proposal as u32)
     }
 
     /// The members of either set.
@@ -103,7 +122,7 @@ impl Proposals {
 
     /// Whether `proposal` is a member.
     pub const fn contains(self, proposal: Proposal) -> bool {
-        self.0 & 1 << proposal as u16 != 0
+        self.0 & 1 << proposal as u32 != 0
     }
 
     /// Whether it has no members.

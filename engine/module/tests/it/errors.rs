@@ -106,7 +106,11 @@ fn each_proposal_is_gated_by_its_own_flag() {
         (Proposal::CustomPageSizes, "(memory 1 (pagesize 1))"),
         (Proposal::LegacyExceptions, "(func try end)"),
     ];
-    assert_eq!(uses.map(|(proposal, _)| proposal), Proposal::ALL);
+    assert!(
+        breakeven_module::Proposals::CORE
+            .iter()
+            .eq(uses.map(|(proposal, _)| proposal))
+    );
     for (proposal, text) in uses {
         assert_eq!(
             Vec::from_iter(parse(text, &[]).unwrap().needs.iter()),

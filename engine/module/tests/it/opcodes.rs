@@ -131,7 +131,7 @@ pub fn wasmparser_operators() -> BTreeSet<(String, String, String)> {
         "bulk_memory",
         "reference_types",
     ];
-    let gated: Vec<_> = Proposals::ALL
+    let gated: Vec<_> = Proposals::CORE
         .iter()
         .filter(|&proposal| proposal != Proposal::LegacyExceptions)
         .map(|proposal| proposal.name().replace('-', "_"))

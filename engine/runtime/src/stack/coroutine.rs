@@ -73,10 +73,8 @@ impl Store {
     /// # Errors
     ///
     /// If the work fails or cannot start, which ends it; or if the coroutine is not suspended.
-    ///
-    /// # Safety
-    /// The coroutine may wait, and so suspend the caller as [`Self::suspender`] describes.
-    pub unsafe fn resume(&mut self, coroutine: Coroutine) -> Result<bool, Cause> {
+    /// It may wait only where a guest that was called instead could.
+    pub fn resume(&mut self, coroutine: Coroutine) -> Result<bool, Cause> {
         let depth = match self.resumer() {
             Some(Resumer::Store { depth, .. }) => depth + 1,
             _ => 1,
@@ -84,7 +82,7 @@ impl Store {
         if depth > MAX_NESTING {
             return Err(Trap::StackOverflow.into());
         }
-        let task = self.task();
+        let task = self.task().filter(|_| self.run.is_vouched());
         self.run_coroutine(coroutine, Resumer::Store { task, depth })
     }
 

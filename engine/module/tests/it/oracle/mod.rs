@@ -9,13 +9,14 @@ use std::sync::Arc;
 use breakeven_module::{ErrorKind, Gates, ModuleInfo, Proposal, Proposals};
 use wasmparser::{Validator, WasmFeatures};
 
-/// wasmparser's features for Wasm 2.0 without SIMD, and `proposals`.
+/// wasmparser's features for Wasm 2.0 without SIMD, and those of `proposals` that concern core modules.
 pub fn features(proposals: Proposals) -> WasmFeatures {
     let flag = |proposal: Proposal| {
         WasmFeatures::from_name(&proposal.name().replace('-', "_").to_uppercase()).unwrap()
     };
     proposals
         .iter()
+        .filter(|&proposal| Proposals::CORE.contains(proposal))
         .map(flag)
         .fold(WasmFeatures::WASM2 - WasmFeatures::SIMD, |a, b| a | b)
 }

@@ -1,0 +1,133 @@
+//! Moving values from one instance to another, with nothing built on the host between.
+
+use breakeven::{Memory, Result};
+
+use super::string::{Units, utf8};
+use super::{Context, Options, Place, Side};
+use crate::plan::Encoding;
+use crate::types::{Shape, Type};
+
+/// Two sides of a call or a stream.
+pub(crate) struct Transfer<'a, 'b, T: 'static> {
+    /// The side that has the store.
+    near: &'a mut Context<'b, T>,
+    far: (&'a Options, &'a mut Side),
+    /// Whether values go from the far side to the near one.
+    is_inward: bool,
+}
+
+impl<'a, 'b, T> Transfer<'a, 'b, T> {
+    pub fn inward(near: &'a mut Context<'b, T>, options: &'a Options, side: &'a mut Side) -> Self {
+        Self {
+            near,
+            far: (options, side),
+            is_inward: true,
+        }
+    }
+
+    pub fn outward(near: &'a mut Context<'b, T>, options: &'a Options, side: &'a mut Side) -> Self {
+        Self {
+            near,
+            far: (options, side),
+            is_inward: false,
+        }
+    }
+
+    #[inline]
+    fn side(&mut self, is_far: bool) -> Context<'_, T> {
+        let Context {
+            store,
+            options,
+            side,
+        } = &mut *self.near;
+        if is_far {
+            Context::new(store, self.far.0, self.far.1)
+        } else {
+            Context::new(store, options, side)
+        }
+    }
+
+    #[inline]
+    pub fn source(&mut self) -> Context<'_, T> {
+        self.side(self.is_inward)
+    }
+
+    #[inline]
+    pub fn target(&mut self) -> Context<'_, T> {
+        self.side(!self.is_inward)
+    }
+
+    pub fn value(&mut self, ty: &Type, from: Place, to: Place) -> Result<()> {
+        let bits = match ty.shape() {
+            Shape::Number => {
+                let bits = self.source().read(from, ty.layout().size);
+                match ty {
+                    Type::S8 => u64::from(bits as i8 as u32),
+                    Type::S16 => u64::from(bits as i16 as u32),
+                    _ => bits,
+                }
+            }
+            Shape::Bool => self.source().read_bool(from).into(),
+            Shape::Char => self.source().read_char(from)?.into(),
+            Shape::Flags => self.source().read_flags(ty, from).into(),
+            Shape::String => return self.string(from, to),
+            Shape::List(_) | Shape::Array(..) => {
+                let (element, from, len) = self.source().read_list(ty, from)?;
+                let (_, to) = self.target().write_list(ty, to, len)?;
+                return self.elements(element, from, to, len);
+            }
+            Shape::Fields(record) => {
+                let mut fields = record.fields().iter();
+                return fields.try_for_each(|field| {
+                    self.value(&field.ty, from.field(field), to.field(field))
+                });
+            }
+            Shape::Cases(variant) => {
+                let (case, from) = self.source().read_case(ty, from)?;
+                let to = self.target().write_case(ty, to, case);
+                return variant.cases()[case]
+                    .ty
+                    .as_ref()
+                    .map_or(Ok(()), |ty| self.value(ty, from, to));
+            }
+            Shape::Handle => {
+                let carried = self.source().read_handle(ty, from)?;
+                return self.target().write_handle(ty, to, carried);
+            }
+        };
+        self.target().write(to, ty.layout().size, bits);
+        Ok(())
+    }
+
+    pub fn elements(&mut self, element: &Type, from: Place, to: Place, len: usize) -> Result<()> {
+        if element.is_plain() && !from.is_flat && !to.is_flat {
+            return self.copy(from, to, len * element.layout().size as usize);
+        }
+        // Nested lists may overlap, and so take far longer than their memory's size suggests.
+        self.near.store.check_epoch_deadline()?;
+        let mut places = from.elements(element, len).zip(to.elements(element, len));
+        places.try_for_each(|(from, to)| self.value(element, from, to))
+    }
+
+    fn string(&mut self, from: Place, to: Place) -> Result<()> {
+        let (first, len, units) = self.source().find_string(from)?;
+        if units != Units::Utf8 || self.target().options.encoding != Encoding::Utf8 {
+            let text = self.source().decode(first, len, units)?;
+            return self.target().write_string(to, &text);
+        }
+        utf8(&self.source().memory()[first.at..][..len])?;
+        let to = self.target().new_string(to, len, 1)?;
+        self.copy(first, to, len)
+    }
+
+    fn copy(&mut self, from: Place, to: Place, bytes: usize) -> Result<()> {
+        let memories = [self.source().options.memory, self.target().options.memory];
+        let [source, target] = memories.map(|memory| memory.expect("both places are in memory"));
+        Ok(Memory::copy(
+            &mut self.near.store,
+            (&target, to.at),
+            (&source, from.at),
+            bytes,
+        )?)
+    }
+}

@@ -1,0 +1,369 @@
+//! Streams and futures, which are both channels here. A channel has no buffer: values move straight from
+//! the writer's memory to the reader's, once both have offered some.
+
+use std::sync::Arc;
+
+use breakeven::{Result, StoreContextMut, bail, ensure};
+
+use super::waitable::{self, Kind};
+use super::{BLOCKED, ChannelId, WaitableId};
+use crate::abi::{Context, Options, Place, Side, Transfer};
+use crate::plan::End;
+use crate::runtime::State;
+use crate::types::{Shape, Type};
+
+/// The most elements in one read or write.
+const MAX_ELEMENTS: u32 = (1 << 28) - 1;
+
+/// What a stream's or a future's two ends share.
+#[derive(Default)]
+pub(crate) struct Channel {
+    /// The end whose read or write waits for the other's.
+    pending: Option<WaitableId>,
+    /// Whether one end has been dropped.
+    is_closed: bool,
+    /// While the host has the readable end, that end's serial number and the type.
+    pub held: Option<(u64, Type)>,
+}
+
+pub(super) struct ChannelEnd {
+    channel: ChannelId,
+    /// The stream or future type, as its instance has it.
+    ty: Type,
+    end: End,
+    state: EndState,
+}
+
+enum EndState {
+    Idle,
+    Copying(Buffer, Outcome),
+    /// It has been told that the other end is gone, or it is a future that has been used.
+    Done,
+}
+
+#[derive(Clone)]
+struct Buffer {
+    options: Arc<Options>,
+    address: u32,
+    len: u32,
+    /// How many elements have been copied.
+    progress: u32,
+}
+
+/// The numbers are the canonical ABI's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Completed,
+    Dropped,
+    Cancelled,
+}
+
+fn is_future(ty: &Type) -> bool {
+    matches!(ty, Type::Future(_))
+}
+
+fn noun(ty: &Type) -> &'static str {
+    if is_future(ty) { "future" } else { "stream" }
+}
+
+fn element(ty: &Type) -> Option<&Type> {
+    let (Type::Future(payload) | Type::Stream(payload)) = ty else {
+        unreachable!("it is a channel's type")
+    };
+    payload.ty()
+}
+
+impl Buffer {
+    fn remaining(&self) -> u32 {
+        self.len - self.progress
+    }
+
+    fn next(&self, element: &Type) -> Place {
+        Place::address(
+            self.address as usize + self.progress as usize * element.layout().size as usize,
+        )
+    }
+}
+
+impl ChannelEnd {
+    fn buffer(&mut self) -> &mut Buffer {
+        let EndState::Copying(buffer, _) = &mut self.state else {
+            unreachable!("it is copying")
+        };
+        buffer
+    }
+
+    /// Fails unless it can be used, saying that one `cannot` do so.
+    fn check_idle(&self, cannot: &str) -> Result<()> {
+        let noun = noun(&self.ty);
+        let reason = match (&self.state, is_future(&self.ty), self.end) {
+            (EndState::Idle, ..) => return Ok(()),
+            (EndState::Copying(..), ..) => {
+                bail!("cannot have concurrent operations active on a future/stream")
+            }
+            (EndState::Done, true, End::Readable) => "after previous read succeeded",
+            (EndState::Done, true, End::Writable) => {
+                "after previous write succeeded or readable end dropped"
+            }
+            (EndState::Done, false, End::Readable) => {
+                "after being notified that the writable end dropped"
+            }
+            (EndState::Done, false, End::Writable) => {
+                "after being notified that the readable end dropped"
+            }
+        };
+        bail!("cannot {cannot} {noun} {reason}")
+    }
+}
+
+impl<T> State<T> {
+    fn add_end(&mut self, instance: u32, channel: ChannelId, ty: &Type, end: End) -> Result<u32> {
+        let id = self.new_waitable(Kind::End(ChannelEnd {
+            channel,
+            ty: ty.clone(),
+            end,
+            state: EndState::Idle,
+        }));
+        self.add_waitable(instance, id)
+    }
+
+    /// Gives the readable end's handle, with the writable one's above it.
+    pub(super) fn new_channel(&mut self, instance: u32, ty: &Type) -> Result<u64> {
+        let channel = ChannelId(self.scheduler.channels.insert(Channel::default()) as u32);
+        let readable = self.add_end(instance, channel, ty, End::Readable)?;
+        Ok(u64::from(readable)
+            | u64::from(self.add_end(instance, channel, ty, End::Writable)?) << 32)
+    }
+
+    fn end_at(&mut self, instance: u32, index: u32, ty: &Type, end: End) -> Result<WaitableId> {
+        let id = self.waitable(instance, index)?;
+        let is_such = matches!(&self.scheduler[id].kind, Kind::End(found) if found.end == end && found.ty == *ty);
+        ensure!(
+            is_such,
+            "handle index {index} is not the {} end of a {ty}",
+            format!("{end:?}").to_lowercase()
+        );
+        Ok(id)
+    }
+
+    /// Lifts a stream or a future, and gives its index in the store.
+    pub fn take_readable_end(&mut self, instance: u32, index: u32, ty: &Type) -> Result<u32> {
+        let id = self.end_at(instance, index, ty, End::Readable)?;
+        self.scheduler[id].end().check_idle("lift")?;
+        ensure!(
+            self.scheduler[id].set.is_none(),
+            "cannot lift {} while it's in a waitable set",
+            noun(ty)
+        );
+        let channel = self.scheduler[id].end().channel;
+        self.remove_waitable(instance, id);
+        Ok(channel.0)
+    }
+
+    pub fn add_readable_end(&mut self, instance: u32, channel: u32, ty: &Type) -> Result<u32> {
+        self.add_end(instance, ChannelId(channel), ty, End::Readable)
+    }
+
+    /// Gives an end's read or write its outcome, which it may not have been told yet.
+    fn conclude(&mut self, id: WaitableId, outcome: Outcome) {
+        if let EndState::Copying(_, concluded) = &mut self.scheduler[id].end().state {
+            *concluded = outcome;
+        }
+        self.raise_event(id);
+    }
+
+    /// Ends a read or a write, whose buffer is the guest's again. Gives its event's code and payload.
+    pub(super) fn report_copy(&mut self, id: WaitableId) -> (u32, u32) {
+        let end = self.scheduler[id].end();
+        let EndState::Copying(buffer, outcome) = std::mem::replace(&mut end.state, EndState::Idle)
+        else {
+            unreachable!("only a copy has an event");
+        };
+        let (is_future, channel) = (is_future(&end.ty), end.channel);
+        if outcome == Outcome::Dropped || is_future && outcome == Outcome::Completed {
+            end.state = EndState::Done;
+        }
+        let code = 2 + 2 * u32::from(is_future) + u32::from(end.end == End::Writable);
+        self.scheduler[channel]
+            .pending
+            .take_if(|pending| *pending == id);
+        (
+            code,
+            outcome as u32 | if is_future { 0 } else { buffer.progress << 4 },
+        )
+    }
+
+    pub(super) fn drop_end(
+        &mut self,
+        instance: u32,
+        index: u32,
+        ty: &Type,
+        end: End,
+    ) -> Result<()> {
+        let id = self.end_at(instance, index, ty, end)?;
+        let ChannelEnd {
+            channel, ref state, ..
+        } = *self.scheduler[id].end();
+        match (state, end) {
+            (EndState::Copying(..), End::Readable) => bail!("cannot remove busy {}", noun(ty)),
+            (EndState::Copying(..), End::Writable) => bail!("cannot drop busy {}", noun(ty)),
+            (EndState::Idle, End::Writable) if is_future(ty) => {
+                bail!("cannot drop future write end without first writing a value")
+            }
+            _ => self.remove_waitable(instance, id),
+        }
+        self.close(channel);
+        Ok(())
+    }
+
+    /// Notes that one end is gone.
+    pub(super) fn close(&mut self, channel: ChannelId) {
+        if std::mem::replace(&mut self.scheduler[channel].is_closed, true) {
+            self.scheduler.channels.remove(channel.0 as usize);
+        } else if let Some(other) = self.scheduler[channel].pending.take() {
+            self.conclude(other, Outcome::Dropped);
+        }
+    }
+}
+
+/// A read or a write.
+pub(super) fn copy<T>(
+    store: &mut StoreContextMut<'_, T>,
+    options: &Arc<Options>,
+    ty: &Type,
+    end: End,
+    [index, address, len]: [u32; 3],
+) -> Result<u32> {
+    let (state, len) = (State::of(store), if is_future(ty) { 1 } else { len });
+    if !options.is_async {
+        state.check_may_block()?;
+    }
+    let id = state.end_at(options.instance, index, ty, end)?;
+    state.scheduler[id]
+        .end()
+        .check_idle(if end == End::Readable {
+            "read from"
+        } else {
+            "write to"
+        })?;
+    state.scheduler[id].check_usable(options)?;
+    ensure!(
+        len <= MAX_ELEMENTS,
+        "a read or a write of {len} elements is over the limit of {MAX_ELEMENTS}"
+    );
+    if let Some(layout) = element(ty).map(Type::layout).filter(|_| len > 0) {
+        let bytes = u64::from(len) * u64::from(layout.size);
+        Context::new(store, options, &mut Side::default()).checked(
+            address.into(),
+            bytes,
+            layout.align,
+            noun(ty),
+        )?;
+    }
+    let buffer = Buffer {
+        options: options.clone(),
+        address,
+        len,
+        progress: 0,
+    };
+    State::of(store).scheduler[id].end().state = EndState::Copying(buffer, Outcome::Completed);
+    offer(store, id, ty, end)?;
+    outcome(store, options, id)
+}
+
+/// Meets the other end's buffer with this one's, or leaves it waiting.
+fn offer<T>(store: &mut StoreContextMut<'_, T>, id: WaitableId, ty: &Type, end: End) -> Result<()> {
+    let state = State::of(store);
+    let (channel, own) = (
+        state.scheduler[id].end().channel,
+        state.scheduler[id].end().buffer().clone(),
+    );
+    if state.scheduler[channel].is_closed {
+        state.conclude(id, Outcome::Dropped);
+        return Ok(());
+    }
+    let Some(other) = state.scheduler[channel].pending else {
+        state.scheduler[channel].pending = Some(id);
+        return Ok(());
+    };
+    let theirs = state.scheduler[other].end().buffer().clone();
+    ensure!(
+        own.options.instance != theirs.options.instance
+            || element(ty).is_none_or(|ty| matches!(ty.shape(), Shape::Number)),
+        "cannot read from and write to intra-component future or stream with a non-numeric payload"
+    );
+    if theirs.remaining() == 0 && !(end == End::Writable && own.len == 0 && theirs.len == 0) {
+        state.scheduler[channel].pending = Some(id);
+        state.conclude(other, Outcome::Completed);
+        return Ok(());
+    }
+    let count = own.remaining().min(theirs.remaining());
+    if count > 0 {
+        if let Some(element) = element(ty) {
+            let (from, to) = if end == End::Writable {
+                (&own, &theirs)
+            } else {
+                (&theirs, &own)
+            };
+            let (mut source, mut target) = (Side::default(), Side::default());
+            let cx = &mut Context::new(store, &to.options, &mut target);
+            Transfer::inward(cx, &from.options, &mut source).elements(
+                element,
+                from.next(element),
+                to.next(element),
+                count as usize,
+            )?;
+        }
+        let state = State::of(store);
+        state.scheduler[id].end().buffer().progress += count;
+        state.scheduler[other].end().buffer().progress += count;
+        // A stream's buffer stays open to more until its owner hears of this.
+        state.scheduler[channel].pending.take_if(|_| is_future(ty));
+        state.conclude(other, Outcome::Completed);
+    }
+    State::of(store).conclude(id, Outcome::Completed);
+    Ok(())
+}
+
+/// What a built-in returns for a copy that it has started or cancelled.
+fn outcome<T>(
+    store: &mut StoreContextMut<'_, T>,
+    options: &Options,
+    id: WaitableId,
+) -> Result<u32> {
+    if options.is_async && !State::of(store).scheduler[id].has_event {
+        return Ok(BLOCKED);
+    }
+    waitable::wait_for(store, id)?;
+    Ok(State::of(store).take_event(id).payload)
+}
+
+/// Cancels a read or a write.
+pub(super) fn cancel<T>(
+    store: &mut StoreContextMut<'_, T>,
+    options: &Options,
+    ty: &Type,
+    end: End,
+    index: u32,
+) -> Result<u32> {
+    let state = State::of(store);
+    if !options.is_async {
+        state.check_may_block()?;
+    }
+    let id = state.end_at(options.instance, index, ty, end)?;
+    let waitable = &mut state.scheduler[id];
+    let is_copying =
+        matches!(waitable.end().state, EndState::Copying(..)) && waitable.waiter.is_none();
+    ensure!(
+        is_copying,
+        "a {} was cancelled with no async read or write under way",
+        noun(ty)
+    );
+    waitable.check_usable(options)?;
+    let is_over =
+        is_future(ty) || matches!(waitable.end().state, EndState::Copying(_, Outcome::Dropped));
+    if !(waitable.has_event && is_over) {
+        state.conclude(id, Outcome::Cancelled);
+    }
+    outcome(store, options, id)
+}

@@ -1,0 +1,238 @@
+//! Calls of functions that cannot block: from the host, to the host, and between instances.
+
+use std::sync::Arc;
+
+use breakeven::{AsContextMut, Func, Result, StoreContextMut, ThrownException, ensure, format_err};
+
+use super::{Current, Lifted, State, Status};
+use crate::abi::{Context, Options, Place, Side, Transfer};
+use crate::host::HostFunc;
+use crate::types::ComponentFunc;
+use crate::{concurrent, fiber};
+
+/// Whoever calls a lifted function. Each method is given the callee's side.
+pub(crate) trait Caller<T> {
+    type Results;
+
+    fn pass_arguments(
+        &mut self,
+        cx: &mut Context<'_, T>,
+        ty: &ComponentFunc,
+        to: Place,
+    ) -> Result<()>;
+    fn take_results(
+        &mut self,
+        cx: &mut Context<'_, T>,
+        ty: &ComponentFunc,
+        from: Place,
+    ) -> Result<Self::Results>;
+}
+
+/// Another instance, as a caller.
+pub(crate) struct Guest<'a>(pub &'a Options, pub &'a mut Side);
+
+impl<T> Caller<T> for Guest<'_> {
+    type Results = ();
+
+    fn pass_arguments(
+        &mut self,
+        cx: &mut Context<'_, T>,
+        ty: &ComponentFunc,
+        to: Place,
+    ) -> Result<()> {
+        let mut transfer = Transfer::inward(cx, self.0, self.1);
+        let from = transfer.source().arguments(&ty.params)?;
+        transfer.value(&ty.params, from, to)
+    }
+
+    fn take_results(
+        &mut self,
+        cx: &mut Context<'_, T>,
+        ty: &ComponentFunc,
+        from: Place,
+    ) -> Result<()> {
+        let mut transfer = Transfer::outward(cx, self.0, self.1);
+        let to = transfer
+            .target()
+            .room_for_results(&ty.params, &ty.results)?;
+        transfer.value(&ty.results, from, to)
+    }
+}
+
+/// Calls a core function. An exception cannot leave a component, so it becomes a trap.
+#[inline]
+pub(crate) fn call_core<T>(
+    store: &mut StoreContextMut<'_, T>,
+    func: Func,
+    values: &mut [u64],
+) -> Result<()> {
+    func.call_raw(&mut *store, values).map_err(|error| {
+        if error.is::<ThrownException>() && store.take_pending_exception().is_some() {
+            return format_err!("uncaught exception propagated out of component");
+        }
+        error
+    })
+}
+
+/// Does the host's `work` in a component instance. Unless that returns, its whole instantiation stays
+/// closed: whatever ended the work may have left the guest's state half changed.
+#[inline]
+pub(crate) fn enter<T, R>(
+    store: &mut StoreContextMut<'_, T>,
+    instance: u32,
+    work: impl FnOnce(&mut StoreContextMut<'_, T>) -> Result<R>,
+) -> Result<R> {
+    let state = State::of(store);
+    let (outer, status) = (state.current, &mut state.instantiation_of(instance).status);
+    ensure!(
+        *status == Status::Idle,
+        "cannot enter component instance: it has trapped, or is running"
+    );
+    *status = Status::Entered;
+    let outcome = work(store);
+    let state = State::of(store);
+    state.current = outer;
+    state.instantiation_of(instance).status = if outcome.is_ok() {
+        Status::Idle
+    } else {
+        Status::Poisoned
+    };
+    outcome
+}
+
+/// Runs `work` as a task of its own that cannot block.
+#[inline]
+pub(super) fn as_task<T, R>(
+    store: &mut StoreContextMut<'_, T>,
+    instance: u32,
+    work: impl FnOnce(&mut StoreContextMut<'_, T>) -> Result<R>,
+) -> Result<R> {
+    let outer = std::mem::replace(&mut State::of(store).current, Current::new(instance));
+    let outcome = work(store)?;
+    let state = State::of(store);
+    if let Some(thread) = std::mem::replace(&mut state.current, outer).thread {
+        state.end_thread(thread)?;
+    }
+    Ok(outcome)
+}
+
+/// Calls a lifted function that cannot block.
+#[inline]
+pub(crate) fn call<T, C: Caller<T>>(
+    store: &mut StoreContextMut<'_, T>,
+    callee: &Lifted,
+    caller: &mut C,
+) -> Result<C::Results> {
+    let Lifted { core, ty, options } = callee;
+    as_task(store, options.instance, |store| {
+        let mut side = Side::default();
+        let cx = &mut Context::new(store, options, &mut side);
+        let place = cx.room_for_arguments(&ty.params)?;
+        caller.pass_arguments(cx, ty, place)?;
+        call_core(&mut cx.store, *core, &mut cx.side.flat)?;
+        let (place, borrows) = (cx.results(&ty.results, true)?, cx.side.borrows);
+        cx.state().end_borrows(borrows)?;
+        let results = caller.take_results(cx, ty, place)?;
+        run_post_return(&mut cx.store, options, &mut cx.side.flat)?;
+        Ok(results)
+    })
+}
+
+/// Lets a callee free its results, given as it returned them. Its task can leave its instance no more.
+#[inline]
+pub(crate) fn run_post_return<T>(
+    store: &mut StoreContextMut<'_, T>,
+    options: &Options,
+    results: &mut [u64],
+) -> Result<()> {
+    let Some(post_return) = options.post_return else {
+        return Ok(());
+    };
+    State::of(store).current.may_leave = false;
+    call_core(store, post_return, results)
+}
+
+/// Runs the destructor of the resource type at an index in an instance's plan.
+pub(crate) fn destroy<T>(
+    store: &mut StoreContextMut<'_, T>,
+    instance: u32,
+    resource: usize,
+    rep: u32,
+    is_by_guest: bool,
+) -> Result<()> {
+    let made = State::of(store).instantiation_of(instance);
+    match (
+        made.resources[resource].definer(),
+        made.destructors[resource],
+    ) {
+        (Some(definer), Some(func)) => {
+            let call = |store: &mut StoreContextMut<'_, T>| {
+                as_task(store, definer, |store| {
+                    call_core(store, func, &mut [rep.into()])
+                })
+            };
+            if is_by_guest {
+                fiber::suspendable(store, call)
+            } else {
+                call(store)
+            }
+        }
+        _ => match made.imports.destructors[resource].clone() {
+            Some(destructor) => destructor(store.as_context_mut(), rep),
+            None => Ok(()),
+        },
+    }
+}
+
+pub(super) enum Callee<T: 'static> {
+    Host(Arc<HostFunc<T>>),
+    Guest(Arc<Lifted>),
+    /// A function of the caller's own instance, or of one inside or around it.
+    Nested,
+}
+
+impl<T> State<T> {
+    #[inline]
+    pub fn check_may_leave(&self) -> Result<()> {
+        ensure!(self.current.may_leave, "cannot leave component instance");
+        Ok(())
+    }
+}
+
+/// The body of a lowered function. Its result, if it has one, replaces the first of `values`.
+#[inline]
+pub(super) fn call_lowered<T>(
+    store: &mut StoreContextMut<'_, T>,
+    (callee, ty, options): &(Callee<T>, ComponentFunc, Arc<Options>),
+    values: &mut [u64],
+) -> Result<()> {
+    let state = State::of(store);
+    state.check_may_leave()?;
+    if ty.is_async && !options.is_async {
+        state.check_may_block()?;
+    }
+    let mut side = Side::with_values(values);
+    match callee {
+        Callee::Host(func) => (func.call)(&mut Context::new(store, options, &mut side), ty)?,
+        Callee::Guest(callee) if ty.is_async => {
+            return fiber::suspendable(store, |store| {
+                concurrent::call_from_guest(store, callee, options, values)
+            });
+        }
+        Callee::Guest(callee) => fiber::suspendable(store, |store| {
+            call(store, callee, &mut Guest(options, &mut side))
+        })?,
+        Callee::Nested => breakeven::bail!(
+            "cannot enter component instance: it contains the caller, or the caller contains it"
+        ),
+    }
+    State::of(store).end_loans(options.instance, &mut side);
+    if let Some(result) = values.first_mut() {
+        *result = if options.is_async {
+            concurrent::RETURNED
+        } else {
+            side.flat[0]
+        };
+    }
+    Ok(())
+}
