@@ -1,7 +1,7 @@
 //! The board: the outcome of the project's correctness check under some gates.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -98,15 +98,7 @@ impl Suite {
 
     fn at(self, folder: PathBuf) -> Result<Self> {
         let extension = self.check.suite.as_ref().map_or("", |each| &each.extension);
-        let mut scripts = BTreeMap::new();
-        for entry in fs::read_dir(&folder)
-            .with_context(|| format!("cannot read the suite {}", folder.display()))?
-        {
-            let path = entry?.path();
-            if path.extension().is_some_and(|found| found == extension) {
-                scripts.insert(name_of(&path), hash_file(&path)?);
-            }
-        }
+        let scripts = hash_scripts(&folder, extension)?;
         ensure!(
             !scripts.is_empty(),
             "the suite {} has no .{extension} script",
@@ -223,4 +215,29 @@ impl Suite {
                 .collect(),
         })
     }
+}
+
+/// The hash of each script in a folder, by name. A folder with none of its own stands for its subfolders.
+fn hash_scripts(folder: &Path, extension: &str) -> Result<BTreeMap<String, String>> {
+    let paths = fs::read_dir(folder)
+        .and_then(|entries| {
+            entries
+                .map(|entry| Ok(entry?.path()))
+                .collect::<std::io::Result<Vec<_>>>()
+        })
+        .with_context(|| format!("cannot read the suite {}", folder.display()))?;
+    let mut scripts = BTreeMap::new();
+    for path in paths
+        .iter()
+        .filter(|path| path.extension().is_some_and(|found| found == extension))
+    {
+        scripts.insert(name_of(path), hash_file(path)?);
+    }
+    if scripts.is_empty() {
+        for inner in paths.iter().filter(|path| path.is_dir()) {
+            let found = hash_scripts(inner, extension)?.into_iter();
+            scripts.extend(found.map(|(name, hash)| (format!("{}/{name}", name_of(inner)), hash)));
+        }
+    }
+    Ok(scripts)
 }
