@@ -26,11 +26,11 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a module
+    /// Run a module or a component
     Run(Box<run::Options>),
-    /// Check that a module is valid
+    /// Check that a module or a component is valid
     Validate(validate::Options),
-    /// Show a module's sections, imports, exports, proposals and largest functions
+    /// Show a module's sections, imports, exports, proposals and largest functions, or a component's world
     Inspect(inspect::Options),
     /// Run .wast scripts, and count their verdicts
     Wast(wast::Options),

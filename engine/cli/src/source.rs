@@ -6,12 +6,31 @@ use std::path::Path;
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use breakeven::text::Unfolded;
 use breakeven::{Engine, Module, ModuleError};
+#[cfg(feature = "components")]
+use breakeven_component::Component;
 use wast::Wat;
 use wast::core::{Expression, FuncKind, Instruction, ItemKind, ModuleField, ModuleKind};
 use wast::parser::{self, ParseBuffer};
 use wast::token::Span;
 
-/// A module's bytes in memory, binary or text.
+/// What a file holds.
+pub enum Program {
+    Module(Module),
+    #[cfg(feature = "components")]
+    Component(Component),
+}
+
+impl Program {
+    pub fn as_module(&self) -> Option<&Module> {
+        match self {
+            Self::Module(module) => Some(module),
+            #[cfg(feature = "components")]
+            Self::Component(_) => None,
+        }
+    }
+}
+
+/// A module's or a component's bytes in memory, binary or text.
 pub struct Source<'a> {
     path: &'a Path,
     bytes: Vec<u8>,
@@ -31,15 +50,30 @@ impl<'a> Source<'a> {
         Ok(Self { path, bytes })
     }
 
-    pub fn decode(self, engine: &Engine) -> Result<Module> {
+    pub fn decode(self, engine: &Engine) -> Result<Program> {
         let Self { path, bytes } = self;
         let text = (!bytes.starts_with(b"\0asm")).then(|| bytes.clone());
-        Module::from_vec(engine, bytes)
+        let decode = |binary: Vec<u8>| {
+            #[cfg(feature = "components")]
+            if Component::is_component(&binary) {
+                return Component::from_vec(engine, binary).map(Program::Component);
+            }
+            Module::from_vec(engine, binary).map(Program::Module)
+        };
+        breakeven::to_binary(bytes, None)
+            .and_then(decode)
             .map_err(|error| {
                 text.and_then(|text| locate(engine, path, &text, &error))
                     .unwrap_or(error)
             })
             .with_context(|| format!("cannot load `{}`", path.display()))
+    }
+
+    /// Decodes what has to be a core module.
+    pub fn decode_module(self, engine: &Engine) -> Result<Module> {
+        let path = self.path.display();
+        let module = self.decode(engine)?.as_module().cloned();
+        module.with_context(|| format!("`{path}` is a component, not a core module"))
     }
 }
 

@@ -163,6 +163,15 @@ pub struct TypedFunc<Params, Return> {
 }
 
 impl<Params: Lower, Return: Lift + Send + Sync + 'static> TypedFunc<Params, Return> {
+    /// For generated code, which has checked the types before. With other types, a call may panic.
+    #[doc(hidden)]
+    pub fn new_unchecked(func: Func) -> Self {
+        Self {
+            func,
+            types: PhantomData,
+        }
+    }
+
     /// The function without its Rust types.
     pub fn func(&self) -> &Func {
         &self.func

@@ -13,6 +13,19 @@ use crate::{ComponentType, Lift, Lower, ResourceType, Val};
 /// What an async host function that has no value of its own returns.
 pub type HostFuture<'a> = Box<dyn Future<Output = Result<()>> + Send + 'a>;
 
+/// Names what a generated `add_to_linker` borrows from a store's data, to call its `Host` methods on.
+pub trait HasData: 'static {
+    /// The type that implements them.
+    type Data<'a>;
+}
+
+/// The usual [`HasData`]: a `&mut T`.
+pub struct HasSelf<T: ?Sized>(std::marker::PhantomData<T>);
+
+impl<T: ?Sized + 'static> HasData for HasSelf<T> {
+    type Data<'a> = &'a mut T;
+}
+
 pub(crate) type Destructor<T> =
     Arc<dyn Fn(StoreContextMut<'_, T>, u32) -> Result<()> + Send + Sync>;
 

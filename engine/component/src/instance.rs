@@ -1,6 +1,6 @@
 //! Instances of components, and their exports.
 
-use breakeven::{AsContext, AsContextMut, Module, Result, format_err};
+use breakeven::{AsContext, AsContextMut, Context, Module, Result, format_err};
 
 use crate::plan::Exported;
 use crate::runtime::{Instantiation, State};
@@ -104,6 +104,37 @@ impl Instance {
             )
         })?;
         func.typed(&store)
+    }
+
+    /// Like [`get_export_index`](Self::get_export_index), with an error that names what is missing.
+    pub fn require_export(
+        &self,
+        store: impl AsContext,
+        instance: Option<&ComponentExportIndex>,
+        name: &str,
+    ) -> Result<ComponentExportIndex> {
+        let export = self
+            .state(&store)?
+            .component()
+            .get_export_index(instance, name);
+        export.ok_or_else(|| format_err!("the component does not export `{name}`"))
+    }
+
+    /// A function of its own, or of the exported `instance`, with an error that names it.
+    pub fn require_typed_func<Params, Return>(
+        &self,
+        store: impl AsContext,
+        instance: Option<&ComponentExportIndex>,
+        name: &str,
+    ) -> Result<TypedFunc<Params, Return>>
+    where
+        Params: ComponentNamedList + Lower,
+        Return: ComponentNamedList + Lift,
+    {
+        let func = self.get_func(&store, self.require_export(&store, instance, name)?);
+        let func = func.ok_or_else(|| format_err!("the export `{name}` is not a function"))?;
+        func.typed(&store)
+            .with_context(|| format!("the export `{name}` has another type"))
     }
 
     /// An exported core module.

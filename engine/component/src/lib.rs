@@ -44,11 +44,13 @@ mod table;
 pub mod types;
 mod values;
 
+#[cfg(feature = "bindgen")]
+pub use breakeven_component_macros::bindgen;
 pub use breakeven_component_macros::{ComponentType, Lift, Lower};
 pub use component::{Component, ComponentExportIndex, InstanceExportLookup};
 pub use concurrent::ReadableEnd;
 pub use func::{Func, TypedFunc};
-pub use host::HostFuture;
+pub use host::{HasData, HasSelf, HostFuture};
 pub use instance::Instance;
 pub use linker::{Linker, LinkerInstance};
 pub use plan::GatedError;
@@ -58,3 +60,5 @@ pub use runtime::ComponentLimits;
 pub use table::{ResourceTable, ResourceTableError};
 pub use types::Type;
 pub use values::{ComponentNamedList, ComponentType, Lift, Lower, Val};
+#[cfg(feature = "wave")]
+pub use wasm_wave;

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use rand_core::Rng;
 
-use crate::host::{Clocks, Dir, Listener, Random, Stream, Table};
+use crate::host::{Clocks, Dir, Listener, Network, Random, Stream, Table};
 use crate::p1::Descriptor;
 use crate::trace::Tracer;
 use crate::{Access, HostMonotonicClock, HostWallClock};
@@ -22,6 +22,12 @@ pub struct WasiCtx {
     /// Each is `NAME=VALUE`.
     pub(crate) env: Vec<Vec<u8>>,
     pub(crate) descriptors: Table<Descriptor>,
+    /// How many descriptors the guest was given.
+    pub(crate) given: u32,
+    #[cfg(feature = "p2")]
+    pub(crate) shares: crate::p2::Shares,
+    pub(crate) initial_cwd: Option<String>,
+    pub(crate) network: Network,
     pub(crate) clocks: Clocks,
     pub(crate) random: Random,
     pub(crate) exit_on_broken_pipe: bool,
@@ -52,6 +58,8 @@ pub struct WasiCtxBuilder {
     directories: Vec<Descriptor>,
     listeners: Vec<Descriptor>,
     max_descriptors: Option<usize>,
+    initial_cwd: Option<String>,
+    network: Network,
     clocks: Clocks,
     random: Random,
     exit_on_broken_pipe: bool,
@@ -175,6 +183,47 @@ impl WasiCtxBuilder {
         self
     }
 
+    /// Tells a component which of its folders to start in.
+    pub fn initial_cwd(&mut self, path: impl AsRef<str>) -> &mut Self {
+        self.initial_cwd = Some(path.as_ref().into());
+        self
+    }
+
+    /// Lets a component connect to one host and port, such as `db.internal:5432` or `[::1]:80`, and look
+    /// that name up. The name is resolved now, and the guest may reach only the addresses that it has now.
+    ///
+    /// # Errors
+    ///
+    /// If there is no port, or the name cannot be resolved.
+    pub fn allow_host(&mut self, host_and_port: &str) -> io::Result<&mut Self> {
+        self.network.grant(host_and_port)?;
+        Ok(self)
+    }
+
+    /// Lets a component bind, listen and connect at any address that this process can.
+    pub fn inherit_network(&mut self) -> &mut Self {
+        self.network.is_open = true;
+        self
+    }
+
+    /// Lets a component look up any name. The default is not to.
+    pub fn allow_ip_name_lookup(&mut self, enable: bool) -> &mut Self {
+        self.network.looks_up_any_name = enable;
+        self
+    }
+
+    /// With `false`, a component has no TCP sockets, whatever else it is granted.
+    pub fn allow_tcp(&mut self, enable: bool) -> &mut Self {
+        self.network.forbids_tcp = !enable;
+        self
+    }
+
+    /// With `false`, a component has no UDP sockets, whatever else it is granted.
+    pub fn allow_udp(&mut self, enable: bool) -> &mut Self {
+        self.network.forbids_udp = !enable;
+        self
+    }
+
     /// Limits how many descriptors the guest may hold, counting those that it is given. Past that,
     /// opening and accepting fail with `mfile`.
     ///
@@ -230,6 +279,7 @@ impl WasiCtxBuilder {
         let input = given.stdin.unwrap_or_else(|| Stream::reader(io::empty()));
         let outputs = [given.stdout, given.stderr]
             .map(|output| Descriptor::output(output.unwrap_or_else(|| Stream::writer(io::sink()))));
+        let count = 3 + given.directories.len() + given.listeners.len();
         let descriptors = std::iter::once(Descriptor::input(input))
             .chain(outputs)
             .chain(given.directories)
@@ -238,6 +288,11 @@ impl WasiCtxBuilder {
             args: given.args,
             env: given.env,
             descriptors: Table::new(descriptors, given.max_descriptors),
+            given: count as u32,
+            #[cfg(feature = "p2")]
+            shares: Default::default(),
+            initial_cwd: given.initial_cwd,
+            network: given.network,
             clocks: given.clocks,
             random: given.random,
             exit_on_broken_pipe: given.exit_on_broken_pipe,

@@ -7,6 +7,11 @@ use std::fmt;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct I32Exit(pub i32);
 
+impl I32Exit {
+    /// What a shell reports of a process that `SIGPIPE` ended.
+    pub(crate) const BROKEN_PIPE: Self = Self(141);
+}
+
 impl fmt::Display for I32Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the guest exited with status {}", self.0)

@@ -1,4 +1,4 @@
-//! WASI preview 1 for Breakeven.
+//! WASI for Breakeven: preview 1 for modules and, with the feature `p2`, 0.2 for components.
 //!
 //! Describe what the guest is given with a [`WasiCtxBuilder`], keep the [`WasiCtx`] in the store,
 //! and define the functions with [`add_to_linker`]. A guest gets nothing that it is not given.
@@ -29,11 +29,16 @@
 //! # Ok::<(), breakeven::Error>(())
 //! ```
 
+// Part of the core serves only 0.2.
+#![cfg_attr(not(feature = "p2"), allow(dead_code, unused_imports))]
+
 mod context;
 mod error;
 mod host;
 pub mod p0;
 pub mod p1;
+#[cfg(feature = "p2")]
+pub mod p2;
 mod pipe;
 pub mod trace;
 mod waiting;
@@ -46,5 +51,7 @@ pub use host::{Access, Deterministic, HostMonotonicClock, HostWallClock};
 pub use p1::error::errno_name;
 pub use p1::link::{add_imports_to_linker, add_to_linker};
 pub use p1::signatures::{FUNCTIONS, MODULE, Param, Signature};
+#[cfg(feature = "p2")]
+pub use p2::{WasiCtxView, WasiView};
 pub use pipe::MemoryOutputPipe;
 pub use rand_core::Rng;

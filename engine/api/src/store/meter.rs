@@ -72,7 +72,9 @@ macro_rules! meter_methods {
             /// [`Trap::OutOfFuel`](crate::Trap::OutOfFuel) at its next call or loop.
             ///
             /// Each instruction costs 1, but for `nop`, `drop`, `block`, `loop`, `try_table`, `else`,
-            /// `end`, `return` and `unreachable`, which are free. Every tier charges the same.
+            /// `end`, `return` and `unreachable`, which are free. One that writes or allocates more than
+            /// 4 KiB also costs 1 for each 64 bytes, and traps before it starts if they are not there.
+            /// Every tier charges the same.
             ///
             /// # Errors
             ///

@@ -6,10 +6,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use breakeven::gates::{Gates, Proposals};
 use breakeven::{Config, Engine, Module};
+#[cfg(feature = "components")]
+use breakeven_component::types::ComponentItem;
 
 use super::columns;
 use crate::exit;
-use crate::source::Source;
+use crate::source::{Program, Source};
 
 const LARGEST: usize = 10;
 
@@ -22,25 +24,36 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<i32> {
     let mut config = Config::new();
     config.gates(Gates::default().with_proposals(Proposals::ALL));
-    let module = Source::read(&options.module)?.decode(&Engine::new(&config)?)?;
-    let parts = [
-        ("sections", sections(&module)),
-        ("imports", imports(&module)),
-        ("exports", exports(&module)),
-        ("proposals needed", proposals(&module)),
-        ("largest functions", largest_functions(&module)),
-    ];
-    let parts = parts.map(|(title, rows)| {
+    let (summary, parts) = match Source::read(&options.module)?.decode(&Engine::new(&config)?)? {
+        Program::Module(module) => (
+            format!("{} bytes", module.info().bytes.len()),
+            vec![
+                ("sections", sections(&module)),
+                ("imports", imports(&module)),
+                ("exports", exports(&module)),
+                ("proposals needed", proposals(&module)),
+                ("largest functions", largest_functions(&module)),
+            ],
+        ),
+        #[cfg(feature = "components")]
+        Program::Component(component) => (
+            "a component".into(),
+            vec![
+                ("imports", world(component.imports(), "  ")),
+                ("exports", world(component.exports(), "  ")),
+            ],
+        ),
+    };
+    let parts = parts.into_iter().map(|(title, rows)| {
         format!(
             "{title}\n{}",
             if rows.is_empty() { "  none\n" } else { &rows }
         )
     });
-    let size = module.info().bytes.len();
     exit::print(format!(
-        "{}: {size} bytes\n\n{}",
+        "{}: {summary}\n\n{}",
         options.module.display(),
-        parts.join("\n")
+        parts.collect::<Vec<_>>().join("\n")
     ))?;
     Ok(exit::SUCCESS)
 }
@@ -113,4 +126,27 @@ fn largest_functions(module: &Module) -> String {
         ]
     });
     columns("  ", rows)
+}
+
+/// A component's imports or exports, much as WIT has them. Value types are written where they are used.
+#[cfg(feature = "components")]
+fn world<'a>(items: impl Iterator<Item = (&'a str, &'a ComponentItem)>, indent: &str) -> String {
+    let lines = items.map(|(name, item)| {
+        let name = printable(name);
+        match item {
+            ComponentItem::ComponentFunc(ty) => format!("{indent}{name}: {ty}\n"),
+            ComponentItem::ComponentInstance(inner) => {
+                let inner: Vec<_> = inner.iter().map(|(name, item)| (&**name, item)).collect();
+                format!(
+                    "{indent}{name}\n{}",
+                    world(inner.into_iter(), &format!("{indent}  "))
+                )
+            }
+            ComponentItem::Resource(_) => format!("{indent}resource {name}\n"),
+            ComponentItem::Module => format!("{indent}module {name}\n"),
+            ComponentItem::Component => format!("{indent}component {name}\n"),
+            ComponentItem::Type(_) | ComponentItem::OtherType => String::new(),
+        }
+    });
+    lines.collect()
 }

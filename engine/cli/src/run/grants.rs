@@ -74,6 +74,20 @@ pub fn context(options: &Options, tracer: Option<Tracer>) -> Result<WasiCtx> {
         }
         wasi.preopened_listener(listener);
     }
+    for host in &options.hosts {
+        wasi.allow_host(host).with_context(|| {
+            format!("cannot resolve `{host}` for --allow-host (expected such as localhost:5432)")
+        })?;
+    }
+    if asked.inherit_network {
+        wasi.inherit_network();
+    }
+    wasi.allow_ip_name_lookup(asked.allow_ip_name_lookup)
+        .allow_tcp(!asked.without_tcp)
+        .allow_udp(!asked.without_udp);
+    if let Some(cwd) = &asked.cwd {
+        wasi.initial_cwd(cwd);
+    }
     if let Some(tracer) = tracer {
         wasi.trace(tracer);
     }

@@ -1,10 +1,13 @@
 //! `breakeven run`.
 
 mod budget;
+#[cfg(feature = "components")]
+mod component;
 mod grants;
 mod invoke;
 mod link;
 pub mod measures;
+mod module;
 mod options;
 mod profile;
 pub mod wasmtime;
@@ -14,16 +17,15 @@ use std::fs::File;
 use std::mem::ManuallyDrop;
 
 use anyhow::{Context, Result};
-use breakeven::{Config, Engine, Func, Linker, Store, Trap, Val};
+use breakeven::{Config, Engine, Store, Trap};
 use breakeven_wasi::WasiCtx;
 use breakeven_wasi::trace::{Event, Tracer};
 
 pub use options::Options;
 
 use crate::exit;
-use crate::source::Source;
+use crate::source::{Program, Source};
 use budget::MemoryBudget;
-use invoke::Entry;
 use measures::{Counts, Stopwatch};
 use profile::Profiler;
 use watchdog::Watchdog;
@@ -31,7 +33,15 @@ use watchdog::Watchdog;
 /// The store's data.
 struct Host {
     wasi: WasiCtx,
+    #[cfg(feature = "components")]
+    table: breakeven_component::ResourceTable,
     budget: MemoryBudget,
+}
+
+enum Job<'a> {
+    Module(module::Job<'a>),
+    #[cfg(feature = "components")]
+    Component(component::Job),
 }
 
 pub fn run(options: &mut Options) -> Result<i32> {
@@ -69,20 +79,25 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
     // and does not wait for a compiler's thread.
     let mut stopwatch = Stopwatch::start(options);
     let engine = ManuallyDrop::new(Engine::new(&config)?);
-    let main = ManuallyDrop::new(main.decode(&engine)?);
-    let preloads = preloads.into_iter().map(|source| source.decode(&engine));
-    let preloads = ManuallyDrop::new(preloads.collect::<Result<Vec<_>>>()?);
+    let main = main.decode(&engine)?;
+    let preloads = preloads
+        .into_iter()
+        .map(|source| source.decode_module(&engine));
+    let preloads = preloads.collect::<Result<Vec<_>>>()?;
     stopwatch.decoded();
 
-    let entry = Entry::choose(&main, options)?;
     let program = options.program_name().to_string_lossy();
     let profiler = (options.sampling())
-        .map(|sampling| Profiler::start(sampling, &program, &main))
+        .map(|sampling| Profiler::start(sampling, &program, &engine, main.as_module()))
         .transpose()?;
+    let job = ManuallyDrop::new(match main {
+        Program::Module(module) => Job::Module(module::Job::new(module, preloads, options)?),
+        #[cfg(feature = "components")]
+        Program::Component(main) => Job::Component(component::Job::new(&main, options)?),
+    });
     let (mut counts, mut left) = (Counts::default(), options.repeat);
     let (store, outcome) = loop {
         let mut store = ManuallyDrop::new(new_store(&engine, options, tracer.clone())?);
-        let mut linker = ManuallyDrop::new(Linker::new(&engine));
         if let Some(profiler) = &profiler {
             profiler.watch(&mut store, options.timeout);
         }
@@ -90,17 +105,11 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
             .timeout
             .map(|timeout| Watchdog::start(&engine, timeout))
             .transpose()?;
-        let instance = link::instantiate(&mut store, &mut linker, &main, &preloads, options);
-        let outcome = instance.and_then(|instance| {
-            stopwatch.instantiated(store.deferred_time());
-            let mut export = |name| instance.get_func(&mut *store, name);
-            let (initialize, func) = (
-                export(invoke::INITIALIZE),
-                entry.as_ref().and_then(|e| export(e.name)),
-            );
-            let entry = entry.as_ref().zip(func);
-            execute(&mut store, initialize, entry, options.calls, &mut stopwatch)
-        });
+        let outcome = match &*job {
+            Job::Module(job) => job.run(&mut store, options, &mut stopwatch),
+            #[cfg(feature = "components")]
+            Job::Component(job) => job.run(&mut store, options, &mut stopwatch),
+        };
         stopwatch.ended(store.deferred_time());
         drop(watchdog);
         counts.add(&store);
@@ -109,7 +118,6 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
         if left == 0 || outcome.as_ref().is_err_and(failed) {
             break (store, outcome);
         }
-        drop(ManuallyDrop::into_inner(linker));
         drop(ManuallyDrop::into_inner(store));
     };
 
@@ -122,13 +130,7 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
     }
     let results = outcome.map_err(|error| explain(error, &store.data().budget, options))?;
     if !results.is_empty() {
-        exit::print(
-            results
-                .iter()
-                .map(invoke::show)
-                .collect::<Vec<_>>()
-                .join("\n"),
-        )?;
+        exit::print(results.join("\n"))?;
     }
     Ok(exit::SUCCESS)
 }
@@ -158,6 +160,8 @@ fn new_store(engine: &Engine, options: &Options, tracer: Option<Tracer>) -> Resu
         engine,
         Host {
             wasi: grants::context(options, tracer)?,
+            #[cfg(feature = "components")]
+            table: Default::default(),
             budget,
         },
     );
@@ -171,29 +175,6 @@ fn new_store(engine: &Engine, options: &Options, tracer: Option<Tracer>) -> Resu
         store.set_epoch_deadline(1);
     }
     Ok(store)
-}
-
-/// Initialises a reactor, then calls the entry.
-fn execute(
-    store: &mut Store<Host>,
-    initialize: Option<Func>,
-    entry: Option<(&Entry, Func)>,
-    calls: u32,
-    stopwatch: &mut Stopwatch,
-) -> Result<Vec<Val>> {
-    if let Some(initialize) = initialize
-        && entry.is_none_or(|(entry, _)| entry.name != invoke::INITIALIZE)
-    {
-        initialize.call(&mut *store, &[], &mut [])?;
-    }
-    let Some((entry, func)) = entry else {
-        return Ok(Vec::new());
-    };
-    let mut results = vec![Val::I32(0); entry.result_count];
-    for _ in 0..calls {
-        stopwatch.call(|| func.call(&mut *store, &entry.args, &mut results))?;
-    }
-    Ok(results)
 }
 
 /// Names the option behind an error, where one is.

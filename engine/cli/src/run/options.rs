@@ -26,7 +26,10 @@ pub struct Options {
     /// Give the guest a listening socket, numbered after the folders
     #[arg(long, value_name = "ADDR")]
     pub listen: Vec<String>,
-    /// Call this export with ARGS instead of `_start`, and print its results
+    /// Let a component connect to this host and port, and look its name up
+    #[arg(long = "allow-host", value_name = "HOST:PORT")]
+    pub hosts: Vec<String>,
+    /// Call this export with ARGS instead of `_start`, and print its results; for a component, 'NAME(ARGS)'
     #[arg(long, value_name = "EXPORT")]
     pub invoke: Option<String>,
     /// Call the export N times on each instance

@@ -51,17 +51,6 @@ fn a_missing_import_is_named_with_its_type() {
 }
 
 #[test]
-fn a_component_is_called_a_component() {
-    Scene::new()
-        .file("c.wasm", b"\0asm\x0d\0\x01\0")
-        .run("run c.wasm")
-        .ends(1, &["is a component"]);
-    Scene::with_module("(component)")
-        .run("run m.wat")
-        .ends(1, &["is a component"]);
-}
-
-#[test]
 fn a_module_that_needs_a_gate_names_the_flag() {
     let scene = Scene::with_module("(module (memory 1 (pagesize 1)))");
     scene

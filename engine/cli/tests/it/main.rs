@@ -1,6 +1,8 @@
 //! Tests of the real binary.
 
 mod commands;
+#[cfg(feature = "components")]
+mod components;
 mod corpus;
 mod errors;
 mod invoke;

@@ -1,5 +1,7 @@
 //! The macros of the crate `breakeven-component`, which documents them.
 
+#[cfg(feature = "bindgen")]
+mod bindgen;
 mod derive;
 
 use proc_macro::TokenStream;
@@ -30,4 +32,11 @@ pub fn lift(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(Lower, attributes(component))]
 pub fn lower(input: TokenStream) -> TokenStream {
     expand(input, derive::lower)
+}
+
+/// Generates bindings for a WIT world.
+#[cfg(feature = "bindgen")]
+#[proc_macro]
+pub fn bindgen(input: TokenStream) -> TokenStream {
+    expand(input, bindgen::bindgen)
 }

@@ -6,6 +6,7 @@ use super::ChannelId;
 use crate::abi::{Carried, Context, Place};
 use crate::runtime::{self, State};
 use crate::types::Type;
+use crate::{ComponentType, Lift, Lower, ResourceType};
 
 /// A stream or a future of any type, which the host can pass on or close, once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,8 +37,16 @@ impl ReadableEnd {
         state.handle_count -= 1;
         Ok(ty)
     }
+}
 
-    pub(crate) fn lift<T>(cx: &mut Context<'_, T>, ty: &Type, place: Place) -> Result<Self> {
+impl ComponentType for ReadableEnd {
+    fn matches(ty: &Type, _: &[ResourceType]) -> bool {
+        matches!(ty, Type::Stream(_) | Type::Future(_))
+    }
+}
+
+impl Lift for ReadableEnd {
+    fn lift<T>(cx: &mut Context<'_, T>, ty: &Type, place: Place) -> Result<Self> {
         let Carried::Index(index) = cx.read_handle(ty, place)? else {
             unreachable!("it is a channel")
         };
@@ -50,8 +59,12 @@ impl ReadableEnd {
         cx.state().scheduler[channel].held = Some((serial, ty));
         Ok(Self { channel, serial })
     }
+}
 
-    pub(crate) fn lower<T>(self, cx: &mut Context<'_, T>, ty: &Type, place: Place) -> Result<()> {
+// SAFETY: it holds only its arguments and plain data.
+#[allow(unsafe_code)]
+unsafe impl Lower for ReadableEnd {
+    fn lower<T>(&self, cx: &mut Context<'_, T>, ty: &Type, place: Place) -> Result<()> {
         let own = self.take(cx.state())?;
         ensure!(
             own == ty.resolved(&cx.options.resources),

@@ -9,6 +9,8 @@ mod compound;
 mod dynamic;
 mod flags;
 mod scalar;
+#[cfg(feature = "wave")]
+mod wave;
 
 use breakeven::Result;
 

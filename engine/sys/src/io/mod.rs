@@ -9,4 +9,6 @@ mod stream;
 pub use dir::{DirReader, rename_dir};
 pub use file::{OPEN_TO_INSPECT, allocate, sync};
 pub use signals::{file_size_is_limited, sigpipe_is_ignored, without_signals};
-pub use stream::{accept, fifo_met_writer, read_without_waiting, send, write_without_waiting};
+pub use stream::{
+    accept, fifo_met_writer, read_without_waiting, send, socket, write_without_waiting,
+};

@@ -72,12 +72,7 @@ pub fn accept(listener: BorrowedFd) -> Result<OwnedFd> {
     #[cfg(not(target_vendor = "apple"))]
     let connection = rustix::net::accept_with(listener, rustix::net::SocketFlags::CLOEXEC)?;
     #[cfg(target_vendor = "apple")]
-    let connection = {
-        let connection = rustix::net::accept(listener)?;
-        rustix::io::fcntl_setfd(&connection, rustix::io::FdFlags::CLOEXEC)?;
-        rustix::net::sockopt::set_socket_nosigpipe(&connection, true)?;
-        connection
-    };
+    let connection = with_flags(rustix::net::accept(listener)?)?;
     Ok(connection)
 }
 
@@ -92,4 +87,21 @@ pub fn send(connection: BorrowedFd, from: &[IoSlice]) -> Result<usize> {
         [one] => rustix::net::send(connection, one, flags),
         _ => rustix::net::sendmsg(connection, from, &mut SendAncillaryBuffer::default(), flags),
     }
+}
+
+/// A new socket, with the same flags as a connection from [`accept`].
+pub fn socket(family: rustix::net::AddressFamily, ty: rustix::net::SocketType) -> Result<OwnedFd> {
+    #[cfg(not(target_vendor = "apple"))]
+    let socket = rustix::net::socket_with(family, ty, rustix::net::SocketFlags::CLOEXEC, None)?;
+    #[cfg(target_vendor = "apple")]
+    let socket = with_flags(rustix::net::socket(family, ty, None)?)?;
+    Ok(socket)
+}
+
+/// Sets what XNU cannot be asked for as it makes a socket.
+#[cfg(target_vendor = "apple")]
+fn with_flags(socket: OwnedFd) -> Result<OwnedFd> {
+    rustix::io::fcntl_setfd(&socket, rustix::io::FdFlags::CLOEXEC)?;
+    rustix::net::sockopt::set_socket_nosigpipe(&socket, true)?;
+    Ok(socket)
 }

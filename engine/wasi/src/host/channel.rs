@@ -188,7 +188,7 @@ impl Channel {
 
     /// Makes the descriptor block or not, and says whether it may block though it should not.
     #[inline]
-    fn prepare(&mut self, should_block: bool) -> Result<bool, Errno> {
+    pub(super) fn prepare(&mut self, should_block: bool) -> Result<bool, Errno> {
         match &mut self.kind {
             Kind::Private { nonblocking } if *nonblocking != Some(!should_block) => {
                 rustix::io::ioctl_fionbio(&self.handle, !should_block)?;

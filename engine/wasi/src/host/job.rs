@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustix::event::PollFlags;
 
-use super::{Errno, Handle, Result, Wait, Waiter};
+use super::{Channel, Errno, Handle, Result, Wait, Waiter};
 
 /// Work on a thread of its own. If the job is dropped, the work runs to its end unheeded.
 pub(super) struct Job<T> {
@@ -32,6 +32,11 @@ impl<T: Send + 'static> Job<T> {
             thread: Some(thread.map_err(|_| Errno::NoMem)?),
             over,
         })
+    }
+
+    /// What becomes readable when the work is over.
+    pub fn channel(&self) -> Channel {
+        Channel::shared(self.over.clone())
     }
 
     /// Waits for the work's result, which can be taken once. A panic in it goes on here.

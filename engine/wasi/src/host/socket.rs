@@ -1,13 +1,19 @@
-//! Sockets. A guest cannot make one: it can only accept on a listener that it was given.
+//! Sockets. A module can only accept on a listener that it was given. A component makes its own.
 
 use std::io::{IoSlice, IoSliceMut};
 use std::net::TcpListener;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
 
 use breakeven_sys::io as sys;
 use rustix::fs::OFlags;
-use rustix::net::{RecvAncillaryBuffer, RecvFlags, Shutdown};
+use rustix::net::{AddressFamily, RecvAncillaryBuffer, RecvFlags, Shutdown, SocketType};
 
-use super::{Channel, Direction, FileType, Finish, Result, Waiter};
+use super::network::in_background;
+use super::{Channel, Direction, Errno, FileType, Finish, Result, Wait, Waiter};
+
+/// How long a peer may leave a closed connection's last bytes unread.
+const LINGER: Duration = Duration::from_secs(60);
 
 pub(crate) struct Listener(pub(super) Channel);
 
@@ -42,6 +48,57 @@ impl Listener {
 }
 
 impl Connection {
+    fn new(fd: OwnedFd) -> Self {
+        Self(Channel::private(fd, FileType::Socket, false))
+    }
+
+    /// A new socket, which may yet become a listener. One for IPv6 takes no IPv4.
+    pub fn unconnected(family: AddressFamily, ty: SocketType) -> Result<Self, Errno> {
+        let fd = sys::socket(family, ty)?;
+        if family == AddressFamily::INET6 {
+            rustix::net::sockopt::set_ipv6_v6only(&fd, true)?;
+        }
+        Ok(Self::new(fd))
+    }
+
+    pub fn nonblocking_fd(&mut self) -> Result<BorrowedFd<'_>, Errno> {
+        self.0.prepare(false)?;
+        Ok(self.0.as_fd())
+    }
+
+    /// Takes a connection that is waiting, or fails with `Again`.
+    pub fn accept_now(&mut self) -> Result<Self, Errno> {
+        Ok(Self::new(sys::accept(self.nonblocking_fd()?)?))
+    }
+
+    /// Sends `bytes` and then the end of the stream, without the caller's waiting for either.
+    pub fn send_last(&self, bytes: Vec<u8>) -> Result {
+        if bytes.is_empty() {
+            // It fails if the peer has gone, which has the same effect.
+            let _ = self.shut_down(Shutdown::Write);
+            return Ok(());
+        }
+        let handle = self.0.handle().clone();
+        let finish = move || -> Result {
+            let (mut rest, start) = (&bytes[..], std::time::Instant::now());
+            while !rest.is_empty() {
+                let left = LINGER.checked_sub(start.elapsed()).ok_or(Errno::TimedOut)?;
+                let sources = smallvec::smallvec![(handle.clone(), Direction::Write.events())];
+                Wait {
+                    sources,
+                    timeout: None,
+                }
+                .block(left)?;
+                match sys::send(handle.as_fd(), &[IoSlice::new(rest)]) {
+                    Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR) => {}
+                    sent => rest = &rest[sent?..],
+                }
+            }
+            Ok(rustix::net::shutdown(&handle, Shutdown::Write)?)
+        };
+        in_background(finish).map(drop)
+    }
+
     /// When a receive is over that asks to wait for all its bytes, or does not.
     pub fn finish(&self, flags: RecvFlags) -> Finish {
         if flags == RecvFlags::WAITALL && self.0.waits(Direction::Read) {

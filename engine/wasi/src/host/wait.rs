@@ -140,16 +140,21 @@ impl Waiter {
         start: impl FnOnce() -> Result<S>,
         work: impl FnOnce(&mut Self, &mut S) -> Result<T>,
     ) -> Result<T> {
-        let kept = self.pending.as_mut().and_then(|last| last.state.take());
-        let mut state = match kept.and_then(|state| state.downcast().ok()) {
-            Some(state) => *state,
-            None => start()?,
-        };
+        let mut state = self.take_state().map_or_else(start, Ok)?;
         let result = work(self, &mut state);
-        if let (Err(Error::Pending), Some(pending)) = (&result, &mut self.pending) {
-            pending.state = Some(Box::new(state));
+        if let Err(Error::Pending) = result {
+            self.keep_state(state);
         }
         result
+    }
+
+    /// Leaves something for the next attempt.
+    pub fn keep_state<S: Any + Send>(&mut self, state: S) {
+        self.pending.get_or_insert_default().state = Some(Box::new(state));
+    }
+
+    pub fn take_state<S: Any>(&mut self) -> Option<S> {
+        Some(*self.pending.as_mut()?.state.take()?.downcast().ok()?)
     }
 
     /// Moves up to `total` bytes, and says how many. `step` moves what it can of a range of them.

@@ -6,7 +6,7 @@ use crate::host::{Connection, Dir, Errno, File, Listener, Resource, Stream, Tabl
 /// Toolchains disagree on which rights to ask for in `path_open`, so only the wish to read or write
 /// is taken from there. Every other right holds until the guest takes it away.
 pub(crate) struct Descriptor {
-    pub(super) resource: Resource,
+    pub resource: Resource,
     pub(super) flags: FdFlags,
     /// What the mode that it was opened in rules out. Using one of these is `badf`, as in POSIX.
     pub(super) unopened: Rights,
@@ -15,9 +15,9 @@ pub(crate) struct Descriptor {
     /// The rights taken from whatever is opened through it.
     pub(super) revoked_inheriting: Rights,
     /// The name by which the guest finds a folder that it was given.
-    pub(super) preopen: Option<String>,
+    pub preopen: Option<String>,
     /// Whether a write has told the guest that nothing reads it.
-    pub(super) is_broken: bool,
+    pub is_broken: bool,
 }
 
 impl Descriptor {
@@ -33,7 +33,7 @@ impl Descriptor {
         }
     }
 
-    fn given(resource: Resource) -> Self {
+    pub fn given(resource: Resource) -> Self {
         Self::new(resource, FdFlags::empty(), Rights::empty())
     }
 

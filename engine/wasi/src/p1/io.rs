@@ -6,8 +6,7 @@ use rustix::fs::SeekFrom;
 
 use super::Call;
 use super::abi::Rights;
-use super::error::Result;
-use super::process::SIGPIPE;
+use super::error::{Failure, Result};
 use crate::host::{Direction, Errno, Error, Finish, Resource};
 
 impl Call<'_> {
@@ -42,7 +41,7 @@ impl Call<'_> {
             && !matches!(resource, Resource::Connection(_))
             && mem::replace(&mut descriptor.is_broken, true)
         {
-            return self.proc_exit(128 + SIGPIPE);
+            return Err(Failure::Exit(crate::I32Exit::BROKEN_PIPE));
         }
         self.memory.write_size(out, written?)
     }

@@ -3,7 +3,9 @@
 use std::mem::ManuallyDrop;
 use std::time::Instant;
 
-use breakeven::{Caller, Error, Extern, Linker, Module, Result, SharedMemory, bail, format_err};
+use breakeven::{
+    AsContextMut, Caller, Error, Extern, Linker, Module, Result, SharedMemory, bail, format_err,
+};
 
 use super::describe::describe;
 use super::error::Failure;
@@ -167,7 +169,9 @@ where
                 },
                 Err(Failure::Pending) => {
                     let since = *since.get_or_insert_with(Instant::now);
-                    if let Err(error) = (self.wait)(caller, waiter.take_wait(), since) {
+                    if let Err(error) =
+                        (self.wait)(&mut caller.as_context_mut(), waiter.take_wait(), since)
+                    {
                         break Err(error);
                     }
                 }

@@ -6,9 +6,6 @@ use super::memory::GuestMemory;
 use crate::I32Exit;
 use crate::host::{Errno, Finish};
 
-/// The number of `SIGPIPE`, on every host as in preview 1.
-pub(super) const SIGPIPE: u32 = 13;
-
 impl Call<'_> {
     pub fn args_get(&mut self, argv: u32, argv_buf: u32) -> Result {
         write_strings(&mut self.memory, &self.ctx.args, argv, argv_buf)
@@ -62,7 +59,7 @@ impl Call<'_> {
     pub fn proc_raise(&mut self, signal: u32) -> Result {
         match signal {
             // none, pipe, chld, cont, urg and winch are ignored.
-            0 | SIGPIPE | 16 | 17 | 22 | 27 => Ok(()),
+            0 | 13 | 16 | 17 | 22 | 27 => Ok(()),
             // stop, tstp, ttin and ttou would suspend it, and nothing could resume it.
             18..=21 => Err(Errno::NotSup.into()),
             ..=30 => self.proc_exit(128 + signal),

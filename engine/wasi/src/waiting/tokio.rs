@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use breakeven::{AsContextMut, Caller, Result};
+use breakeven::{AsContextMut, Result, StoreContextMut};
 use rustix::event::PollFlags;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -21,29 +21,29 @@ const LONGEST_NAP: Duration = Duration::from_secs(1);
 
 /// Suspends the async call. Only WASI's own functions may call this.
 pub(crate) fn suspending<T: Send>(
-    caller: &mut Caller<'_, T>,
+    store: &mut StoreContextMut<'_, T>,
     wait: Wait,
     since: Instant,
 ) -> Result<()> {
     if wait.timeout == Some(Duration::ZERO) {
-        suspend(caller, tokio::task::yield_now())?;
-        return caller.check_epoch_deadline();
+        suspend(store, tokio::task::yield_now())?;
+        return store.check_epoch_deadline();
     }
     let after = |time| Instant::now().checked_add(time);
     let end = wait.timeout.and_then(after);
     // Registering needs a runtime, and this fails first if the call is not even async.
     let register = async move { wait.sources.iter().map(Source::register).collect() };
-    let (sources, end): (Arc<[_]>, _) = match suspend::<_, io::Result<_>>(caller, register)? {
+    let (sources, end): (Arc<[_]>, _) = match suspend::<_, io::Result<_>>(store, register)? {
         Ok(sources) => (sources, end),
         // Trying the operation again will do instead.
         Err(_) => (Arc::default(), end.into_iter().chain(after(RETRY)).min()),
     };
-    let has_deadline = caller.engine().get_epoch_interruption();
+    let has_deadline = store.engine().get_epoch_interruption();
     loop {
         let look = after(nap(since, LONGEST_NAP)).filter(|_| has_deadline);
         let until = end.into_iter().chain(look).min();
-        let is_ready = suspend(caller, ready_before(Arc::clone(&sources), until))?;
-        caller.check_epoch_deadline()?;
+        let is_ready = suspend(store, ready_before(Arc::clone(&sources), until))?;
+        store.check_epoch_deadline()?;
         if is_ready || until == end {
             return Ok(());
         }
@@ -51,13 +51,13 @@ pub(crate) fn suspending<T: Send>(
 }
 
 fn suspend<T: Send, R>(
-    caller: &mut Caller<'_, T>,
+    store: &mut StoreContextMut<'_, T>,
     future: impl Future<Output = R> + Send + 'static,
 ) -> Result<R> {
     // SAFETY: the frames up to the guest's are those of a WASI function that is between two attempts.
     // They hold its arguments, a `Waiter`, a `Tracer` and handles to descriptors and to the memory,
     // which are all `Send`, as is the store's data.
-    unsafe { caller.as_context_mut().block_on(|_| Box::pin(future)) }
+    unsafe { store.as_context_mut().block_on(|_| Box::pin(future)) }
 }
 
 /// Whether a source became ready before the time came.

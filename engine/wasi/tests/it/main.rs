@@ -11,6 +11,8 @@ mod host;
 #[cfg(target_os = "linux")]
 mod linux;
 mod memories;
+#[cfg(feature = "p2")]
+mod p2;
 mod poll;
 mod process;
 mod sandbox;

@@ -13,7 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use breakeven::{Module, Store, UpdateDeadline, WasmBacktrace};
+use breakeven::{Engine, Module, Store, UpdateDeadline, WasmBacktrace};
 
 pub use self::request::{Request, Sampling};
 use self::samples::{MOST_FRAMES, Samples};
@@ -30,7 +30,12 @@ pub struct Profiler {
 
 impl Profiler {
     /// Creates the files, so that no run is wasted on a bad path, and starts the clock.
-    pub fn start(sampling: &Sampling, program: &str, main: &Module) -> Result<Self> {
+    pub fn start(
+        sampling: &Sampling,
+        program: &str,
+        engine: &Engine,
+        main: Option<&Module>,
+    ) -> Result<Self> {
         let Sampling { path, interval } = sampling.clone();
         let mut outputs: Vec<(_, Format)> = vec![(path.clone(), firefox::write)];
         // Nothing belongs beside a pipe or a device.
@@ -45,7 +50,7 @@ impl Profiler {
         let outputs = outputs.into_iter().map(create).collect::<Result<_>>()?;
 
         let samples = Arc::new(Mutex::new(Samples::new(program, main, interval)));
-        let (engine, is_wanted) = (main.engine().clone(), Arc::downgrade(&samples));
+        let (engine, is_wanted) = (engine.clone(), Arc::downgrade(&samples));
         let tick = move || {
             while is_wanted.strong_count() > 0 {
                 thread::sleep(interval);

@@ -40,7 +40,7 @@ pub struct Samples {
     pub taken: Vec<Sample>,
     start: Instant,
     last: Instant,
-    /// The main module, and then each other that has been seen.
+    /// The main module, unless the program is a component, and then each other that has been seen.
     modules: Vec<Module>,
     /// By a module's place in `modules`, and a function's index in it.
     name_indices: HashMap<(usize, u32), usize>,
@@ -48,7 +48,7 @@ pub struct Samples {
 }
 
 impl Samples {
-    pub fn new(program: &str, main: &Module, interval: Duration) -> Self {
+    pub fn new(program: &str, main: Option<&Module>, interval: Duration) -> Self {
         let root = Stack {
             caller: None,
             name: ROOT,
@@ -61,7 +61,7 @@ impl Samples {
             taken: Vec::new(),
             start: Instant::now(),
             last: Instant::now(),
-            modules: vec![main.clone()],
+            modules: main.into_iter().cloned().collect(),
             name_indices: HashMap::new(),
             stack_indices: HashMap::new(),
         }

@@ -63,6 +63,11 @@ pub struct Settings {
     pub withheld: [bool; 3],
     pub tcplisten: Vec<String>,
     pub max_resources: Option<usize>,
+    pub cwd: Option<String>,
+    pub inherit_network: bool,
+    pub allow_ip_name_lookup: bool,
+    pub without_tcp: bool,
+    pub without_udp: bool,
 }
 
 impl Settings {

@@ -17,7 +17,7 @@ pub enum Meaning {
     Text(&'static str, fn(&mut Settings, String)),
     Timeout,
     Proposal,
-    /// It only tunes wasmtime, or it concerns only components, so a module does the same without.
+    /// It only tunes wasmtime, or concerns an interface that is not implemented.
     Ignored(Value),
     /// A switch with one position.
     Only(bool, &'static str),
@@ -135,7 +135,10 @@ const WASM: &[(&str, Meaning)] = &[
     ),
     (
         "simd relaxed-simd tail-call extended-const multi-memory memory64 function-references
-         exceptions gc threads wide-arithmetic custom-page-sizes",
+         exceptions gc threads wide-arithmetic custom-page-sizes component-model
+         component-model-async component-model-async-stackful component-model-more-async-builtins
+         component-model-threading component-model-error-context
+         component-model-fixed-length-lists component-model-map component-model-implements",
         Proposal,
     ),
     (
@@ -186,6 +189,36 @@ const WASI: &[(&str, Meaning)] = &[
         "max-resources",
         Number("descriptors open at once", |s, n| s.max_resources = size(n)),
     ),
+    (
+        "cwd",
+        Text("the folder in which a component starts", |s, path| {
+            s.cwd = Some(path)
+        }),
+    ),
+    (
+        "inherit-network",
+        Switch("a component may use any address", |s, on| {
+            s.inherit_network = on
+        }),
+    ),
+    (
+        "allow-ip-name-lookup",
+        Switch("a component may look up any name", |s, on| {
+            s.allow_ip_name_lookup = on
+        }),
+    ),
+    (
+        "tcp",
+        Switch("with n, a component has no TCP", |s, on| {
+            s.without_tcp = !on
+        }),
+    ),
+    (
+        "udp",
+        Switch("with n, a component has no UDP", |s, on| {
+            s.without_udp = !on
+        }),
+    ),
     ("preview0", Only(true, "`wasi_unstable` goes with `cli`")),
     (
         "listenfd",
@@ -201,8 +234,7 @@ const WASI: &[(&str, Meaning)] = &[
         Refused("host calls are bounded by --timeout, not by size"),
     ),
     (
-        "preview2 p3 cli-exit-with-code inherit-network allow-ip-name-lookup tcp udp
-         network-error-code",
+        "preview2 p3 cli-exit-with-code network-error-code",
         Ignored(Value::Switch),
     ),
     (
@@ -210,10 +242,7 @@ const WASI: &[(&str, Meaning)] = &[
          max-component-handles",
         Ignored(Value::Number),
     ),
-    (
-        "cwd config-var keyvalue-in-memory-data",
-        Ignored(Value::Any),
-    ),
+    ("config-var keyvalue-in-memory-data", Ignored(Value::Any)),
 ];
 
 const OPTIMIZE: &[(&str, Meaning)] = &[

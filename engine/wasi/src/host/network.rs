@@ -1,0 +1,138 @@
+//! Which addresses a guest may reach, and looking up names.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::job::Job;
+use super::{Channel, Errno, Result, Waiter};
+
+/// The threads that all guests together may keep at work on lookups and on last bytes.
+const MOST_THREADS: usize = 256;
+
+/// What a guest may do on the network. By default, nothing.
+#[derive(Clone, Default)]
+pub(crate) struct Network {
+    pub is_open: bool,
+    pub looks_up_any_name: bool,
+    pub forbids_tcp: bool,
+    pub forbids_udp: bool,
+    hosts: Vec<Host>,
+}
+
+/// A host that the guest may connect to.
+#[derive(Clone)]
+struct Host {
+    name: String,
+    addresses: Vec<IpAddr>,
+    port: u16,
+}
+
+impl Network {
+    /// Grants `host:port`. A name is resolved now, so later answers cannot lead the guest elsewhere.
+    pub fn grant(&mut self, host_and_port: &str) -> io::Result<()> {
+        let found: Vec<_> = host_and_port.to_socket_addrs()?.collect();
+        let (name, _) = host_and_port.rsplit_once(':').unwrap_or_default();
+        self.hosts.extend(found.first().map(|first| Host {
+            name: name.into(),
+            addresses: found.iter().map(SocketAddr::ip).collect(),
+            port: first.port(),
+        }));
+        Ok(())
+    }
+
+    pub fn reaches(&self, peer: SocketAddr) -> bool {
+        let is_its = |host: &Host| host.port == peer.port() && host.addresses.contains(&peer.ip());
+        self.is_open || self.hosts.iter().any(is_its)
+    }
+
+    /// Only a guest with the whole network chooses an address of its own. A UDP client has to bind, and may
+    /// leave the choice to the system.
+    pub fn binds(&self, local: SocketAddr, is_udp: bool) -> bool {
+        self.is_open
+            || is_udp && !self.hosts.is_empty() && local.ip().is_unspecified() && local.port() == 0
+    }
+
+    /// Starts looking up a name. It is `None` if the guest may not.
+    pub fn look_up(&self, name: &str) -> Result<Option<Lookup>> {
+        let granted = self
+            .hosts
+            .iter()
+            .find(|host| host.name.eq_ignore_ascii_case(name));
+        let bare = name
+            .strip_prefix('[')
+            .and_then(|name| name.strip_suffix(']'));
+        let state = match (granted, bare.unwrap_or(name).parse::<IpAddr>()) {
+            (Some(host), _) => State::Found(Ok(host.addresses.clone())),
+            (_, Ok(address)) => State::Found(Ok(vec![address.to_canonical()])),
+            _ if name.is_empty()
+                || !name
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "-._".contains(c)) =>
+            {
+                return Err(Errno::Inval.into());
+            }
+            _ if !self.looks_up_any_name => return Ok(None),
+            _ => {
+                let name = name.to_owned();
+                State::Asking(in_background(move || {
+                    let found = (name, 0).to_socket_addrs().map_err(|_| Errno::NoEnt)?;
+                    Ok(found.map(|address| address.ip().to_canonical()).collect())
+                })?)
+            }
+        };
+        Ok(Some(Lookup(state)))
+    }
+}
+
+type Addresses = Result<Vec<IpAddr>, Errno>;
+
+/// The addresses of a name. One that has none fails with `NoEnt`.
+pub(crate) struct Lookup(State);
+
+enum State {
+    Asking(Job<Addresses>),
+    Found(Addresses),
+}
+
+impl Lookup {
+    /// What becomes readable when the answer is in, unless it is.
+    pub fn awaited(&self) -> Option<Channel> {
+        match &self.0 {
+            State::Asking(job) => Some(job.channel()),
+            State::Found(_) => None,
+        }
+    }
+
+    /// Takes the next address, or is pending.
+    pub fn take(&mut self) -> Result<Option<IpAddr>> {
+        loop {
+            match &mut self.0 {
+                State::Asking(job) => self.0 = State::Found(job.finish(&mut Waiter::new(false))?),
+                State::Found(Ok(left)) => return Ok((!left.is_empty()).then(|| left.remove(0))),
+                State::Found(Err(errno)) => return Err((*errno).into()),
+            }
+        }
+    }
+}
+
+/// Starts a job that may outlive its guest, unless too many have.
+pub(super) fn in_background<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<Job<T>> {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    struct Counted;
+    impl Drop for Counted {
+        fn drop(&mut self) {
+            THREADS.fetch_sub(1, Relaxed);
+        }
+    }
+    let (others, counted) = (THREADS.fetch_add(1, Relaxed), Counted);
+    if others >= MOST_THREADS {
+        return Err(Errno::NoMem.into());
+    }
+    Job::start(move || {
+        let _counted = counted;
+        work()
+    })
+}
