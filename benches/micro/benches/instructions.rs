@@ -12,7 +12,7 @@ use iai_callgrind::{library_benchmark, library_benchmark_group, main};
 #[library_benchmark(setup = Prepare::new)]
 #[bench::c("script", Interpreter)]
 #[bench::rust("json", Interpreter)]
-#[bench::rust_with_tables("json", Endtable("eager"))]
+#[bench::rust_without_tables("json", Endtable("lazy"))]
 #[bench::go("routes", Interpreter)]
 fn decode(case: Prepare) -> Prepare {
     case.decode();

@@ -39,7 +39,7 @@ fn dispatch(criterion: &mut Criterion) {
 fn main() {
     let criterion = &mut Criterion::default().configure_from_args();
     let programs = ["script", "json", "routes"];
-    let (tables, compilers) = ([Interpreter, Endtable("eager")], [Baseline, Optimizer]);
+    let (tables, compilers) = ([Interpreter, Endtable("lazy")], [Baseline, Optimizer]);
     prepare(criterion, "decode", &programs, &tables, Prepare::decode);
     // Optimizing all of the Go program takes seconds.
     prepare(

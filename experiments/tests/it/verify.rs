@@ -39,7 +39,7 @@ fn what_is_not_at_hand_is_skipped_by_name() {
     partial(
         "BREAKEVEN_SUITE",
         "suite",
-        "not checked: board: the spec suite at hand is not the recorded one",
+        "not checked: board: the suite at hand is not the recorded one",
     );
     crate::lab::copy(&fixture("checkout/corpus"), &lab.root.join("corpus"));
     lab.write("corpus/weight2.wasm", "rebuilt");
