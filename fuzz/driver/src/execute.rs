@@ -7,12 +7,15 @@ use crate::oracle::generate;
 use crate::worker::Worker;
 use crate::{Findings, programs};
 
-/// A module with no imports whose results, traps and memory are the same in any correct engine.
+/// A module whose results, traps and memory are the same in any correct engine.
 fn smith(rng: &mut Rng) -> Vec<u8> {
     let disallow_traps = rng.u8(..4) > 0;
+    let imports = rng.usize(..8).saturating_sub(2);
     let mut module = generate::smith(rng, |config| {
-        (config.min_imports, config.max_imports) = (0, 0);
-        (config.max_funcs, config.max_types, config.max_instructions) = (3, 8, 200);
+        (config.min_imports, config.max_imports) = (imports, imports);
+        // Imported functions count too, and wasm-smith fails if it cannot define one.
+        config.max_funcs = 3 + imports;
+        (config.max_types, config.max_instructions) = (8, 200);
         (config.threads_enabled, config.relaxed_simd_enabled) = (false, false);
         (config.export_everything, config.canonicalize_nans) = (true, true);
         (
@@ -56,7 +59,11 @@ fn arms(rng: &mut Rng) -> [String; 4] {
         let endtable = rng
             .choice(["scan", "eager", "lazy"])
             .expect("there are three");
-        format!("{fuel}{tiers} endtable={endtable} {}", switches.join(" "))
+        let epochs = if rng.u8(..4) == 0 { "epochs " } else { "" };
+        format!(
+            "{fuel}{epochs}{tiers} endtable={endtable} {}",
+            switches.join(" ")
+        )
     })
 }
 
@@ -93,7 +100,8 @@ fn difference<'a>(ours: &'a [String], theirs: &'a [String]) -> Option<(&'a Strin
 pub fn run(first_seed: u64, count: u64, findings: &mut Findings<'_>) -> Result<()> {
     let mut breakeven = Worker::new("fuzz", "fuzz-breakeven")?;
     let mut wasmtime = Worker::new("release", "fuzz-wasmtime")?;
-    let (mut seed, mut calls, mut returns, mut compared) = (first_seed, 0, 0, 0);
+    let (mut seed, mut compared) = (first_seed, 0);
+    let (mut calls, mut returns, mut import_calls) = (0, 0, 0);
     while seed - first_seed < count && findings.has_room() {
         let rng = &mut Rng::with_seed(seed);
         // Engines may differ on relaxed SIMD, but Breakeven's tiers may not.
@@ -130,16 +138,15 @@ pub fn run(first_seed: u64, count: u64, findings: &mut Findings<'_>) -> Result<(
             );
             findings.add("execute", seed, &module, &report)?;
         }
-        calls += expected
-            .iter()
-            .filter(|line| line.starts_with("call"))
-            .count();
-        returns += expected.iter().filter(|line| line.contains(": [")).count();
+        let count = |text| expected.iter().filter(|line| line.contains(text)).count();
+        calls += count("call ");
+        returns += count(": [");
+        import_calls += count("import:");
         seed += 1;
     }
     let modules = seed - first_seed;
     println!(
-        "executed {modules} modules, {compared} on wasmtime too; {returns} of {calls} calls returned; the next seed is {seed}"
+        "executed {modules} modules, {compared} on wasmtime too; {returns} of {calls} calls returned; {import_calls} calls of imports; the next seed is {seed}"
     );
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Talking to a process that runs modules. workers/serve.rs has the other side.
+//! Talking to a process that runs modules. workers/serve/ has the other side.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;

@@ -1,6 +1,6 @@
 //! The fuzzer's oracle for execution.
 
-#[path = "../serve.rs"]
+#[path = "../serve/mod.rs"]
 mod serve;
 
 use wasmtime as engine;
@@ -22,5 +22,5 @@ fn main() {
         .wasm_wide_arithmetic(true)
         .wasm_custom_page_sizes(true);
     let engine = engine::Engine::new(&config).expect("an engine");
-    serve::serve(|_| engine.clone());
+    serve::serve(|_| engine.clone(), |_| {});
 }

@@ -1,10 +1,13 @@
 //! A process that runs modules and writes down all that can be seen of them.
 //!
-//! Breakeven's API has wasmtime's names, so this one file is compiled against each. Every engine
+//! Breakeven's API has wasmtime's names, so this module is compiled against each. Every engine
 //! has its own process, so that a crash or a hang is a finding and not the end of the run.
 //!
 //! A request on standard input is a line, `LENGTH SEED SETTINGS`, and then a module of that length.
 //! The answer on standard output is the transcript's lines, and then an empty line.
+
+mod imports;
+mod values;
 
 use std::fmt::Write as _;
 use std::hash::{DefaultHasher, Hasher};
@@ -13,9 +16,10 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use crate::engine::{
-    Engine, Error, Extern, Func, Instance, Module, Store, StoreLimits, StoreLimitsBuilder,
-    ThrownException, Trap, Val, ValType,
+    AsContextMut, Engine, Error, Extern, Func, Instance, Module, Store, StoreContextMut,
+    StoreLimits, StoreLimitsBuilder, ThrownException, Trap, Val,
 };
+use values::{Arguments, show, show_all};
 
 /// How long one module may take before it counts as a hang.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -23,8 +27,9 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// How many times each exported function is called.
 const ROUNDS: usize = 3;
 
-/// Answers requests until standard input ends. `engine` makes an engine from a request's settings.
-pub fn serve(mut engine: impl FnMut(&str) -> Engine) {
+/// Answers requests until standard input ends. `engine` makes an engine from a request's settings,
+/// and `prepare` is given each new store.
+pub fn serve(mut engine: impl FnMut(&str) -> Engine, prepare: fn(&mut Store<Host>)) {
     let (busy, changes) = mpsc::channel();
     std::thread::spawn(move || {
         while changes.recv().is_ok() {
@@ -47,7 +52,7 @@ pub fn serve(mut engine: impl FnMut(&str) -> Engine) {
         let (mut bytes, seed) = (vec![0; number() as usize], number());
         input.read_exact(&mut bytes).expect("a module");
         busy.send(()).expect("a watchdog");
-        let transcript = transcribe(&engine(words.next().unwrap_or("")), &bytes, seed);
+        let transcript = transcribe(&engine(words.next().unwrap_or("")), &bytes, seed, prepare);
         busy.send(()).expect("a watchdog");
         output
             .write_all((transcript + "\n").as_bytes())
@@ -57,42 +62,67 @@ pub fn serve(mut engine: impl FnMut(&str) -> Engine) {
     }
 }
 
-type Limited = Store<StoreLimits>;
+/// What the host keeps in a store.
+pub struct Host {
+    limits: StoreLimits,
+    arguments: Arguments,
+    transcript: String,
+    /// The exported functions, which an imported one may call back.
+    funcs: Vec<Func>,
+    /// How many such calls are under way.
+    nesting: u32,
+}
 
-fn transcribe(engine: &Engine, bytes: &[u8], seed: u64) -> String {
+impl Host {
+    fn note(&mut self, line: std::fmt::Arguments<'_>) {
+        let _ = writeln!(self.transcript, "{line}");
+    }
+}
+
+fn transcribe(engine: &Engine, bytes: &[u8], seed: u64, prepare: fn(&mut Store<Host>)) -> String {
     let limits = StoreLimitsBuilder::new()
         .memory_size(16 << 20)
         .table_elements(10_000)
         .build();
-    let mut store = Store::new(engine, limits);
-    store.limiter(|limits| limits);
+    let host = Host {
+        limits,
+        arguments: Arguments(seed),
+        transcript: String::new(),
+        funcs: Vec::new(),
+        nesting: 0,
+    };
+    let mut store = Store::new(engine, host);
+    store.limiter(|host| &mut host.limits);
+    prepare(&mut store);
     // This fails unless the settings ask for fuel.
     let _ = store.set_fuel(1 << 40);
     let module = match Module::from_binary(engine, bytes) {
         Ok(module) => module,
         Err(error) => return format!("refused: {}\n", one_line(&error)),
     };
-    let instance = match Instance::new(&mut store, &module, &[]) {
+    let Some(imports) = imports::supply(&mut store, &module) else {
+        return "an import needs a reference that cannot be null\n".into();
+    };
+    let instance = match Instance::new(&mut store, &module, &imports) {
         Ok(instance) => instance,
-        Err(error) => return format!("instantiate: {}\n", failure(&mut store, &error)),
+        Err(error) => {
+            let failure = failure(store.as_context_mut(), &error);
+            return format!("{}instantiate: {failure}\n", store.data().transcript);
+        }
     };
     let exports: Vec<_> = instance
         .exports(&mut store)
         .map(|export| export.into_extern())
         .collect();
-    let (mut text, mut arguments) = (String::new(), Arguments(seed));
+    let funcs = exports
+        .iter()
+        .filter_map(|export| export.clone().into_func());
+    store.data_mut().funcs = funcs.collect();
     for _ in 0..ROUNDS {
-        for (index, export) in exports.iter().enumerate() {
-            if let Extern::Func(func) = export {
-                let _ = writeln!(
-                    text,
-                    "call {index}: {}",
-                    call(&mut store, func, &mut arguments)
-                );
-            }
-        }
+        (0..store.data().funcs.len()).for_each(|index| call(store.as_context_mut(), index));
     }
-    for (index, export) in exports.iter().enumerate() {
+    let mut text = std::mem::take(&mut store.data_mut().transcript);
+    for (index, export) in exports.iter().chain(&imports).enumerate() {
         let state = match export {
             Extern::Global(global) => show(&global.get(&mut store)),
             Extern::Memory(memory) => {
@@ -119,29 +149,34 @@ fn transcribe(engine: &Engine, bytes: &[u8], seed: u64) -> String {
     text + "done\n"
 }
 
-fn call(store: &mut Limited, func: &Func, arguments: &mut Arguments) -> String {
-    let ty = func.ty(&*store);
-    let Some(params) = ty
-        .params()
-        .map(|ty| arguments.next(&ty))
-        .collect::<Option<Vec<_>>>()
-    else {
-        return "skipped".into();
+/// Calls an exported function, and notes the outcome.
+fn call(mut store: StoreContextMut<'_, Host>, index: usize) {
+    let func = store.data().funcs[index];
+    let ty = func.ty(&store);
+    let params = ty.params().map(|ty| store.data_mut().arguments.next(&ty));
+    let Some(params) = params.collect::<Option<Vec<_>>>() else {
+        return;
     };
     let mut results = vec![Val::I32(0); ty.results().len()];
     let before = store.get_fuel();
-    match func.call(&mut *store, &params, &mut results) {
+    let outcome = match func.call(&mut store, &params, &mut results) {
         Ok(()) => {
-            let shown: Vec<_> = results.iter().map(show).collect();
             let spent =
                 before.and_then(|before| Ok(format!(" | fuel {}", before - store.get_fuel()?)));
-            format!("[{}]{}", shown.join(" "), spent.unwrap_or_default())
+            format!("[{}]{}", show_all(&results), spent.unwrap_or_default())
         }
-        Err(error) => failure(store, &error),
-    }
+        Err(error) => {
+            // How much a trap leaves differs between tiers.
+            let _ = before.and_then(|fuel| store.set_fuel(fuel));
+            failure(store.as_context_mut(), &error)
+        }
+    };
+    store
+        .data_mut()
+        .note(format_args!("call {index}: {outcome}"));
 }
 
-fn failure(store: &mut Limited, error: &Error) -> String {
+fn failure(mut store: StoreContextMut<'_, Host>, error: &Error) -> String {
     match error.downcast_ref::<Trap>() {
         Some(trap) => format!("trap {trap:?}"),
         None if error.is::<ThrownException>() && store.take_pending_exception().is_some() => {
@@ -153,43 +188,4 @@ fn failure(store: &mut Limited, error: &Error) -> String {
 
 fn one_line(error: &Error) -> String {
     format!("{error:#}").replace('\n', " ")
-}
-
-fn show(value: &Val) -> String {
-    match value {
-        Val::I32(value) => format!("i32:{value:x}"),
-        Val::I64(value) => format!("i64:{value:x}"),
-        Val::F32(bits) => format!("f32:{bits:x}"),
-        Val::F64(bits) => format!("f64:{bits:x}"),
-        Val::V128(value) => format!("v128:{:x}", value.as_u128()),
-        Val::FuncRef(None) | Val::ExternRef(None) | Val::AnyRef(None) | Val::ExnRef(None) => {
-            "null".into()
-        }
-        _ => "ref".into(),
-    }
-}
-
-/// Seeded arguments, many of them small.
-struct Arguments(u64);
-
-impl Arguments {
-    fn bits(&mut self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        hasher.write_u64(self.0);
-        self.0 = hasher.finish();
-        (self.0 as i64 >> [0, 0, 32, 58][self.0 as usize % 4]) as u64
-    }
-
-    /// A value of `ty`, unless it is a reference that cannot be null.
-    fn next(&mut self, ty: &ValType) -> Option<Val> {
-        let bits = self.bits();
-        Some(match ty {
-            ValType::I32 => Val::I32(bits as i32),
-            ValType::I64 => Val::I64(bits as i64),
-            ValType::F32 => Val::F32((bits as i32 as f32 / 8.0).to_bits()),
-            ValType::F64 => Val::F64((bits as i64 as f64 / 8.0).to_bits()),
-            ValType::V128 => Val::V128((u128::from(bits) << 64 | u128::from(self.bits())).into()),
-            ValType::Ref(_) => Val::default_for_ty(ty)?,
-        })
-    }
 }
