@@ -89,14 +89,14 @@ fn a_deterministic_guest_overflows_at_one_place_in_every_tier() {
         };
         let [direct, ..] = observed(configure, overflows);
         // `$direct` has one block and `$count` two operands more, by the formula in the manual.
-        assert_eq!(direct.1 as usize, (bytes - (260 + 32)) / 260);
+        assert_eq!(direct.1 as usize, (bytes - (372 + 32)) / 372);
     }
 }
 
 #[test]
 fn the_default_stack_has_the_depths_that_the_manual_states() {
     // One parameter, two operands, and two blocks counting the body.
-    let exact = 8_321_792 / (256 + 16 * 3 + 4 * 2) - 1;
+    let exact = 8_321_792 / (368 + 16 * 3 + 4 * 2) - 1;
     each_mix_with(
         |config| _ = config.deterministic(true),
         |guest| {
@@ -113,5 +113,5 @@ fn the_default_stack_has_the_depths_that_the_manual_states() {
             (at + 1) % 8
         )
     });
-    each_mix(|guest| assert_eq!(guest.load(&ring).int("0", 10_000), 7));
+    each_mix(|guest| assert_eq!(guest.load(&ring).int("0", 8_000), 7));
 }

@@ -17,8 +17,9 @@ use super::{BYTES_PER_SLOT, MAX_GUEST_STACK};
 use crate::code::Declined;
 use crate::{Module, Settings};
 
-/// What the least frame costs: enough for an entry into the interpreter.
-const FRAME_COST: u32 = 256;
+/// What the least frame costs: enough for an entry into the interpreter on aarch64, where that is largest.
+/// It is the same on every architecture, so that a deterministic guest overflows at the same depth.
+const FRAME_COST: u32 = 368;
 const _: () = assert!(crate::arch::INTERPRETER_FRAME + 16 <= FRAME_COST as usize);
 /// What a call from a host function takes from the budget.
 const REENTRY_COST: i32 = 1024;
