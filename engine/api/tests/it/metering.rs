@@ -159,29 +159,25 @@ fn a_copy_in_steps_is_one_copy() {
 
 #[test]
 fn a_deadline_ends_a_fill_midway() {
-    let module = r#"(import "host" "memory" (memory 4096 4096 shared))
+    let module = r#"(memory (export "memory") 4096)
         (func (export "fill") (memory.fill (i32.const 0) (i32.const 1) (i32.const 0x10000000)))"#;
-    let engine = Engine::new(config("").epoch_interruption(true)).unwrap();
-    let memory = SharedMemory::new(&engine, MemoryType::shared(4096, 4096)).unwrap();
-    let guest = &mut Guest::new(&engine);
-    (guest
-        .linker
-        .define(&guest.store, "host", "memory", memory.clone()))
-    .unwrap();
-    guest.store.set_epoch_deadline(1);
-    // SAFETY: the cell is a byte of the memory, which is alive.
-    #[allow(unsafe_code)]
-    let byte = |index: usize| unsafe { memory.data()[index].get().read_volatile() };
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while byte(0) == 0 {
-                std::thread::yield_now();
-            }
-            engine.increment_epoch();
-        });
-        assert_eq!(guest.load(module).trap("fill", &[]), Trap::Interrupt);
-    });
-    assert_eq!((byte(0), byte(0x0fff_ffff)), (1, 0));
+    each_mix_with(
+        |config| _ = config.epoch_interruption(true),
+        |guest| {
+            let instance = guest.load(module).instance();
+            let memory = instance.get_memory(&mut guest.store, "memory").unwrap();
+            // Every poll is late, and the first after the fill has begun ends it.
+            guest.store.epoch_deadline_callback(move |store| {
+                Ok(match memory.data(&store)[0] {
+                    0 => UpdateDeadline::Continue(0),
+                    _ => UpdateDeadline::Interrupt,
+                })
+            });
+            assert_eq!(guest.trap("fill", &[]), Trap::Interrupt);
+            let bytes = guest.memory("memory");
+            assert_eq!((bytes[0], bytes[0x0fff_ffff]), (1, 0));
+        },
+    );
 }
 
 #[test]
