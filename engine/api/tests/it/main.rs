@@ -32,6 +32,7 @@ mod optimizer;
 #[cfg(target_os = "linux")]
 mod process;
 mod references;
+mod sequences;
 #[cfg(all(feature = "baseline", feature = "optimizer", target_os = "linux"))]
 mod signals;
 #[cfg(target_os = "linux")]
