@@ -5,6 +5,7 @@ mod execute;
 #[path = "../../../engine/module/tests/it/oracle/mod.rs"]
 mod oracle;
 mod programs;
+mod seeded_tests;
 mod validate;
 mod worker;
 
@@ -23,18 +24,22 @@ enum Mode {
     Validate,
     /// The tiers against each other and against wasmtime
     Execute,
-    /// Both
+    /// Sequences of API calls, across stores and threads, against a model
+    Sequences,
+    /// WASI's calls with arbitrary arguments, and its path calls against Linux's
+    Wasi,
+    /// Each of those
     All,
 }
 
-/// Differential fuzzing of Breakeven's validator and tiers.
+/// Differential fuzzing of Breakeven's validator, tiers, API and WASI.
 #[derive(Parser)]
 #[command(name = "just fuzz")]
 struct Options {
     /// What to test
     #[arg(value_enum, default_value = "all")]
     mode: Mode,
-    /// How many modules to try [default: 100000 to validate, 2000 to execute]
+    /// How many seeds to try [default: 100000 to validate, 2000 to execute, 500 otherwise]
     #[arg(long)]
     count: Option<u64>,
     /// The first seed; the others follow it
@@ -79,15 +84,22 @@ fn main() -> Result<ExitCode> {
         folder: &options.findings,
         count: 0,
     };
-    if options.mode != Mode::Execute {
-        validate::run(
-            options.seed,
-            options.count.unwrap_or(100_000),
-            &mut findings,
-        )?;
+    let wants = |mode| [mode, Mode::All].contains(&options.mode);
+    let (seed, count) = (options.seed, |usual| options.count.unwrap_or(usual));
+    if wants(Mode::Validate) {
+        validate::run(seed, count(100_000), &mut findings)?;
     }
-    if options.mode != Mode::Validate {
-        execute::run(options.seed, options.count.unwrap_or(2000), &mut findings)?;
+    if wants(Mode::Execute) {
+        execute::run(seed, count(2000), &mut findings)?;
+    }
+    let seeds = seed..seed.saturating_add(count(500));
+    if wants(Mode::Sequences) {
+        let package = ["--package=breakeven"];
+        seeded_tests::run(&package, &["sequences::"], seeds.clone(), &mut findings)?;
+    }
+    if wants(Mode::Wasi) {
+        let package = ["--package=breakeven-wasi", "--features=tokio"];
+        seeded_tests::run(&package, &["fuzz::", "linux::"], seeds, &mut findings)?;
     }
     println!("findings: {}", findings.count);
     Ok(if findings.count == 0 {

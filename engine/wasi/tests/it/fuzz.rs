@@ -12,6 +12,7 @@ use fastrand::Rng;
 use crate::guest::{Arg, Form, Guest, MEMORY_SIZE, NONBLOCK, READ, WRITE, call, given};
 use crate::tree::{path, plant, seeds, snapshot};
 
+const CASES: u64 = 60;
 const CALLS_PER_CASE: usize = 200;
 const EDGES: [u64; 10] = [
     0,
@@ -112,7 +113,7 @@ fn no_calls_panic_or_change_anything_outside_the_writable_folder() {
         .map(|form| Guest::of(form, &mut Default::default()))
         .collect();
     let (mut worked, [mut succeeded, mut failed, mut ended]) = (BTreeSet::new(), [0; 3]);
-    for seed in seeds(60) {
+    for seed in seeds(CASES) {
         let (mut rng, scene) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
         let [writable, outside] = ["granted/root", "outside"].map(|name| scene.path().join(name));
         plant(&writable);
@@ -187,5 +188,7 @@ fn no_calls_panic_or_change_anything_outside_the_writable_folder() {
         "{succeeded} calls succeeded, {failed} gave an errno and {ended} ended the guest; {} functions succeeded",
         worked.len()
     );
-    assert!(worked.len() >= 40, "only these ever succeeded: {worked:?}");
+    if seeds(CASES).count() >= CASES as usize {
+        assert!(worked.len() >= 40, "only these ever succeeded: {worked:?}");
+    }
 }

@@ -15,6 +15,7 @@ use crate::guest::{
 };
 use crate::tree::{path, plant, seeds, survey};
 
+const CASES: u64 = 300;
 const CALLS_PER_CASE: usize = 20;
 
 #[derive(Debug)]
@@ -221,7 +222,7 @@ fn every_path_call_does_what_linuxs_does() {
         .map(|form| Guest::of(form, &mut Default::default()))
         .collect();
     let (mut succeeded, mut failed, mut refused) = (0, 0, 0);
-    for seed in seeds(300) {
+    for seed in seeds(CASES) {
         let (mut rng, scene) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
         let [ours, theirs] = ["ours", "theirs"].map(|side| scene.path().join(side).join("root"));
         plant(&ours);
@@ -255,5 +256,7 @@ fn every_path_call_does_what_linuxs_does() {
     println!(
         "{succeeded} calls succeeded and {failed} failed alike; {refused} led out and were refused"
     );
-    assert!(succeeded > failed / 10 && refused > 0);
+    if seeds(CASES).count() >= CASES as usize {
+        assert!(succeeded > failed / 10 && refused > 0);
+    }
 }

@@ -7,9 +7,12 @@ use std::path::Path;
 use fastrand::Rng;
 use tempfile::TempDir;
 
-/// The seeds of a seeded test: `usual` of them, or as many as `WASI_CASES` says.
+/// The seeds of a seeded test: `usual` of them, or those of `BREAKEVEN_SEEDS=A..B`.
 pub fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("WASI_CASES").map_or(usual, |cases| cases.parse().unwrap())
+    std::env::var("BREAKEVEN_SEEDS").map_or(0..usual, |range| {
+        let bounds: Vec<_> = range.split("..").map(|n| n.parse().unwrap()).collect();
+        bounds[0]..bounds[1]
+    })
 }
 
 pub fn make_fifo(path: &Path) {
