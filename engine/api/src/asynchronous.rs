@@ -4,6 +4,8 @@
 //! function is an ordinary one that waits for its future by suspending that fiber.
 #![allow(unsafe_code)]
 
+use breakeven_runtime::stack::BoxedFuture;
+
 use crate::error::cause_to_error;
 use crate::func::Host;
 use crate::imports::Definition;
@@ -11,9 +13,6 @@ use crate::{
     AsContext, AsContextMut, Caller, Extern, Func, FuncType, Instance, InstancePre, Linker, Module,
     Result, StoreContextMut, TypedFunc, Val, WasmParams, WasmResults, WasmRet, WasmTyList,
 };
-
-/// What an async host function returns.
-type HostFuture<'a, R> = Box<dyn Future<Output = R> + Send + 'a>;
 
 /// Does `work` on a fiber. It is one of this crate's synchronous methods.
 #[inline]
@@ -32,17 +31,17 @@ fn on_fiber<T, R>(
 #[inline]
 unsafe fn wait_for<'a, T, R>(
     caller: Caller<'a, T>,
-    make: impl FnOnce(Caller<'a, T>) -> HostFuture<'a, R>,
+    make: impl FnOnce(Caller<'a, T>) -> BoxedFuture<'a, R>,
 ) -> Result<R> {
     // SAFETY: as required of the caller.
     let suspender = unsafe { caller.as_context().core.suspender() }?;
-    let output = suspender.block_on(|| Box::into_pin(make(caller)));
+    let output = suspender.block_on_unpinned(|| make(caller));
     output.map_err(|dropped| cause_to_error(dropped.into()))
 }
 
 impl<T: 'static> Host<T> {
     fn wrap_async<P: WasmTyList, R: WasmRet>(
-        func: impl for<'a> Fn(Caller<'a, T>, P) -> HostFuture<'a, R> + Send + Sync + 'static,
+        func: impl for<'a> Fn(Caller<'a, T>, P) -> BoxedFuture<'a, R> + Send + Sync + 'static,
     ) -> Self {
         Self::typed::<P, R>(move |caller, params| {
             // SAFETY: this is the whole host function.
@@ -56,7 +55,7 @@ fn blocking<T: 'static, F>(
     func: F,
 ) -> impl Fn(Caller<'_, T>, &[Val], &mut [Val]) -> Result<()> + Send + Sync + 'static
 where
-    F: for<'a> Fn(Caller<'a, T>, &'a [Val], &'a mut [Val]) -> HostFuture<'a, Result<()>>,
+    F: for<'a> Fn(Caller<'a, T>, &'a [Val], &'a mut [Val]) -> BoxedFuture<'a, Result<()>>,
     F: Send + Sync + 'static,
 {
     // SAFETY: the callers make this the whole host function.

@@ -269,6 +269,32 @@ fn errors_and_panics_come_out_of_the_call_after_a_suspension() {
 }
 
 #[test]
+fn a_host_future_of_any_size_and_alignment_keeps_its_state_and_is_dropped() {
+    #[repr(align(64))]
+    struct Aligned;
+
+    fn check<S: Send + 'static>(state: fn() -> S) {
+        let (mut store, token) = (Store::new(&engine(), ()), Arc::new(()));
+        let held = Arc::downgrade(&token);
+        let func = Func::wrap_async(&mut store, move |_, value: i32| {
+            let state = (state(), held.upgrade());
+            Box::new(async move {
+                pause().await;
+                assert!(std::ptr::from_ref(std::hint::black_box(&state)).is_aligned());
+                value + 1
+            })
+        });
+        let func = func.typed::<i32, i32>(&store).unwrap();
+        assert_eq!(drive(func.call_async(&mut store, 1)).0.unwrap(), 2);
+        assert!(poll(pin!(func.call_async(&mut store, 1))).is_pending());
+        assert_eq!(Arc::strong_count(&token), 1);
+    }
+    check(|| ());
+    check(|| [0_u8; 1000]);
+    check(|| Aligned);
+}
+
+#[test]
 fn each_way_to_instantiate_can_be_suspended() {
     let mut guest = Guest::new(&engine());
     let Guest { store, linker, .. } = guest.load_with_host("");

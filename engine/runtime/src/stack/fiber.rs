@@ -129,7 +129,7 @@ impl Stack {
     /// # Safety
     /// The fiber is this store's, is suspended, and was made for such a job. If it has not run yet, the
     /// job has its work.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn resume<F, R>(
         &self,
         store: *mut Store,
@@ -166,8 +166,9 @@ unsafe extern "C" fn main<F: FnOnce(&mut Store) -> R, R>() -> ! {
     unsafe {
         let job = || (*stack.state()).job.cast::<Job<F, R>>();
         let work = (*job()).work.take().unwrap_unchecked();
-        let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut *(*stack.0).store)));
-        (&raw mut (*job()).outcome).write(Some(outcome));
+        let finish = |outcome| (&raw mut (*job()).outcome).write(Some(outcome));
+        let attempt = AssertUnwindSafe(|| finish(Ok(work(&mut *(*stack.0).store))));
+        catch_unwind(attempt).unwrap_or_else(|panic| finish(Err(panic)));
         stack.suspend();
         std::hint::unreachable_unchecked()
     }

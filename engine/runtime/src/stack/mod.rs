@@ -18,6 +18,7 @@ mod fiber;
 pub(crate) mod pool;
 mod task;
 mod trim;
+mod unboxed;
 
 use std::io;
 use std::ptr::{self, NonNull};
@@ -32,6 +33,7 @@ use fiber::Fibers;
 pub use task::{Suspender, Task};
 use trim::CallCount;
 use trim::Trims;
+pub use unboxed::BoxedFuture;
 
 use crate::abi::STACK_BIT;
 use crate::{Settings, Store, arch};

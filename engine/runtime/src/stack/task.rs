@@ -7,6 +7,7 @@ use std::ptr;
 use std::task::{Context, Poll};
 
 use super::fiber::{Dropped, Job, Resumer, on_this_thread};
+use super::unboxed::{BoxedFuture, Room, Unboxed};
 use super::{Stack, StackRef, pool};
 use crate::{Cause, Fault, Store, Trap};
 
@@ -42,7 +43,7 @@ impl<'a, F, R> Task<'a, F, R> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn resume(&mut self, resumer: Resumer) {
         let Some(fiber) = &self.fiber else { return };
         // SAFETY: `poll` made the fiber for this store and job, and it is suspended between polls.
@@ -51,6 +52,11 @@ impl<'a, F, R> Task<'a, F, R> {
             // SAFETY: the store is borrowed exclusively.
             fiber.retire(unsafe { &mut *self.store });
         }
+    }
+
+    #[cold]
+    fn cancel(&mut self) {
+        self.resume(Resumer::Drop);
     }
 }
 
@@ -68,10 +74,17 @@ impl<F: FnOnce(&mut Store) -> R, R> Future for Task<'_, F, R> {
             self.fiber = Some(Stack::fiber::<F, R>(store, allowance)?);
         }
         self.resume(Resumer::Poll(ptr::from_mut(context).cast()));
+        if let Some(Ok(result)) = &self.job.outcome {
+            // SAFETY: this is `take`, without the copy of the whole outcome that made each call stall.
+            unsafe {
+                let result = ptr::read(result);
+                (&raw mut self.job.outcome).write(None);
+                return Poll::Ready(Ok(result));
+            }
+        }
         match self.job.outcome.take() {
-            None => Poll::Pending,
-            Some(Ok(result)) => Poll::Ready(Ok(result)),
             Some(Err(panic)) => resume_unwind(panic),
+            _ => Poll::Pending,
         }
     }
 }
@@ -80,7 +93,7 @@ impl<F, R> Drop for Task<'_, F, R> {
     #[inline]
     fn drop(&mut self) {
         if self.fiber.is_some() {
-            self.resume(Resumer::Drop);
+            self.cancel();
         }
     }
 }
@@ -121,6 +134,19 @@ impl Suspender {
         make: impl FnOnce() -> Pin<Box<dyn Future<Output = T> + Send + 'a>>,
     ) -> Result<T, Dropped> {
         let mut future = on_this_thread(make);
+        let output = self.wait(|context| future.as_mut().poll(context));
+        on_this_thread(|| drop(future));
+        output
+    }
+
+    /// The same for a future that is not pinned yet, which then mostly needs no allocation.
+    #[inline]
+    pub fn block_on_unpinned<'a, T>(
+        &self,
+        make: impl FnOnce() -> BoxedFuture<'a, T>,
+    ) -> Result<T, Dropped> {
+        let room = &mut Room::new();
+        let mut future = on_this_thread(move || Unboxed::new(make(), room));
         let output = self.wait(|context| future.as_mut().poll(context));
         on_this_thread(|| drop(future));
         output

@@ -4,7 +4,8 @@
 //! But the words just past the shallow part of the native stack are zero until a frame is there, and
 //! each frame has a return address. So a look at some of them finds any frames that are no larger, and
 //! larger ones unless they left all those words unwritten. A look at a page takes longer than several
-//! calls, so a store that makes many mostly looks at one cache line.
+//! calls, so a store does that after its first few, and then looks at one cache line. Once it has made so
+//! many that more are sure to follow, it looks at a page now and then.
 
 use std::slice;
 use std::time::{Duration, Instant};
@@ -17,6 +18,8 @@ use super::{NATIVE_BYTES, Stack, TOTAL_BYTES};
 pub(super) const SHALLOW_BYTES: usize = 256 << 10;
 const LINE_WORDS: usize = 8;
 const PAGE_WORDS: usize = 512;
+const MANY_CALLS: u64 = 1 << 14;
+const NOW_AND_THEN: u64 = 256;
 
 /// Faulting pages in again costs several times what a deep call does. So after this many deep calls in
 /// quick succession, they are given back only once in each interval.
@@ -47,7 +50,12 @@ impl Stack {
     #[inline]
     pub(super) fn trim_after_call(&mut self, calls: &mut CallCount) {
         calls.0 += 1;
-        if !calls.is_high() || calls.0.is_multiple_of(1024) || self.was_deep(LINE_WORDS) {
+        let is_suspect = if calls.0 > MANY_CALLS {
+            self.header().is_deep
+        } else {
+            !calls.is_high() || self.was_deep(LINE_WORDS)
+        };
+        if is_suspect || calls.0.is_multiple_of(NOW_AND_THEN) {
             self.trim_unless_busy();
         }
     }
