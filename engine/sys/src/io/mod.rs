@@ -10,5 +10,6 @@ pub use dir::{DirReader, rename_dir};
 pub use file::{OPEN_TO_INSPECT, allocate, sync};
 pub use signals::{file_size_is_limited, sigpipe_is_ignored, without_signals};
 pub use stream::{
-    accept, fifo_met_writer, read_without_waiting, send, socket, write_without_waiting,
+    SOCKET_BUFFER_FACTOR, accept, fifo_met_writer, read_without_waiting, send, socket,
+    write_without_waiting,
 };

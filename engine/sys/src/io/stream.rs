@@ -105,3 +105,7 @@ fn with_flags(socket: OwnedFd) -> Result<OwnedFd> {
     rustix::net::sockopt::set_socket_nosigpipe(&socket, true)?;
     Ok(socket)
 }
+
+/// How many times the size that was set a socket's buffer is reported to be. Linux adds room for its
+/// own records.
+pub const SOCKET_BUFFER_FACTOR: usize = if cfg!(target_os = "linux") { 2 } else { 1 };

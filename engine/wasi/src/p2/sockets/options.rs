@@ -44,9 +44,8 @@ where
     )
 }
 
-/// Linux reports twice the size that was set, having added room for its own records.
 fn reported(size: usize) -> u64 {
-    (size >> usize::from(cfg!(target_os = "linux"))) as u64
+    (size / breakeven_sys::io::SOCKET_BUFFER_FACTOR) as u64
 }
 
 fn buffer(size: u64) -> usize {
