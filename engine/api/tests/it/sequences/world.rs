@@ -234,7 +234,12 @@ fn act(mut caller: Caller<'_, Host>) -> Result<i64> {
         HostOp::Lend(call, steps) => thread::scope(|scope| {
             let ((arrived, arrival), (release, released)) = (channel(), channel());
             caller.data_mut().stop = Some((arrived, released));
-            let borrower = scope.spawn(move || outcome(caller.as_context_mut(), &call));
+            let borrower = scope.spawn(move || {
+                let own =
+                    catch_unwind(AssertUnwindSafe(|| outcome(caller.as_context_mut(), &call)));
+                caller.data_mut().stop = None;
+                own.unwrap()
+            });
             _ = arrival.recv();
             let others = world.steps(&steps);
             drop(release);
