@@ -85,9 +85,13 @@ features *args:
 wasi-testsuite path:
     WASI_TESTSUITE="$(cd "$1" && pwd)" cargo test --package breakeven-cli --test it -- --ignored --nocapture wasi_testsuite
 
-# Fuzz the validator against wasmparser, and the tiers against each other and wasmtime: `just fuzz execute --count 200000`.
+# Fuzz the validator, the tiers, sequences of API calls and WASI: `just fuzz execute --count 200000`.
 fuzz *args:
     fuzz/run.sh "$@"
+
+# Run the threaded tests under ThreadSanitizer, on x86-64 Linux: `just tsan [FILTER]...`.
+tsan *args:
+    fuzz/tsan.sh "$@"
 
 # Run the board under valgrind, on a random mix of tiers. docs/board.md lists what it gets wrong itself.
 valgrind folder:

@@ -30,6 +30,13 @@ pinned_cargo() {
     PATH=$cache/rust/bin:$PATH cargo "$@"
 }
 
+# Puts a Rust on PATH that can build its standard library, with -Zbuild-std.
+use_rust_with_source() {
+    conda_tool rust-with-source rust=1.95.0 rust-src=1.95.0
+    export PATH=$cache/rust-with-source/bin:$PATH RUSTC_BOOTSTRAP=1
+    export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=cc
+}
+
 pinned_go() {
     conda_tool go go-nocgo=1.26.3
     CGO_ENABLED=0 GOTOOLCHAIN=local "$cache/go/bin/go" "$@"
