@@ -28,6 +28,9 @@ pub struct Cli {
 pub enum Command {
     /// Run a module or a component
     Run(Box<run::Options>),
+    /// Answer HTTP requests with a component
+    #[cfg(feature = "serve")]
+    Serve(Box<crate::serve::Options>),
     /// Check that a module or a component is valid
     Validate(validate::Options),
     /// Show a module's sections, imports, exports, proposals and largest functions, or a component's world

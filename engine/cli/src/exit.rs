@@ -58,7 +58,7 @@ pub fn report(outcome: Result<i32>) -> i32 {
 }
 
 /// The causes from the outermost in, then the guest's backtrace.
-fn describe(error: &Error) -> String {
+pub fn describe(error: &Error) -> String {
     let backtrace = error
         .downcast_ref::<WasmBacktrace>()
         .map(ToString::to_string);

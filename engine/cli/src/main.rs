@@ -4,6 +4,8 @@ mod args;
 mod commands;
 mod exit;
 mod run;
+#[cfg(feature = "serve")]
+mod serve;
 mod source;
 
 use args::Command;
@@ -13,6 +15,8 @@ breakeven_sys::link_unwinder_statically!();
 fn main() {
     let outcome = match args::parse() {
         Command::Run(mut args) => run::run(&mut args),
+        #[cfg(feature = "serve")]
+        Command::Serve(args) => serve::run(*args),
         Command::Validate(args) => commands::validate::run(&args),
         Command::Inspect(args) => commands::inspect::run(&args),
         Command::Wast(args) => commands::wast::run(&args),

@@ -11,7 +11,7 @@ use rand_core::Rng;
 use crate::host::{Clocks, Dir, Listener, Network, Random, Stream, Table};
 use crate::p1::Descriptor;
 use crate::trace::Tracer;
-use crate::{Access, HostMonotonicClock, HostWallClock};
+use crate::{Access, HostMonotonicClock, HostWallClock, ResolvedHost};
 
 /// The state of one guest's WASI. Keep it in the store's data.
 ///
@@ -26,6 +26,10 @@ pub struct WasiCtx {
     pub(crate) given: u32,
     #[cfg(feature = "p2")]
     pub(crate) shares: crate::p2::Shares,
+    #[cfg(feature = "p2")]
+    pub(crate) bell: std::sync::Arc<crate::p2::Bell>,
+    #[cfg(feature = "http")]
+    pub(crate) http: crate::p2::http::Allowance,
     pub(crate) initial_cwd: Option<String>,
     pub(crate) network: Network,
     pub(crate) clocks: Clocks,
@@ -196,8 +200,20 @@ impl WasiCtxBuilder {
     ///
     /// If there is no port, or the name cannot be resolved.
     pub fn allow_host(&mut self, host_and_port: &str) -> io::Result<&mut Self> {
-        self.network.grant(host_and_port)?;
-        Ok(self)
+        Ok(self.allow_resolved_host(ResolvedHost::new(host_and_port)?))
+    }
+
+    /// The same, for a name that was resolved earlier, as when many contexts are given it.
+    pub fn allow_resolved_host(&mut self, host: ResolvedHost) -> &mut Self {
+        self.network.hosts.push(host);
+        self
+    }
+
+    /// Lets a component send `wasi:http` requests to any address, though it opens no socket by this. The
+    /// default is only to those that it may connect to.
+    pub fn allow_http(&mut self, enable: bool) -> &mut Self {
+        self.network.sends_any_http = enable;
+        self
     }
 
     /// Lets a component bind, listen and connect at any address that this process can.
@@ -291,6 +307,10 @@ impl WasiCtxBuilder {
             given: count as u32,
             #[cfg(feature = "p2")]
             shares: Default::default(),
+            #[cfg(feature = "p2")]
+            bell: Default::default(),
+            #[cfg(feature = "http")]
+            http: Default::default(),
             initial_cwd: given.initial_cwd,
             network: given.network,
             clocks: given.clocks,

@@ -47,7 +47,7 @@ pub use context::{WasiCtx, WasiCtxBuilder};
 pub use error::{BadPointer, I32Exit};
 /// wasmtime's name for [`Access`].
 pub use host::Access as FsPerms;
-pub use host::{Access, Deterministic, HostMonotonicClock, HostWallClock};
+pub use host::{Access, Deterministic, HostMonotonicClock, HostWallClock, ResolvedHost};
 pub use p1::error::errno_name;
 pub use p1::link::{add_imports_to_linker, add_to_linker};
 pub use p1::signatures::{FUNCTIONS, MODULE, Param, Signature};

@@ -1,4 +1,4 @@
-//! The subcommands other than `run`. Each returns the status to exit with.
+//! The subcommands other than `run` and `serve`. Each returns the status to exit with.
 
 pub mod gates;
 pub mod inspect;

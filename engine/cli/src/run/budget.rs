@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use breakeven::{ResourceLimiter, StoreLimits, StoreLimitsBuilder};
 
-use super::Options;
+use super::GuestOptions;
 
 /// Keeps the sum of a store's memories within a limit, so that declaring several is no way round
 /// it. The GC heap counts as one of them. The store's tables get as much again.
@@ -23,7 +23,7 @@ pub struct MemoryBudget {
 
 impl MemoryBudget {
     /// The budget that the options set, which may be no limit at all.
-    pub fn new(options: &Options) -> Self {
+    pub fn new(options: &GuestOptions) -> Self {
         let asked = &options.wasmtime;
         let setters: [(_, fn(_, _) -> _); 5] = [
             (asked.max_memory_size, StoreLimitsBuilder::memory_size),

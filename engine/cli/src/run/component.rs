@@ -1,5 +1,7 @@
 //! Running a component: as a command, or by calling one function with arguments in WAVE.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail, ensure};
 use breakeven::Store;
 use breakeven_component::types::{ComponentFunc, ComponentItem};
@@ -8,7 +10,7 @@ use breakeven_component::{Component, ComponentExportIndex, InstancePre, Linker, 
 use breakeven_wasi::{I32Exit, WasiCtxView, WasiView, p2};
 
 use super::measures::Stopwatch;
-use super::{Host, Options};
+use super::{GuestOptions, Host, Options};
 use crate::exit::{self, Usage};
 
 impl WasiView for Host {
@@ -34,7 +36,7 @@ struct Call {
 
 impl Job {
     pub fn new(component: &Component, options: &Options) -> Result<Self> {
-        let (asked, path) = (&options.wasmtime, options.module().display());
+        let (asked, path) = (&options.guest.wasmtime, options.module().display());
         ensure!(
             options.preloads.is_empty(),
             Usage("--preload is for core modules, and this is a component".into())
@@ -62,12 +64,14 @@ impl Job {
         if !asked.without_wasi {
             p2::add_to_linker_sync(&mut linker)?;
         }
-        if asked.unknown_imports_trap {
-            linker.define_unknown_imports_as_traps(component)?;
+        #[cfg(feature = "serve")]
+        if asked
+            .http
+            .unwrap_or(asked.inherit_network || !options.guest.resolved_hosts.is_empty())
+        {
+            p2::http::add_only_http_to_linker_sync(&mut linker)?;
         }
-        let linked = linker
-            .instantiate_pre(component)
-            .with_context(|| format!("cannot instantiate `{path}`"))?;
+        let linked = link(linker, component, &options.guest, options.module())?;
         Ok(Self { linked, call })
     }
 
@@ -98,6 +102,27 @@ impl Job {
             .map_or(Ok("()".into()), wasm_wave::to_string);
         Ok(vec![text?])
     }
+}
+
+/// Finds the imports of the component that came from `path`.
+pub fn link(
+    mut linker: Linker<Host>,
+    component: &Component,
+    options: &GuestOptions,
+    path: &Path,
+) -> Result<InstancePre<Host>> {
+    if options.wasmtime.unknown_imports_trap {
+        linker.define_unknown_imports_as_traps(component)?;
+    }
+    linker.instantiate_pre(component).map_err(|error| {
+        let lacks_http = error.to_string().starts_with("unknown import: `wasi:http/");
+        let hint = if lacks_http {
+            " without -S http or --allow-host"
+        } else {
+            ""
+        };
+        error.context(format!("cannot instantiate `{}`{hint}", path.display()))
+    })
 }
 
 impl Call {

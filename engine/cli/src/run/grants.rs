@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use breakeven_wasi::trace::Tracer;
 use breakeven_wasi::{Access, WasiCtx, WasiCtxBuilder};
 
-use super::Options;
+use super::{GuestOptions, Options};
 use crate::exit;
 
 /// The process exists for its guest, so it keeps only a few descriptors for itself.
@@ -19,12 +19,34 @@ fn most_descriptors() -> usize {
 }
 
 pub fn context(options: &Options, tracer: Option<Tracer>) -> Result<WasiCtx> {
-    let mut wasi = WasiCtx::builder();
-    let asked = &options.wasmtime;
+    let mut wasi = builder(&options.guest)?;
+    let asked = &options.guest.wasmtime;
     wasi.arg(options.argv0.as_deref().unwrap_or(options.program_name()))
         .args(options.args())
         .exit_on_broken_pipe(true)
         .max_descriptors(asked.max_resources.unwrap_or_else(most_descriptors));
+    let blocking = options.listen.iter().map(|address| (address, false));
+    let nonblocking = asked.tcplisten.iter().map(|address| (address, true));
+    for (address, is_nonblocking) in blocking.chain(nonblocking) {
+        let listener = TcpListener::bind(address).with_context(|| {
+            format!("cannot listen on `{address}` (expected such as 127.0.0.1:8080)")
+        })?;
+        listener.set_nonblocking(is_nonblocking)?;
+        if address.ends_with(":0") {
+            exit::note(&format!("listening on {}", listener.local_addr()?));
+        }
+        wasi.preopened_listener(listener);
+    }
+    if let Some(tracer) = tracer {
+        wasi.trace(tracer);
+    }
+    Ok(wasi.build())
+}
+
+/// What is given by the options that `run` and `serve` share.
+pub fn builder(options: &GuestOptions) -> Result<WasiCtxBuilder> {
+    let mut wasi = WasiCtx::builder();
+    let asked = &options.wasmtime;
     let streams = [
         WasiCtxBuilder::inherit_stdin,
         WasiCtxBuilder::inherit_stdout,
@@ -62,23 +84,11 @@ pub fn context(options: &Options, tracer: Option<Tracer>) -> Result<WasiCtx> {
                 .with_context(|| format!("cannot open the folder `{host}` for {flag}"))?;
         }
     }
-    let blocking = options.listen.iter().map(|address| (address, false));
-    let nonblocking = asked.tcplisten.iter().map(|address| (address, true));
-    for (address, is_nonblocking) in blocking.chain(nonblocking) {
-        let listener = TcpListener::bind(address).with_context(|| {
-            format!("cannot listen on `{address}` (expected such as 127.0.0.1:8080)")
-        })?;
-        listener.set_nonblocking(is_nonblocking)?;
-        if address.ends_with(":0") {
-            exit::note(&format!("listening on {}", listener.local_addr()?));
-        }
-        wasi.preopened_listener(listener);
+    for host in &options.resolved_hosts {
+        wasi.allow_resolved_host(host.clone());
     }
-    for host in &options.hosts {
-        wasi.allow_host(host).with_context(|| {
-            format!("cannot resolve `{host}` for --allow-host (expected such as localhost:5432)")
-        })?;
-    }
+    // A list of hosts narrows what `-S http` grants.
+    wasi.allow_http(asked.http == Some(true) && options.resolved_hosts.is_empty());
     if asked.inherit_network {
         wasi.inherit_network();
     }
@@ -88,8 +98,5 @@ pub fn context(options: &Options, tracer: Option<Tracer>) -> Result<WasiCtx> {
     if let Some(cwd) = &asked.cwd {
         wasi.initial_cwd(cwd);
     }
-    if let Some(tracer) = tracer {
-        wasi.trace(tracer);
-    }
-    Ok(wasi.build())
+    Ok(wasi)
 }

@@ -13,7 +13,7 @@ pub fn instantiate(
     preloads: &[Module],
     options: &Options,
 ) -> Result<Instance> {
-    let asked = &options.wasmtime;
+    let asked = &options.guest.wasmtime;
     // Modules share WASI's functions, and a preload may stand in for some of them.
     linker
         .allow_shadowing(true)

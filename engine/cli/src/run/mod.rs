@@ -2,13 +2,14 @@
 
 mod budget;
 #[cfg(feature = "components")]
-mod component;
-mod grants;
+pub mod component;
+pub mod grants;
+mod guest_options;
 mod invoke;
 mod link;
 pub mod measures;
 mod module;
-mod options;
+pub mod options;
 mod profile;
 pub mod wasmtime;
 mod watchdog;
@@ -21,6 +22,7 @@ use breakeven::{Config, Engine, Store, Trap};
 use breakeven_wasi::WasiCtx;
 use breakeven_wasi::trace::{Event, Tracer};
 
+pub use guest_options::GuestOptions;
 pub use options::Options;
 
 use crate::exit;
@@ -31,7 +33,7 @@ use profile::Profiler;
 use watchdog::Watchdog;
 
 /// The store's data.
-struct Host {
+pub struct Host {
     wasi: WasiCtx,
     #[cfg(feature = "components")]
     table: breakeven_component::ResourceTable,
@@ -97,11 +99,13 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
     });
     let (mut counts, mut left) = (Counts::default(), options.repeat);
     let (store, outcome) = loop {
-        let mut store = ManuallyDrop::new(new_store(&engine, options, tracer.clone())?);
+        let wasi = grants::context(options, tracer.clone())?;
+        let mut store = ManuallyDrop::new(new_store(&engine, &options.guest, wasi)?);
         if let Some(profiler) = &profiler {
-            profiler.watch(&mut store, options.timeout);
+            profiler.watch(&mut store, options.guest.timeout);
         }
         let watchdog = options
+            .guest
             .timeout
             .map(|timeout| Watchdog::start(&engine, timeout))
             .transpose()?;
@@ -128,7 +132,7 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
     if let Some(path) = &options.counts {
         measures::write(path, &counts)?;
     }
-    let results = outcome.map_err(|error| explain(error, &store.data().budget, options))?;
+    let results = outcome.map_err(|error| explain(error, &store, &options.guest))?;
     if !results.is_empty() {
         exit::print(results.join("\n"))?;
     }
@@ -136,17 +140,12 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
 }
 
 fn configure(options: &Options) -> Result<Config> {
-    let mut config = options.gates.config_from(options.wasmtime.gates())?;
+    let mut config = options.guest.config()?;
     config
-        .consume_fuel(options.fuel.is_some())
-        .epoch_interruption(options.timeout.is_some() || options.sampling().is_some())
+        .epoch_interruption(options.guest.timeout.is_some() || options.sampling().is_some())
         .count_work(options.counts.is_some())
         .time_deferred(options.timings.is_some())
-        .deterministic(options.deterministic)
         .perf_map(options.perf_map);
-    if let Some(bytes) = options.wasmtime.max_wasm_stack {
-        config.max_wasm_stack(bytes);
-    }
     if options.verbose {
         config
             .on_tier_event(|event| exit::say(anstyle::AnsiColor::Cyan, "tier", &event.to_string()));
@@ -154,12 +153,12 @@ fn configure(options: &Options) -> Result<Config> {
     Ok(config)
 }
 
-fn new_store(engine: &Engine, options: &Options, tracer: Option<Tracer>) -> Result<Store<Host>> {
+pub fn new_store(engine: &Engine, options: &GuestOptions, wasi: WasiCtx) -> Result<Store<Host>> {
     let budget = MemoryBudget::new(options);
     let mut store = Store::new(
         engine,
         Host {
-            wasi: grants::context(options, tracer)?,
+            wasi,
             #[cfg(feature = "components")]
             table: Default::default(),
             budget,
@@ -178,7 +177,7 @@ fn new_store(engine: &Engine, options: &Options, tracer: Option<Tracer>) -> Resu
 }
 
 /// Names the option behind an error, where one is.
-fn explain(error: anyhow::Error, budget: &MemoryBudget, options: &Options) -> anyhow::Error {
+pub fn explain(error: anyhow::Error, store: &Store<Host>, options: &GuestOptions) -> anyhow::Error {
     match (error.downcast_ref(), options.fuel, options.timeout) {
         (Some(Trap::OutOfFuel), Some(fuel), _) => {
             error.context(format!("the guest used up --fuel {fuel}"))
@@ -187,7 +186,7 @@ fn explain(error: anyhow::Error, budget: &MemoryBudget, options: &Options) -> an
         (Some(Trap::StackOverflow), ..) if options.wasmtime.max_wasm_stack > Some(8 << 20) => {
             error.context("-W max-wasm-stack cannot give more than 8 MiB")
         }
-        _ => match budget.refusal() {
+        _ => match store.data().budget.refusal() {
             Some(refusal) => error.context(refusal),
             None => error,
         },

@@ -6,29 +6,16 @@ use std::time::Duration;
 
 use clap::ValueHint;
 
-use super::{profile, wasmtime};
-use crate::args::GateOptions;
+use super::{GuestOptions, profile};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Give the guest a folder, under the name GUEST if that is given
-    #[arg(long = "dir", value_name = "HOST[::GUEST]", value_hint = ValueHint::DirPath, value_parser = parse_dir)]
-    pub dirs: Vec<String>,
-    /// Give the guest a folder that it can only read, numbered after those of --dir
-    #[arg(long = "dir-ro", value_name = "HOST[::GUEST]", value_hint = ValueHint::DirPath)]
-    pub read_only_dirs: Vec<String>,
     /// Tell the guest that this is its name, instead of the module's file name
     #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
     pub argv0: Option<OsString>,
-    /// Give the guest a variable; without a value, the one that it has here
-    #[arg(long = "env", value_name = "NAME[=VALUE]")]
-    pub vars: Vec<OsString>,
     /// Give the guest a listening socket, numbered after the folders
     #[arg(long, value_name = "ADDR")]
     pub listen: Vec<String>,
-    /// Let a component connect to this host and port, and look its name up
-    #[arg(long = "allow-host", value_name = "HOST:PORT")]
-    pub hosts: Vec<String>,
     /// Call this export with ARGS instead of `_start`, and print its results; for a component, 'NAME(ARGS)'
     #[arg(long, value_name = "EXPORT")]
     pub invoke: Option<String>,
@@ -41,22 +28,6 @@ pub struct Options {
     /// Load another module first, to be imported as NAME
     #[arg(long = "preload", value_name = "NAME=MODULE", value_parser = parse_preload)]
     pub preloads: Vec<(String, PathBuf)>,
-
-    /// Trap after about N instructions
-    #[arg(long, value_name = "N", value_parser = parse_count, help_heading = "Limits")]
-    pub fuel: Option<u64>,
-    /// Trap after this long, such as 2s or 500ms
-    #[arg(long, value_name = "TIME", value_parser = parse_time, help_heading = "Limits")]
-    pub timeout: Option<Duration>,
-    /// Let the guest's memories grow to this size in all, such as 64MiB
-    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
-    pub max_memory: Option<u64>,
-
-    /// Give the same results on every run: canonical NaNs, and an exact limit on recursion
-    #[arg(long)]
-    pub deterministic: bool,
-    #[command(flatten)]
-    pub gates: GateOptions,
 
     /// Write the time spent decoding, instantiating and executing, as JSON
     #[arg(long, value_name = "FILE", help_heading = "Watching")]
@@ -88,19 +59,13 @@ pub struct Options {
     module_and_args: Vec<OsString>,
 
     #[command(flatten)]
-    wasmtime_flags: wasmtime::Flags,
-    /// What those flags ask for.
-    #[arg(skip)]
-    pub wasmtime: wasmtime::Settings,
+    pub guest: GuestOptions,
 }
 
 impl Options {
     /// Takes in wasmtime's options. Where one of ours says the same thing, ours holds.
     pub fn resolve(&mut self) -> anyhow::Result<()> {
-        self.wasmtime = self.wasmtime_flags.read()?;
-        self.fuel = self.fuel.or(self.wasmtime.fuel);
-        self.timeout = self.timeout.or(self.wasmtime.timeout);
-        self.deterministic |= self.wasmtime.is_deterministic();
+        self.guest.resolve()?;
         self.perf_map |= matches!(self.profile, Some(profile::Request::PerfMap));
         Ok(())
     }
@@ -141,17 +106,6 @@ impl Options {
     }
 }
 
-/// Other tools take a suffix for a read-only folder. Here it would be part of the guest's name for a
-/// writable one.
-fn parse_dir(text: &str) -> Result<String, &'static str> {
-    match text.split_once("::") {
-        Some((_, guest)) if guest.ends_with(":ro") || guest.ends_with(":readonly") => {
-            Err("for a folder that the guest can only read, use --dir-ro")
-        }
-        _ => Ok(text.into()),
-    }
-}
-
 fn parse_preload(text: &str) -> Result<(String, PathBuf), &'static str> {
     let (name, path) = text
         .split_once('=')
@@ -179,6 +133,6 @@ pub fn parse_time(text: &str) -> Result<Duration, String> {
     time.map_err(|error| format!("{error}; expected a time such as 2s or 500ms"))
 }
 
-fn parse_size(text: &str) -> Result<u64, String> {
+pub fn parse_size(text: &str) -> Result<u64, String> {
     parse_size::parse_size(text).map_err(|error| format!("{error}; expected a size such as 64MiB"))
 }

@@ -11,5 +11,7 @@ mod probe;
 mod profile;
 mod run;
 mod scene;
+#[cfg(feature = "serve")]
+mod serve;
 mod wasi_testsuite;
 mod wasmtime;

@@ -89,7 +89,7 @@ impl Channel {
     }
 
     /// A descriptor that the embedder lends.
-    pub(super) fn shared(handle: Handle) -> Self {
+    pub fn shared(handle: Handle) -> Self {
         Self {
             handle,
             kind: Kind::Shared { is_disk: None },

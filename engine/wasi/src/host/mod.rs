@@ -30,6 +30,7 @@ pub(crate) use dir::{Dir, OpenOptions};
 pub(crate) use error::{ERRNOS, Errno, Error, Result};
 pub(crate) use file::File;
 pub(crate) use metadata::{FileType, Metadata, NewTime};
+pub use network::ResolvedHost;
 pub(crate) use network::{Lookup, Network};
 pub(crate) use poll::{PollSet, Pollable};
 pub use random::Deterministic;

@@ -17,32 +17,40 @@ pub(crate) struct Network {
     pub looks_up_any_name: bool,
     pub forbids_tcp: bool,
     pub forbids_udp: bool,
-    hosts: Vec<Host>,
+    #[cfg_attr(not(feature = "http"), allow(dead_code))]
+    pub sends_any_http: bool,
+    pub hosts: Vec<ResolvedHost>,
 }
 
-/// A host that the guest may connect to.
-#[derive(Clone)]
-struct Host {
+/// A host and port that a guest may be let connect to.
+#[derive(Clone, Debug)]
+pub struct ResolvedHost {
     name: String,
     addresses: Vec<IpAddr>,
     port: u16,
 }
 
-impl Network {
-    /// Grants `host:port`. A name is resolved now, so later answers cannot lead the guest elsewhere.
-    pub fn grant(&mut self, host_and_port: &str) -> io::Result<()> {
+impl ResolvedHost {
+    /// Resolves `host:port` now, so that later answers cannot lead a guest elsewhere.
+    ///
+    /// # Errors
+    ///
+    /// If there is no port, or the name cannot be resolved.
+    pub fn new(host_and_port: &str) -> io::Result<Self> {
         let found: Vec<_> = host_and_port.to_socket_addrs()?.collect();
         let (name, _) = host_and_port.rsplit_once(':').unwrap_or_default();
-        self.hosts.extend(found.first().map(|first| Host {
+        Ok(Self {
             name: name.into(),
             addresses: found.iter().map(SocketAddr::ip).collect(),
-            port: first.port(),
-        }));
-        Ok(())
+            port: found.first().ok_or(io::ErrorKind::NotFound)?.port(),
+        })
     }
+}
 
+impl Network {
     pub fn reaches(&self, peer: SocketAddr) -> bool {
-        let is_its = |host: &Host| host.port == peer.port() && host.addresses.contains(&peer.ip());
+        let is_its =
+            |host: &ResolvedHost| host.port == peer.port() && host.addresses.contains(&peer.ip());
         self.is_open || self.hosts.iter().any(is_its)
     }
 
@@ -53,18 +61,27 @@ impl Network {
             || is_udp && !self.hosts.is_empty() && local.ip().is_unspecified() && local.port() == 0
     }
 
-    /// Starts looking up a name. It is `None` if the guest may not.
-    pub fn look_up(&self, name: &str) -> Result<Option<Lookup>> {
-        let granted = self
+    /// The addresses that need no lookup: a granted name's, or the one that `name` spells.
+    pub fn known_addresses(&self, name: &str) -> Option<Vec<IpAddr>> {
+        if let Some(host) = self
             .hosts
             .iter()
-            .find(|host| host.name.eq_ignore_ascii_case(name));
+            .find(|host| host.name.eq_ignore_ascii_case(name))
+        {
+            return Some(host.addresses.clone());
+        }
         let bare = name
             .strip_prefix('[')
             .and_then(|name| name.strip_suffix(']'));
-        let state = match (granted, bare.unwrap_or(name).parse::<IpAddr>()) {
-            (Some(host), _) => State::Found(Ok(host.addresses.clone())),
-            (_, Ok(address)) => State::Found(Ok(vec![address.to_canonical()])),
+        Some(vec![
+            bare.unwrap_or(name).parse::<IpAddr>().ok()?.to_canonical(),
+        ])
+    }
+
+    /// Starts looking up a name. It is `None` if the guest may not.
+    pub fn look_up(&self, name: &str) -> Result<Option<Lookup>> {
+        let state = match self.known_addresses(name) {
+            Some(addresses) => State::Found(Ok(addresses)),
             _ if name.is_empty()
                 || !name
                     .chars()

@@ -75,6 +75,14 @@ impl Call<'_> {
         self.table.push(value).map_err(Failure::table)
     }
 
+    /// Takes the value of a handle that the guest has given up, and that has no descriptor.
+    #[cfg(feature = "http")]
+    pub fn take<R: 'static>(&mut self, handle: &Resource<R>) -> Result<R> {
+        self.table
+            .delete(Resource::new_own(handle.rep()))
+            .map_err(Failure::table)
+    }
+
     /// Makes a handle that must be dropped before `parent` is.
     pub fn push_child<R: Handled, P: 'static>(
         &mut self,

@@ -1,5 +1,5 @@
 //! WASI 0.2 for components, under wasmtime's names: `cli`, `clocks`, `filesystem`, `io`, `random` and
-//! `sockets`, at any 0.2.x version.
+//! `sockets`, at any 0.2.x version. The feature `http` adds the module `http`.
 //!
 //! ```
 //! use breakeven::{Engine, Store};
@@ -52,6 +52,8 @@ mod cli;
 mod clocks;
 mod command;
 mod filesystem;
+#[cfg(feature = "http")]
+pub mod http;
 mod io;
 mod link;
 mod random;
@@ -62,6 +64,7 @@ use breakeven::Result;
 use breakeven_component::{Linker, ResourceTable};
 
 pub use command::{Command, Run};
+pub(crate) use io::Bell;
 pub(crate) use shares::Shares;
 
 use crate::WasiCtx;

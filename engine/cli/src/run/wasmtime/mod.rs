@@ -66,6 +66,7 @@ pub struct Settings {
     pub cwd: Option<String>,
     pub inherit_network: bool,
     pub allow_ip_name_lookup: bool,
+    pub http: Option<bool>,
     pub without_tcp: bool,
     pub without_udp: bool,
 }

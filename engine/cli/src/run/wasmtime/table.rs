@@ -219,13 +219,23 @@ const WASI: &[(&str, Meaning)] = &[
             s.without_udp = !on
         }),
     ),
+    #[cfg(feature = "serve")]
+    (
+        "http",
+        Switch(
+            "a component may send HTTP requests to any host, or to those of --allow-host",
+            |s, on| s.http = Some(on),
+        ),
+    ),
+    #[cfg(not(feature = "serve"))]
+    ("http", Only(false, "this build lacks the feature `serve`")),
     ("preview0", Only(true, "`wasi_unstable` goes with `cli`")),
     (
         "listenfd",
         Only(false, "sockets are not inherited; use --listen"),
     ),
     (
-        "threads nn http config keyvalue tls",
+        "threads nn config keyvalue tls",
         Only(false, "that interface is not implemented"),
     ),
     ("nn-graph", Refused("wasi-nn is not implemented")),

@@ -1,9 +1,11 @@
 //! `input-stream`.
 
+use std::any::Any;
 use std::io::IoSliceMut;
 
 use breakeven_component::Resource;
 
+use super::woken::{Event, Source};
 use super::{CLOSED, Pollable, Position, StreamError, Watch};
 use crate::host::{self, Direction, Error, Waiter};
 use crate::p2::WasiView;
@@ -13,8 +15,14 @@ use crate::p2::link::{Call, Handled, Interface, Only, Result};
 const MOST_FROM_A_PIPE: u64 = 64 << 10;
 const MOST_FROM_A_FILE: u64 = 1 << 20;
 
+pub(in crate::p2) enum InputStream {
+    Descriptor(Reading),
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
+    Source(Box<dyn Source>),
+}
+
 #[derive(Clone, Copy)]
-pub(in crate::p2) struct InputStream {
+pub(in crate::p2) struct Reading {
     fd: u32,
     position: Position,
     is_closed: bool,
@@ -22,24 +30,27 @@ pub(in crate::p2) struct InputStream {
 
 impl Handled for InputStream {
     fn descriptor(&self) -> Option<u32> {
-        Some(self.fd)
+        match self {
+            Self::Descriptor(reading) => Some(reading.fd),
+            Self::Source(_) => None,
+        }
     }
 }
 
 impl InputStream {
     pub fn new(fd: u32, position: Position) -> Self {
-        Self {
+        Self::Descriptor(Reading {
             fd,
             position,
             is_closed: false,
-        }
+        })
     }
+}
 
-    pub(super) fn watch(&self) -> Watch {
-        match self.is_closed {
-            true => Watch::Ready,
-            false => Watch::Descriptor(self.fd, Direction::Read),
-        }
+fn find_source(value: &mut dyn Any) -> Option<&mut dyn Event> {
+    match value.downcast_mut()? {
+        InputStream::Source(source) => Some(&mut **source),
+        InputStream::Descriptor(_) => None,
     }
 }
 
@@ -63,6 +74,14 @@ pub(super) fn define<T: WasiView>(streams: &mut Interface<T>) -> breakeven::Resu
 }
 
 impl Call<'_> {
+    pub(super) fn watch_input(&mut self, this: &Resource<InputStream>) -> Result<Watch> {
+        Ok(match self.get(this)? {
+            InputStream::Source(_) => self.watch_event(this.rep(), find_source)?,
+            InputStream::Descriptor(reading) if reading.is_closed => Watch::Ready,
+            InputStream::Descriptor(reading) => Watch::Descriptor(reading.fd, Direction::Read),
+        })
+    }
+
     /// Up to `len` bytes. If there are none yet, it `waits` or gives none.
     pub(super) fn read(
         &mut self,
@@ -70,11 +89,26 @@ impl Call<'_> {
         len: u64,
         waits: bool,
     ) -> Result<Vec<u8>> {
-        let InputStream {
+        if let InputStream::Source(_) = self.get(this)? {
+            self.has_happened(this.rep(), find_source, waits)?;
+        }
+        let mut reading = match self.get(this)? {
+            InputStream::Source(source) => {
+                return Ok(source.take(len.min(MOST_FROM_A_PIPE) as usize)?);
+            }
+            InputStream::Descriptor(reading) => *reading,
+        };
+        let outcome = self.read_descriptor(&mut reading, len, waits);
+        *self.get(this)? = InputStream::Descriptor(reading);
+        outcome
+    }
+
+    fn read_descriptor(&mut self, stream: &mut Reading, len: u64, waits: bool) -> Result<Vec<u8>> {
+        let Reading {
             fd,
             position,
             is_closed,
-        } = *self.get(this)?;
+        } = *stream;
         if is_closed {
             return Err(CLOSED.into());
         }
@@ -92,7 +126,6 @@ impl Call<'_> {
             (resource, _) if waits => resource.read(into, self.waiter),
             (resource, _) => resource.read(into, &mut Waiter::new(false)),
         };
-        let stream = self.get(this)?;
         let errno = match outcome {
             Err(Error::Pending) if waits => return Err(Error::Pending.into()),
             Err(Error::Pending) => return Ok(Vec::new()),

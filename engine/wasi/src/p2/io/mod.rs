@@ -3,6 +3,7 @@
 mod input;
 mod output;
 mod poll;
+mod woken;
 
 use breakeven_component::{ComponentType, Lower, Resource};
 
@@ -12,6 +13,9 @@ use crate::host::Errno;
 pub(super) use input::InputStream;
 pub(super) use output::OutputStream;
 pub(super) use poll::{Pollable, Watch};
+pub(crate) use woken::Bell;
+#[cfg(feature = "http")]
+pub(super) use woken::{Event, Sink, Source, find_event, lock};
 
 /// Where in a descriptor a stream's next bytes are.
 #[derive(Clone, Copy)]
@@ -28,7 +32,7 @@ pub(super) struct IoError(pub Errno);
 impl Handled for IoError {}
 
 /// What a stream fails with once it is over.
-const CLOSED: Errno = Errno::Pipe;
+pub(super) const CLOSED: Errno = Errno::Pipe;
 
 #[derive(ComponentType, Lower)]
 #[component(variant)]

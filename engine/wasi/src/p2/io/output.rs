@@ -2,12 +2,15 @@
 //!
 //! A write to a file or a standard stream is whole by the time that it returns, so a guest that exits
 //! without flushing loses nothing. A write to a connection never waits: what the system does not take is
-//! kept, and there is no permit for more until it has gone.
+//! kept, and there is no permit for more until it has gone. A write to a [`Sink`] counts as flushed once the
+//! sink has it.
 
+use std::any::Any;
 use std::io::IoSlice;
 
 use breakeven_component::Resource;
 
+use super::woken::{Event, Sink};
 use super::{CLOSED, InputStream, Pollable, Position, StreamError, Watch};
 use crate::I32Exit;
 use crate::host::{self, Direction, Errno, Error, Finish, Waiter};
@@ -17,8 +20,14 @@ use crate::p2::link::{Call, Failure, Handled, Interface, Only, Result};
 /// The bytes that `check-write` permits.
 const PERMIT: u64 = 1 << 20;
 
+pub(in crate::p2) enum OutputStream {
+    Descriptor(Writing),
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
+    Sink(Box<dyn Sink>),
+}
+
 #[derive(Clone, Copy)]
-pub(in crate::p2) struct OutputStream {
+pub(in crate::p2) struct Writing {
     fd: u32,
     position: Position,
     state: State,
@@ -34,17 +43,27 @@ enum State {
 
 impl Handled for OutputStream {
     fn descriptor(&self) -> Option<u32> {
-        Some(self.fd)
+        match self {
+            Self::Descriptor(writing) => Some(writing.fd),
+            Self::Sink(_) => None,
+        }
     }
 }
 
 impl OutputStream {
     pub fn new(fd: u32, position: Position) -> Self {
-        Self {
+        Self::Descriptor(Writing {
             fd,
             position,
             state: State::Open,
-        }
+        })
+    }
+}
+
+fn find_sink(value: &mut dyn Any) -> Option<&mut dyn Event> {
+    match value.downcast_mut()? {
+        OutputStream::Sink(sink) => Some(&mut **sink),
+        OutputStream::Descriptor(_) => None,
     }
 }
 
@@ -54,7 +73,7 @@ pub(super) fn define<T: WasiView>(streams: &mut Interface<T>) -> breakeven::Resu
     streams.resource::<OutputStream>("output-stream")?;
     streams
         .fallible::<StreamError, _, _>(".check-write", |call, (this,): &Only<OutputStream>| {
-            Ok(if call.flush(this, false)? { PERMIT } else { 0 })
+            call.permit(this)
         })?;
     for (waits, [write, write_zeroes, flush, splice]) in [
         (false, [".write", ".write-zeroes", ".flush", ".splice"]),
@@ -105,16 +124,40 @@ fn check_permit(len: u64) -> Result {
 }
 
 impl Call<'_> {
+    fn writing(&mut self, this: &Handle) -> Result<&mut Writing> {
+        match self.get(this)? {
+            OutputStream::Descriptor(writing) => Ok(writing),
+            OutputStream::Sink(_) => Err(Errno::BadF.into()),
+        }
+    }
+
+    fn sink(&mut self, this: &Handle) -> Result<Option<&mut dyn Sink>> {
+        Ok(match self.get(this)? {
+            OutputStream::Sink(sink) => Some(&mut **sink),
+            OutputStream::Descriptor(_) => None,
+        })
+    }
+
+    fn permit(&mut self, this: &Handle) -> Result<u64> {
+        if let Some(sink) = self.sink(this)? {
+            return Ok(sink.room()? as u64);
+        }
+        Ok(if self.flush(this, false)? { PERMIT } else { 0 })
+    }
+
     pub(super) fn watch_output(&mut self, this: &Handle) -> Result<Watch> {
+        if self.sink(this)?.is_some() {
+            return self.watch_event(this.rep(), find_sink);
+        }
         Ok(match self.send_unsent(this, false)? {
             true => Watch::Ready,
-            false => Watch::Descriptor(self.get(this)?.fd, Direction::Write),
+            false => Watch::Descriptor(self.writing(this)?.fd, Direction::Write),
         })
     }
 
     /// Offers the system what is unsent, and says whether that is over, for good or ill.
     fn send_unsent(&mut self, this: &Handle, waits: bool) -> Result<bool> {
-        let fd = self.get(this)?.fd;
+        let fd = self.writing(this)?.fd;
         loop {
             let unsent = &mut self.ctx.shares.of(fd).unsent;
             if unsent.is_empty() {
@@ -134,7 +177,7 @@ impl Call<'_> {
                 Err(Error::Pending) => return Ok(false),
                 Err(Error::Errno(errno)) => {
                     unsent.clear();
-                    self.get(this)?.state = State::Failed(errno);
+                    self.writing(this)?.state = State::Failed(errno);
                 }
             }
         }
@@ -142,15 +185,19 @@ impl Call<'_> {
 
     /// Whether all that was written has gone. It fails if the stream has.
     fn flush(&mut self, this: &Handle, waits: bool) -> Result<bool> {
+        if self.sink(this)?.is_some() {
+            self.has_happened(this.rep(), find_sink, waits)?;
+            return Ok(self.permit(this)? > 0);
+        }
         let is_flushed = self.send_unsent(this, waits)?;
-        let OutputStream { fd, state, .. } = *self.get(this)?;
+        let Writing { fd, state, .. } = *self.writing(this)?;
         let errno = match state {
             _ if self.ctx.shares.of(fd).has_sent_last => CLOSED,
             State::Open => return Ok(is_flushed),
             State::Failed(errno) => errno,
             State::Closed => CLOSED,
         };
-        self.get(this)?.state = State::Closed;
+        self.writing(this)?.state = State::Closed;
         // A guest is told once that nothing reads its standard output.
         if errno == CLOSED && fd < 3 {
             let was_told =
@@ -163,11 +210,23 @@ impl Call<'_> {
     }
 
     fn write(&mut self, this: &Handle, bytes: &[u8], waits: bool) -> Result {
-        let OutputStream {
+        // Waiting for room comes first, so that no attempt is repeated after it has written.
+        if self.sink(this)?.is_some() && !self.flush(this, waits)? && !bytes.is_empty() {
+            return Err(Failure::trap(
+                "the guest wrote when `check-write` permits nothing",
+            ));
+        }
+        if let Some(sink) = self.sink(this)? {
+            if !waits {
+                check_permit(bytes.len() as u64)?;
+            }
+            return Ok(sink.put(bytes)?);
+        }
+        let Writing {
             fd,
             position,
             state,
-        } = *self.get(this)?;
+        } = *self.writing(this)?;
         let resource = &mut self.ctx.descriptors.get_mut(fd)?.resource;
         match resource {
             _ if state != State::Open || self.ctx.shares.of(fd).has_sent_last => {}
@@ -182,11 +241,11 @@ impl Call<'_> {
             }
             _ => match write_all(resource, position, bytes, self.waiter) {
                 Ok(()) => {
-                    if let Position::At(offset) = &mut self.get(this)?.position {
+                    if let Position::At(offset) = &mut self.writing(this)?.position {
                         *offset += bytes.len() as u64;
                     }
                 }
-                Err(Error::Errno(errno)) => self.get(this)?.state = State::Failed(errno),
+                Err(Error::Errno(errno)) => self.writing(this)?.state = State::Failed(errno),
                 Err(pending) => return Err(pending.into()),
             },
         }
@@ -200,7 +259,13 @@ impl Call<'_> {
         len: u64,
         waits: bool,
     ) -> Result<u64> {
-        let fd = self.get(this)?.fd;
+        if self.sink(this)?.is_some() {
+            self.flush(this, waits)?;
+            let room = self.permit(this)?;
+            let bytes = self.read(from, len.min(room), waits)?;
+            return self.write(this, &bytes, false).map(|()| bytes.len() as u64);
+        }
+        let fd = self.writing(this)?.fd;
         // What an earlier attempt has read is unsent, and has its length noted.
         let size = match self.waiter.take_state::<usize>() {
             Some(size) => size,
@@ -208,7 +273,7 @@ impl Call<'_> {
             None => {
                 let bytes = self.read(from, len.min(PERMIT), waits)?;
                 let size = bytes.len();
-                if let Position::Next = self.get(this)?.position {
+                if let Position::Next = self.writing(this)?.position {
                     self.ctx.shares.of(fd).unsent = bytes;
                 } else {
                     self.write(this, &bytes, waits)?;

@@ -2,7 +2,8 @@
 
 use breakeven_component::Resource;
 
-use super::InputStream;
+#[cfg(feature = "http")]
+use super::woken::FindEvent;
 use crate::host::{self, Channel, Direction, Instant, PollSet};
 use crate::p2::WasiView;
 use crate::p2::link::{Call, Failure, Handled, Interface, Only, Result};
@@ -18,6 +19,8 @@ pub(in crate::p2) enum Pollable {
     Output(u32),
     Tcp(u32),
     Lookup(u32),
+    #[cfg(feature = "http")]
+    Event(u32, FindEvent),
 }
 
 impl Handled for Pollable {}
@@ -28,6 +31,8 @@ pub(in crate::p2) enum Watch {
     Until(Instant),
     Descriptor(u32, Direction),
     Readable(Channel),
+    /// The guest's [`Bell`](super::Bell), after which it has to be looked at again.
+    Bell,
 }
 
 pub(super) fn define<T: WasiView>(poll: &mut Interface<T>) -> breakeven::Result<()> {
@@ -52,35 +57,45 @@ impl Call<'_> {
             Pollable::Always => Watch::Ready,
             Pollable::Until(time) => Watch::Until(time),
             Pollable::Descriptor(fd, direction) => Watch::Descriptor(fd, direction),
-            Pollable::Input(rep) => self.get::<InputStream>(&Resource::new_borrow(rep))?.watch(),
+            Pollable::Input(rep) => self.watch_input(&Resource::new_borrow(rep))?,
             Pollable::Output(rep) => self.watch_output(&Resource::new_borrow(rep))?,
             Pollable::Tcp(rep) => self.get::<TcpSocket>(&Resource::new_borrow(rep))?.watch(),
             Pollable::Lookup(rep) => self.get::<Lookup>(&Resource::new_borrow(rep))?.watch(),
+            #[cfg(feature = "http")]
+            Pollable::Event(rep, find) => self.watch_event(rep, find)?,
         })
     }
 
     /// The indices of those that are ready. If none is, it `waits` or gives none.
     fn poll(&mut self, handles: &[Resource<Pollable>], waits: bool) -> Result<Vec<u32>> {
         loop {
+            self.ctx.bell.reset();
             let watches = handles.iter().map(|handle| self.watch(handle));
             let watches = watches.collect::<Result<Vec<_>>>()?;
             let mut ready = Vec::new();
             for index in self.wait_for_any(&watches, waits)? {
                 // An output that has room may still have more to send than fits.
                 let handle = &handles[index];
-                if !matches!(self.get(handle)?, Pollable::Output(_))
-                    || matches!(self.watch(handle)?, Watch::Ready)
-                {
+                let is_unsure = matches!(watches[index], Watch::Bell)
+                    || matches!(self.get(handle)?, Pollable::Output(_));
+                if !is_unsure || matches!(self.watch(handle)?, Watch::Ready) {
                     ready.push(index as u32);
                 }
             }
             if !ready.is_empty() || !waits {
                 return Ok(ready);
             }
+            if !self.waiter.may_block() {
+                self.waiter.pause()?;
+            }
         }
     }
 
-    fn wait_for_any(&mut self, watches: &[Watch], waits: bool) -> Result<Vec<usize>> {
+    pub(super) fn wait_for_any(&mut self, watches: &[Watch], waits: bool) -> Result<Vec<usize>> {
+        let needs_bell = waits
+            && watches.iter().any(|watch| matches!(watch, Watch::Bell))
+            && !watches.iter().any(|watch| matches!(watch, Watch::Ready));
+        let bell = needs_bell.then(|| self.ctx.bell.channel()).transpose()?;
         let pollables = watches.iter().map(|watch| match watch {
             Watch::Ready => Ok(host::Pollable::Always),
             Watch::Until(time) => Ok(host::Pollable::Until(*time)),
@@ -88,6 +103,9 @@ impl Call<'_> {
                 self.ctx.descriptors.get(*fd)?.resource.pollable(*direction)
             }
             Watch::Readable(channel) => Ok(host::Pollable::Channel(channel, Direction::Read)),
+            Watch::Bell => Ok(bell.as_ref().map_or(host::Pollable::Always, |bell| {
+                host::Pollable::Channel(bell, Direction::Read)
+            })),
         });
         let pollables = pollables.collect::<std::result::Result<Vec<_>, _>>()?;
         let mut set = PollSet::default();

@@ -1,16 +1,13 @@
 //! A component that imports all of WASI 0.2, and makes whatever call a test asks for.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::LazyLock;
 
 use breakeven::{Config, Engine, Result, Store};
 use breakeven_component::{Component, Instance, Linker, ResourceTable};
 use breakeven_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView, p2};
-use wit_component::{ComponentEncoder, StringEncoding};
-use wit_parser::abi::{AbiVariant, WasmType};
-use wit_parser::{Resolve, TypeDefKind, WorldItem};
+
+use super::wit::{Import, World};
 
 /// Where a result that is not one number goes.
 const RESULT: u64 = 64;
@@ -23,90 +20,21 @@ const WORLD: &str = "package test:guest;
         export peek: func(at: u32, len: u32) -> list<u8>;
     }";
 
-struct Import {
-    name: String,
-    param_count: usize,
-    has_result_pointer: bool,
-}
-
-/// The folder of WIT files in the crate `wasip2`.
-fn wit_folder() -> PathBuf {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args([
-        "metadata",
-        "--format-version=1",
-        "--offline",
-        "--filter-platform=host-tuple",
-    ]);
-    let output = cargo.output().unwrap();
-    let metadata: serde_json::Value =
-        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
-    let mut packages = metadata["packages"].as_array().unwrap().iter();
-    let package = packages
-        .find(|package| package["name"] == "wasip2")
-        .unwrap();
-    Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("wit")
-}
-
 static GUEST: LazyLock<(Vec<Import>, Vec<u8>)> = LazyLock::new(|| {
-    let mut resolve = Resolve::default();
-    resolve.push_dir(wit_folder()).unwrap();
-    let package = resolve.push_str("guest.wit", WORLD).unwrap();
-    let world = resolve.select_world(&[package], None).unwrap();
-
-    let (mut imports, mut declarations, mut calls) = (Vec::new(), String::new(), String::new());
-    let mut import = |module: &str,
-                      name: &str,
-                      params: &[WasmType],
-                      results: &[WasmType],
-                      has_result_pointer| {
-        let is_wide = |ty: &WasmType| matches!(ty, WasmType::I64 | WasmType::PointerOrI64);
-        let text = |ty| if is_wide(ty) { " i64" } else { " i32" };
-        let [ins, outs] = [params, results].map(|types| types.iter().map(text).collect::<String>());
-        write!(
-            declarations,
-            r#"(import "{module}" "{name}" (func (param{ins}) (result{outs})))"#
-        )
-        .unwrap();
-        let load = |(at, ty)| format!("({}.load offset={} (local.get 1))", text(ty), 8 * at);
-        let args: String = params.iter().enumerate().map(load).collect();
-        let widen = results.first().map_or("i64.const 0", |ty| {
-            if is_wide(ty) { "" } else { "i64.extend_i32_u" }
-        });
-        let index = imports.len();
-        write!(calls, "(if (i32.eq (local.get 0) (i32.const {index})) (then (call {index} {args}) {widen} return))").unwrap();
-        let name = name.trim_start_matches("[method]").into();
-        imports.push(Import {
-            name,
-            param_count: params.len(),
-            has_result_pointer,
-        });
-    };
-    for (key, item) in &resolve.worlds[world].imports {
-        let WorldItem::Interface { id, .. } = item else {
-            continue;
+    let world = World::new(WORLD);
+    let (imports, mut calls) = (world.imports(), String::new());
+    for (index, import) in imports.iter().enumerate() {
+        let load = |(at, ty)| format!("({ty}.load offset={} (local.get 1))", 8 * at);
+        let args: String = import.params.iter().enumerate().map(load).collect();
+        let widen = match import.result {
+            None => "i64.const 0",
+            Some("i64") => "",
+            Some(_) => "i64.extend_i32_u",
         };
-        let (module, interface) = (resolve.name_world_key(key), &resolve.interfaces[*id]);
-        for (name, function) in &interface.functions {
-            let ty = resolve.wasm_signature(AbiVariant::GuestImport, function);
-            import(&module, name, &ty.params, &ty.results, ty.retptr);
-        }
-        for (name, _) in interface
-            .types
-            .iter()
-            .filter(|(_, id)| resolve.types[**id].kind == TypeDefKind::Resource)
-        {
-            import(
-                &module,
-                &format!("[resource-drop]{name}"),
-                &[WasmType::I32],
-                &[],
-                false,
-            );
-        }
+        write!(calls, "(if (i32.eq (local.get 0) (i32.const {index})) (then (call {index} {args}) {widen} return))").unwrap();
     }
     let text = format!(
-        r#"(module {declarations}
+        r#"
             (memory (export "memory") 1024)
             (global $top (mut i32) (i32.const 1024))
             (func (export "cabi_realloc") (param i32 i32 i32 i32) (result i32)
@@ -117,19 +45,9 @@ static GUEST: LazyLock<(Vec<Import>, Vec<u8>)> = LazyLock::new(|| {
             (func (export "peek") (param i32 i32) (result i32)
                 (i32.store (i32.const 0) (local.get 0))
                 (i32.store (i32.const 4) (local.get 1))
-                (i32.const 0)))"#
+                (i32.const 0))"#
     );
-    let mut module = breakeven::to_binary(text.into_bytes(), None).unwrap();
-    wit_component::embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)
-        .unwrap();
-    (
-        imports,
-        ComponentEncoder::default()
-            .module(&module)
-            .unwrap()
-            .encode()
-            .unwrap(),
-    )
+    (imports, world.component(&text))
 });
 
 pub struct Host(WasiCtx, ResourceTable);
@@ -192,11 +110,11 @@ impl Guest {
         let index = GUEST
             .0
             .iter()
-            .position(|import| import.name == name)
+            .position(|import| import.name() == name)
             .expect(name);
         let (import, mut args) = (&GUEST.0[index], args.to_vec());
         args.resize(
-            import.param_count - usize::from(import.has_result_pointer),
+            import.params.len() - usize::from(import.has_result_pointer),
             0,
         );
         args.push(RESULT);

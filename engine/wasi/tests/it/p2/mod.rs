@@ -3,6 +3,7 @@
 mod files;
 mod guest;
 mod network;
+mod wit;
 
 use std::io::Write;
 

@@ -1,0 +1,206 @@
+//! `serve` and `wasi:http`. Every server here is one that the test starts on loopback.
+
+mod server;
+#[path = "../../../../wasi/tests/it/p2/wit.rs"]
+mod wit;
+
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::thread;
+use std::time::Duration;
+
+use crate::scene::Ran;
+use server::{Server, rest, scene, status};
+
+// The guest's statuses for cases of `error-code`.
+const TLS_PROTOCOL_ERROR: u16 = 412;
+const DENIED: u16 = 415;
+const URI_INVALID: u16 = 419;
+
+#[test]
+fn each_request_has_a_fresh_instance() {
+    let server = Server::start("");
+    for _ in 0..3 {
+        assert_eq!(server.get("/"), (200, "hello 1".into()));
+    }
+    assert_eq!(server.get("/m").0, 200);
+    assert_eq!(server.get("/c").0, 401, "`connection` is forbidden");
+}
+
+#[test]
+fn a_long_body_streams_both_ways() {
+    let server = Server::start("");
+    let body: String = (0..500_000).map(|n| format!("{n},")).collect();
+    let mut stream = server.send(
+        "POST /e HTTP/1.0",
+        &format!("content-length: {}\r\n", body.len()),
+    );
+    let mut writer = stream.try_clone().unwrap();
+    thread::scope(|scope| {
+        scope.spawn(|| writer.write_all(body.as_bytes()).unwrap());
+        assert_eq!(status(&mut stream), 200);
+        assert!(rest(stream) == body);
+    });
+}
+
+#[test]
+fn a_guest_that_fails_gets_500_and_the_server_goes_on() {
+    let mut server = Server::start("--max-memory 1MiB");
+    for (path, cause) in [
+        ("/t", "unreachable"),
+        ("/n", "without a response"),
+        ("/m", "--max-memory"),
+        ("/a", "more than 64 MiB"),
+    ] {
+        assert_eq!(server.get(path).0, 500, "{path}");
+        server.says(cause);
+    }
+    assert_eq!(server.get("/").0, 200);
+    let mut server = Server::start("--timeout 100ms");
+    assert_eq!(server.get("/s").0, 500);
+    server.says("--timeout 100ms");
+}
+
+#[test]
+fn a_body_that_is_not_finished_never_looks_whole() {
+    let server = Server::start("");
+    for path in ["/u", "/l"] {
+        let reply = rest(server.send(&format!("GET {path} HTTP/1.1"), "connection: close\r\n"));
+        // If the guest was preempted, the head has already gone.
+        let is_cut_short =
+            !reply.ends_with("\r\n0\r\n\r\n") && !reply.contains("content-length: 7");
+        assert!(reply.starts_with("HTTP/1.1 500") || is_cut_short, "{reply}");
+    }
+}
+
+#[test]
+fn a_body_past_the_limit_is_refused() {
+    let mut server = Server::start("--max-body-size 4");
+    assert_eq!(
+        status(&mut server.send("POST /e HTTP/1.1", "content-length: 5\r\n")),
+        413
+    );
+    let mut stream = server.send("POST /e HTTP/1.1", "transfer-encoding: chunked\r\n");
+    assert_eq!(status(&mut stream), 200);
+    stream.write_all(b"5\r\nabcde\r\n0\r\n\r\n").unwrap();
+    assert!(!rest(stream).contains("abcde"));
+    server.says("unreachable");
+}
+
+#[test]
+fn load_is_shed_and_a_client_that_vanishes_frees_its_slot() {
+    let server = Server::start("--max-concurrent-requests 1 --timeout 1h");
+    let recovers = || {
+        (0..2000).any(|_| {
+            thread::sleep(Duration::from_millis(10));
+            server.get("/").0 == 200
+        })
+    };
+    let mut endless = server.send("GET /i HTTP/1.1", "");
+    endless.read_exact(&mut [0; 1000]).unwrap();
+    assert_eq!(server.get("/").0, 503);
+    drop(endless);
+    assert!(recovers());
+    drop(server.send("GET /s HTTP/1.1", ""));
+    assert!(recovers());
+}
+
+#[test]
+fn guests_that_spin_leave_time_for_others() {
+    let server = Server::start("--timeout 1h");
+    let count = thread::available_parallelism().unwrap().get() + 1;
+    let _spinning: Vec<_> = (0..count.min(100))
+        .map(|_| server.send("GET /s HTTP/1.1", ""))
+        .collect();
+    assert_eq!(server.get("/").0, 200);
+}
+
+#[test]
+fn sigterm_lets_requests_finish() {
+    let mut server = Server::start("");
+    let mut held = server.hold();
+    server.terminate();
+    server.says("finishing");
+    held.write_all(b"ok").unwrap();
+    assert_eq!(rest(held), "ok");
+    assert_eq!(server.child.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn requests_go_only_where_they_are_granted() {
+    let (echo, other) = (Server::start(""), Server::start(""));
+    let named = echo.address.replace("127.0.0.1", "localhost");
+    let listed = format!("--allow-host {named}");
+    for (options, expected) in [
+        ("", [DENIED; 3]),
+        (&listed, [200, 200, DENIED]),
+        (&format!("-S http {listed}"), [200, 200, DENIED]),
+        ("-S http", [200; 3]),
+        ("-S inherit-network", [200; 3]),
+    ] {
+        let server = Server::start(options);
+        let statuses =
+            [&echo.address, &named, &other.address].map(|to| server.get(&format!("/f{to}")).0);
+        assert_eq!(statuses, expected, "{options}");
+    }
+    let server = Server::start(&listed);
+    assert_eq!(server.get(&format!("/f{named}")).1, "hello 1");
+    assert_eq!(
+        server.get(&format!("/f{named}@{}", other.address)).0,
+        URI_INVALID
+    );
+}
+
+#[test]
+fn https_is_never_sent_in_the_clear() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let peer = thread::spawn(move || {
+        let mut first = [0];
+        listener.accept().unwrap().0.read_exact(&mut first).unwrap();
+        first[0]
+    });
+    assert_eq!(
+        Server::start("-S http").get(&format!("/g{address}")).0,
+        TLS_PROTOCOL_ERROR
+    );
+    assert_eq!(peer.join().unwrap(), 22, "a handshake record");
+}
+
+#[test]
+fn a_command_sends_requests_under_run() {
+    let echo = Server::start("");
+    let scene = scene().file("input", &echo.address);
+    let run = |options: &str| {
+        let input = std::fs::File::open(scene.path("input")).unwrap();
+        Ran::of(
+            scene
+                .command(&format!("run {options} guest.wasm"))
+                .stdin(input),
+        )
+    };
+    assert_eq!(run("-S http").output(), "hello 1");
+    assert_eq!(
+        run(&format!("--timeout 1h --allow-host {}", echo.address)).output(),
+        "hello 1"
+    );
+    run("").ends(1, &["-S http", "wasi:http/types"]);
+}
+
+#[test]
+fn what_cannot_be_served_is_named() {
+    let scene = scene()
+        .file("core.wat", "(module)")
+        .file("empty.wat", "(component)");
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let serve = |words| {
+        scene.run(&format!(
+            "serve --addr {} {words}",
+            taken.local_addr().unwrap()
+        ))
+    };
+    serve("core.wat").ends(1, &["core module"]);
+    serve("empty.wat").ends(1, &["wasi:http/incoming-handler"]);
+    serve("--dir missing guest.wasm").ends(1, &["`missing`"]);
+    serve("guest.wasm").ends(1, &["cannot listen", "--addr"]);
+}

@@ -1,0 +1,153 @@
+//! `fields`: headers and trailers.
+
+use breakeven_component::Resource;
+use hyper::header::{HeaderMap, HeaderName, HeaderValue};
+
+use super::allowance::Charge;
+use super::types::HeaderError;
+use crate::p2::WasiView;
+use crate::p2::link::{Call, Failure, Handled, Interface, Only, Result};
+
+/// Those that belong to one connection. A guest neither sees nor sets them.
+const FORBIDDEN: [&str; 9] = [
+    "connection",
+    "host",
+    "http2-settings",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "transfer-encoding",
+    "upgrade",
+];
+
+pub(super) struct Fields {
+    pub map: HeaderMap,
+    is_mutable: bool,
+    pub charge: Charge,
+}
+
+impl Handled for Fields {}
+
+type Handle = Resource<Fields>;
+type Checked<T = ()> = std::result::Result<T, HeaderError>;
+
+/// About what an entry takes in a map.
+fn size((name, value): (&HeaderName, &HeaderValue)) -> usize {
+    name.as_str().len() + value.len() + 128
+}
+
+fn check<'a>(
+    name: &str,
+    values: impl IntoIterator<Item = &'a Vec<u8>>,
+) -> Checked<(HeaderName, Vec<HeaderValue>)> {
+    let name = HeaderName::try_from(name).map_err(|_| HeaderError::InvalidSyntax)?;
+    if FORBIDDEN.contains(&name.as_str()) {
+        return Err(HeaderError::Forbidden);
+    }
+    let values = values
+        .into_iter()
+        .map(|value| HeaderValue::from_bytes(value));
+    let values = values.collect::<std::result::Result<_, _>>();
+    Ok((name, values.map_err(|_| HeaderError::InvalidSyntax)?))
+}
+
+impl Fields {
+    /// Adds values under a name, in place of those that it has if it `replaces`.
+    fn put(&mut self, name: &str, values: &[Vec<u8>], replaces: bool) -> Result<Checked> {
+        let (name, values) = match check(name, values) {
+            Ok(_) if !self.is_mutable => return Ok(Err(HeaderError::Immutable)),
+            Ok(checked) => checked,
+            Err(error) => return Ok(Err(error)),
+        };
+        if replaces {
+            let old = self.map.get_all(&name).iter();
+            self.charge
+                .refund(old.map(|value| size((&name, value))).sum());
+            self.map.remove(&name);
+        }
+        for value in values {
+            self.charge.add(size((&name, &value)))?;
+            let appended = self.map.try_append(&name, value);
+            appended.map_err(|_| Failure::trap("the guest made too many HTTP fields"))?;
+        }
+        Ok(Ok(()))
+    }
+}
+
+impl Call<'_> {
+    fn new_fields(&mut self, map: HeaderMap, is_mutable: bool) -> Result<Fields> {
+        let charge = self.ctx.http.charge(map.iter().map(size).sum())?;
+        Ok(Fields {
+            map,
+            is_mutable,
+            charge,
+        })
+    }
+
+    /// Gives the guest a message's fields, to read.
+    pub(super) fn show_fields(&mut self, mut map: HeaderMap) -> Result<Handle> {
+        for name in FORBIDDEN {
+            map.remove(name);
+        }
+        let fields = self.new_fields(map, false)?;
+        self.push(fields)
+    }
+}
+
+pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result<()> {
+    type Named = (Handle, String);
+    types.resource::<Fields>("fields")?;
+    types.func("[constructor]fields", |call, &()| {
+        let fields = call.new_fields(HeaderMap::new(), true)?;
+        call.push(fields)
+    })?;
+    types.func(
+        "[static]fields.from-list",
+        |call, (entries,): &(Vec<(String, Vec<u8>)>,)| {
+            let mut fields = call.new_fields(HeaderMap::new(), true)?;
+            for (name, value) in entries {
+                if let Err(error) = fields.put(name, std::slice::from_ref(value), false)? {
+                    return Ok(Err(error));
+                }
+            }
+            call.push(fields).map(Ok)
+        },
+    )?;
+    types.func(".get", |call, (this, name): &Named| {
+        let values = call.get(this)?.map.get_all(name).iter();
+        Ok(values
+            .map(|value| value.as_bytes().to_vec())
+            .collect::<Vec<_>>())
+    })?;
+    types.func(".has", |call, (this, name): &Named| {
+        Ok(call.get(this)?.map.contains_key(name))
+    })?;
+    types.func(
+        ".set",
+        |call, (this, name, values): &(Handle, String, Vec<Vec<u8>>)| {
+            call.get(this)?.put(name, values, true)
+        },
+    )?;
+    types.func(".delete", |call, (this, name): &Named| {
+        call.get(this)?.put(name, &[], true)
+    })?;
+    types.func(
+        ".append",
+        |call, (this, name, value): &(Handle, String, Vec<u8>)| {
+            call.get(this)?
+                .put(name, std::slice::from_ref(value), false)
+        },
+    )?;
+    types.func(".entries", |call, (this,): &Only<Fields>| {
+        let entries = call.get(this)?.map.iter();
+        let entries =
+            entries.map(|(name, value)| (name.as_str().to_owned(), value.as_bytes().to_vec()));
+        Ok(entries.collect::<Vec<_>>())
+    })?;
+    types.func(".clone", |call, (this,): &Only<Fields>| {
+        let map = call.get(this)?.map.clone();
+        let fields = call.new_fields(map, true)?;
+        call.push(fields)
+    })
+}
