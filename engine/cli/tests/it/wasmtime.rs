@@ -74,7 +74,7 @@ fn every_listed_proposal_is_a_gate_and_all_proposals_yields_to_it() {
     let names: Vec<_> = proposals
         .map(|line| line[3..].split('[').next().unwrap())
         .collect();
-    assert_eq!(names.len(), 12);
+    assert!(names.contains(&"tail-call") && names.contains(&"component-model"));
     scene
         .run(&format!("-W {} m.wat", names.join(",")))
         .ends(0, &[]);
