@@ -143,10 +143,10 @@ fn one_error_names_every_gate_that_is_in_the_way() {
 }
 
 #[test]
-fn a_component_is_told_how_to_rebuild() {
+fn a_component_is_called_a_component() {
     let error = decode(b"\0asm\x0d\0\x01\0", &[]).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
-    assert!(error.message().contains("wasm32-wasip1"), "{error}");
+    assert!(error.message().contains("is a component"), "{error}");
 }
 
 #[test]
