@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Exit, adr, forecast, say, status, threshold};
+use super::{Exit, adr, compare, forecast, say, status, threshold};
 use crate::project::corpus::Corpus;
 use crate::project::plan::{Plan, Values};
 use crate::project::registry::{self, Gate, GateKind, State};
@@ -26,9 +26,13 @@ pub fn run(project: &Project) -> Result<Exit> {
 
     let mut plans = Vec::new();
     for path in files(&project.root.join(&project.config.folders.plans), "toml") {
+        let read = |file: TomlFile| match compare::is_plan(&file) {
+            true => compare::check_plan(&file).map(|()| None),
+            false => Plan::read(&file, project.config.run(), &gates, Some(&corpus)).map(Some),
+        };
         TomlFile::read(&path)
-            .and_then(|file| Plan::read(&file, project.config.run(), &gates, Some(&corpus)))
-            .map_or_else(|error| problems.push(error), |plan| plans.push(plan));
+            .and_then(read)
+            .map_or_else(|error| problems.push(error), |plan| plans.extend(plan));
     }
     let mut records = Vec::new();
     for folder in project.store.records() {
@@ -59,7 +63,10 @@ pub fn run(project: &Project) -> Result<Exit> {
                 .err(),
         );
     }
-    if fs::read_to_string(status::ledger_path(project)).ok() != Some(status::ledger(project)?) {
+    let ledger = fs::read_to_string(status::ledger_path(project)).ok();
+    let is_of_a_gate = |record: &Record| record.experiment.plan.gate.is_some();
+    let is_due = ledger.is_some() || records.iter().any(is_of_a_gate);
+    if is_due && ledger != Some(status::ledger(project)?) {
         problems.push(anyhow::anyhow!(
             "the ledger is out of date; run `status --write`"
         ));

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::outcome::Outcome;
 use super::{Exit, compare, own_program, peers, threshold};
 use crate::measure::machine::Lock;
-use crate::measure::{Effort, Task, Trial, with_twin};
+use crate::measure::{Effort, Task, Trial, WORK, with_twin};
 use crate::project::board::Suite;
 use crate::project::config::Run;
 use crate::project::corpus::Corpus;
@@ -13,7 +13,8 @@ use crate::project::engine::Engine;
 use crate::project::plan::{self, Plan, Values};
 use crate::project::{Project, TomlFile, tries};
 use crate::record::{
-    Board, Context, DecideOn, Experiment, Kind, Record, Settings, Terms, WORK_UNIT,
+    Board, Context, DecideOn, Experiment, INSTANTIATIONS_UNIT, Kind, Record, Settings, Terms,
+    WORK_UNIT,
 };
 use crate::rule::stats::LOOKS;
 
@@ -115,6 +116,16 @@ pub fn measure(project: &Project, file: &TomlFile, options: Options) -> Result<R
         }
         None => tasks(&corpus, &plan.workloads, &plan.sizes, options.quick)?,
     };
+    if plan.terms.unit == INSTANTIATIONS_UNIT {
+        // A module's work size is otherwise its first argument, which counts something else.
+        for task in tasks.iter().filter(|task| task.cell.module.is_some()) {
+            ensure!(
+                task.program.places_work(),
+                "the plan counts instantiations, but no option of {} takes {WORK} as their number",
+                task.cell.workload
+            );
+        }
+    }
     if options.quick {
         (plan.terms.first_look, plan.terms.last_look) = (LOOKS[0], LOOKS[0]);
         (plan.terms.niche).retain(|name| tasks.iter().any(|task| task.cell.workload == *name));

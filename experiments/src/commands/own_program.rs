@@ -9,13 +9,13 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clap::value_parser;
 use tempfile::{NamedTempFile, TempPath};
 
+use super::compare::parameters::size;
 use crate::measure::{Task, WORK};
 use crate::project::corpus::module_task;
 use crate::project::program::Needs;
-use crate::record::{FIELD_LIMIT, distinct};
+use crate::record::distinct;
 
 /// How long a pipe has to deliver its first byte. A caller may leave one open that it never writes.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "MODULE")]
     wasm: Option<PathBuf>,
     /// Work sizes, each put in place of an `n` in braces; the last one's verdict is the headline
-    #[arg(long, value_delimiter = ',', value_name = "N,N,...", value_parser = value_parser!(i64).range(0..FIELD_LIMIT), requires = "wasm", help_heading = "With --wasm")]
+    #[arg(long, value_delimiter = ',', value_name = "N,N,...", value_parser = size, requires = "wasm", help_heading = "With --wasm")]
     work: Vec<i64>,
     #[command(flatten)]
     needs: Needs,

@@ -49,7 +49,9 @@ impl Effort {
     fn search_time(&self, block_ns: i64) -> Option<Duration> {
         let blocks = |count: usize| Duration::from_nanos(count as u64 * block_ns as u64);
         self.search.then(|| match self.search_time {
-            _ if self.quick => QUICK_SEARCH.max(blocks(LOOKS[0])),
+            asked if self.quick => {
+                (QUICK_SEARCH.max(blocks(LOOKS[0]))).min(asked.unwrap_or(Duration::MAX))
+            }
             Some(time) => time,
             None => SEARCH.max(blocks(LOOKS[1])),
         })

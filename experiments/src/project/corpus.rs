@@ -6,6 +6,7 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::program::Needs;
 use super::{Project, TomlFile, built_in, config, sections};
@@ -16,6 +17,10 @@ use crate::words::unknown;
 
 /// The size of a program that takes no work size.
 const AS_GIVEN: &str = "as given";
+
+/// A workload's keys. The lab does not read the first two.
+const KEYS: &str = "description language name module sets sizes sha256 output_sha256 args dir env \
+    preload invoke option input status output output_varies latency";
 
 #[derive(Deserialize)]
 struct Manifest {
@@ -38,6 +43,9 @@ pub struct Workload {
     output_sha256: Option<Vec<String>>,
     #[serde(flatten)]
     needs: Needs,
+    /// The keys that nothing above took.
+    #[serde(flatten)]
+    rest: BTreeMap<String, IgnoredAny>,
     /// The manifest that lists it.
     #[serde(skip)]
     pub manifest: config::Manifest,
@@ -65,6 +73,11 @@ impl Corpus {
         for (manifest, file, is_built_in) in manifests(project)? {
             let groups = &project.config.defaults.groups;
             for workload in file.parse::<Manifest>()?.workload {
+                let is_known = |key: &&String| KEYS.split(' ').any(|known| known == key.as_str());
+                if let Some(key) = workload.rest.keys().find(|key| !is_known(key)) {
+                    let place = format!("{}: the workload {}", file.name, workload.name);
+                    return Err(unknown("key", key, KEYS.split(' ')).context(place));
+                }
                 let group = workload.sets.iter().find(|set| groups.contains(set));
                 workloads.push(Workload {
                     manifest: manifest.clone(),

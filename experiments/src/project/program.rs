@@ -1,6 +1,6 @@
 //! What a program needs, as `bench --wasm` and a manifest both write it.
 
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -136,13 +136,13 @@ fn output(base: &Path, written: &Path, dirs: &[Dir]) -> Result<PathBuf> {
                 .collect::<PathBuf>(),
         )
     });
+    let bare = |path: &Path| -> PathBuf {
+        let names = |part: &Component| !matches!(part, Component::RootDir | Component::CurDir);
+        path.components().filter(names).collect()
+    };
     let as_guest = dirs.iter().find_map(|dir| {
-        let guest = Path::new(dir.guest.trim_start_matches('/'));
-        let rest = written
-            .strip_prefix("/")
-            .unwrap_or(written)
-            .strip_prefix(guest);
-        Some(dir.host.join(rest.ok()?))
+        let (written, guest) = (bare(written), bare(Path::new(&dir.guest)));
+        Some(dir.host.join(written.strip_prefix(guest).ok()?))
     });
     let inside = as_host.filter(|path| dirs.iter().any(|dir| path.starts_with(&dir.host)));
     inside.or(as_guest).with_context(|| {

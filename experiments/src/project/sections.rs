@@ -4,6 +4,10 @@ const EXPORT: u8 = 7;
 const START: u8 = 8;
 const CODE: u8 = 10;
 
+const COMPONENT: &[u8] = b"\0asm\x0d\0\x01\0";
+const INNER_MODULE: u8 = 1;
+const INNER_COMPONENT: u8 = 4;
+
 /// The exports that an engine calls unasked.
 const ENTRY_POINTS: [&[u8]; 2] = [b"", b"_start"];
 
@@ -32,9 +36,24 @@ fn section(module: &[u8], wanted: u8) -> Option<&[u8]> {
     }
 }
 
-/// The size of a module's code section.
+/// The size of a module's code section, or of all those in a component.
 pub fn code_bytes(module: &[u8]) -> Option<i64> {
-    section(module, CODE).map(|code| code.len() as i64)
+    let Some(mut rest) = module.strip_prefix(COMPONENT) else {
+        return section(module, CODE).map(|code| code.len() as i64);
+    };
+    let mut total = 0;
+    while let Some(&id) = rest.split_off_first() {
+        let contents = sized(&mut rest)?;
+        match contents.strip_prefix(COMPONENT) {
+            // An inner component's sections are read as if they were the outer one's.
+            Some(inner) if id == INNER_COMPONENT => {
+                rest = &module[module.len() - rest.len() - inner.len()..]
+            }
+            _ if id == INNER_MODULE => total += section(contents, CODE).map_or(0, <[u8]>::len),
+            _ => {}
+        }
+    }
+    Some(total as i64)
 }
 
 /// The functions that a module exports, if it is one that runs none of them unasked.

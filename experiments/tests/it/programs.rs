@@ -146,3 +146,28 @@ fn a_module_with_no_entry_point_is_refused() {
     let ran = run(&lab, "export MOCK_UNITS=0; bench endtable --wasm mine.wat");
     ran.exits(1).says("no entry point");
 }
+
+#[test]
+fn an_output_may_be_named_under_a_guests_dot() {
+    let lab = running(r#"echo made >"$dir/out.txt""#);
+    run(&lab, &format!("{BENCH} --dir data::. --output out.txt")).exits(0);
+}
+
+#[test]
+fn what_would_be_measured_wrongly_is_refused() {
+    let lab = running(":");
+    lab.write(
+        "m.toml",
+        "[[workload]]\nname = 'mine'\nmodule = 'mine.wasm'\nsets = ['embedded']\nstdin = 'data/in.txt'",
+    );
+    run(&lab, "bench endtable --corpus m.toml")
+        .exits(1)
+        .says("unknown key `stdin`");
+    lab.plan(
+        "endtable",
+        "challengers = ['lazy']\nunit = 'instantiations'",
+    );
+    run(&lab, "bench endtable")
+        .exits(1)
+        .says("counts instantiations");
+}

@@ -1,7 +1,7 @@
 //! `compare`: any commands, commits or settings against each other.
 
 mod comparison;
-mod parameters;
+pub mod parameters;
 pub mod program;
 pub mod question;
 pub mod recipe;
@@ -109,6 +109,11 @@ pub fn is_plan(file: &TomlFile) -> bool {
         .any(|key| table.contains_key(*key))
 }
 
+/// Fails if such a plan has a key or a value that cannot be read.
+pub fn check_plan(file: &TomlFile) -> Result<()> {
+    Question::read(file).map(drop)
+}
+
 /// Runs such a plan for `bench`.
 pub fn run_plan(project: &Project, plan: Plan, quick: bool, outcome: &Outcome) -> Result<Exit> {
     let question = Question::read(&plan.0)?;
@@ -195,7 +200,8 @@ fn answer(project: &Project, mut question: Question, args: &Sitting) -> Result<E
         true => args.outcome.exit(&record),
         false => (args.outcome).finish_with(project, &record, Some(("times", json!(times))))?,
     };
-    let losses = args.fail_if_slower.map(|most| losses(&record, most));
+    let limit = args.fail_if_slower.filter(|_| exit != Exit::ERROR);
+    let losses = limit.map(|most| losses(&record, most));
     for loss in losses.iter().flatten() {
         eprintln!("error: {}", plain(loss));
     }
