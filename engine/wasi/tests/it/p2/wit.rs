@@ -32,7 +32,7 @@ fn wit_folder() -> PathBuf {
     cargo.args([
         "metadata",
         "--format-version=1",
-        "--offline",
+        "--locked",
         "--filter-platform=host-tuple",
     ]);
     let output = cargo.output().unwrap();
