@@ -75,6 +75,8 @@ impl Config {
         wasm_threads Threads,
         wasm_wide_arithmetic WideArithmetic,
         wasm_custom_page_sizes CustomPageSizes,
+        wasm_component_model ComponentModel,
+        wasm_component_model_async ComponentModelAsync,
     }
 
     /// Charges guests fuel for each instruction. A store starts with none: see
