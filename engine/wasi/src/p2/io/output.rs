@@ -165,13 +165,13 @@ impl Call<'_> {
             }
             let hasty = &mut Waiter::new(false);
             let waiter = if waits { &mut *self.waiter } else { hasty };
-            match self
-                .ctx
-                .descriptors
-                .get_mut(fd)?
-                .resource
-                .write(&[IoSlice::new(unsent)], waiter)
-            {
+            let resource = &mut self.ctx.descriptors.get_mut(fd)?.resource;
+            let written = match resource.write(&[IoSlice::new(unsent)], waiter) {
+                // An embedder's writer may say so that it takes no more.
+                Ok(0) => Err(Errno::Io.into()),
+                written => written,
+            };
+            match written {
                 Ok(size) => drop(unsent.drain(..size)),
                 Err(Error::Pending) if waits => return Err(Error::Pending.into()),
                 Err(Error::Pending) => return Ok(false),

@@ -119,3 +119,15 @@ fn a_request_that_would_cost_the_host_too_much_is_a_trap() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_splice_into_a_writer_that_takes_no_more_fails() {
+    let one_byte = std::io::Cursor::new([0; 1]);
+    let mut guest = Guest::new(WasiCtx::builder().stdin(&b"abc"[..]).stdout(one_byte));
+    let (input, output) = (
+        guest.handle("get-stdin", &[]),
+        guest.handle("get-stdout", &[]),
+    );
+    let answer = guest.call("output-stream.splice", &[output, input, 3]);
+    assert_eq!(answer.error(8), Some(0));
+}
