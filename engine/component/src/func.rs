@@ -7,7 +7,7 @@ use breakeven::{AsContext, AsContextMut, Context as _, Result, StoreContextMut, 
 use crate::abi::{Context, Place};
 use crate::host::check_types;
 use crate::plan::FuncRef;
-use crate::runtime::{self, Caller, Instantiation};
+use crate::runtime::{self, CallSite, Instantiation};
 use crate::types::{ComponentFunc, ComponentItem, Type};
 use crate::values::Vals;
 use crate::{
@@ -31,7 +31,7 @@ struct Host<T: 'static, F, R> {
     lift: Lifter<T, R>,
 }
 
-impl<T, F: Fn(&mut Context<'_, T>, &Type, Place) -> Result<()>, R> Caller<T> for Host<T, F, R> {
+impl<T, F: Fn(&mut Context<'_, T>, &Type, Place) -> Result<()>, R> CallSite<T> for Host<T, F, R> {
     type Results = R;
 
     #[inline]

@@ -1,7 +1,7 @@
 //! One entry into the interpreter, and the frames of the calls that it makes without leaving.
 //!
 //! ```text
-//! | parameters | other locals | Caller | labels (scan only) | spare | operands ...
+//! | parameters | other locals | ReturnState | labels (scan only) | spare | operands ...
 //! fp                                                         floor            sp
 //! ```
 //!
@@ -16,7 +16,7 @@ use breakeven_module::{FuncType, TypeId};
 use breakeven_runtime::interpreter::{self, Action};
 use breakeven_runtime::{Instance, Layout, Module, Slot, Store, View};
 
-use crate::function::Function;
+use crate::function::PreparedFunc;
 use crate::handlers::{call, foreign};
 use crate::machine::{Exit, Ip, Machine, Registers, Table};
 
@@ -30,7 +30,7 @@ pub struct Activation {
     /// The next entry of the side table or, under `scan`, the next free label.
     pub branches: *mut u64,
     /// The innermost frame's function, or null before there is one.
-    pub function: *const Function,
+    pub function: *const PreparedFunc,
     pub instance: *mut Instance,
     pub module: *const Module,
     pub store: *mut Store,
@@ -67,8 +67,8 @@ pub struct Target {
 /// which stalls if they have just been written one by one.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Caller {
-    pub function: *const Function,
+pub struct ReturnState {
+    pub function: *const PreparedFunc,
     pub fp: *mut u64,
     pub branches: *mut u64,
     /// The call's opcode.
@@ -78,7 +78,7 @@ pub struct Caller {
     pub ip: Ip,
 }
 
-impl Caller {
+impl ReturnState {
     pub const SLOTS: usize = size_of::<Self>().div_ceil(size_of::<u64>());
 
     pub const NONE: Self = Self {
@@ -123,7 +123,7 @@ impl Act {
     }
 
     #[inline(always)]
-    pub unsafe fn function<'a>(self) -> &'a Function {
+    pub unsafe fn function<'a>(self) -> &'a PreparedFunc {
         &*self.function
     }
 

@@ -11,13 +11,13 @@ use breakeven_runtime::tiering::heat;
 use breakeven_runtime::{Module, Slot, Store};
 use breakeven_sys::{Mutex, fork};
 
-use crate::activation::Caller;
+use crate::activation::ReturnState;
 use crate::catches::Catches;
 use crate::dispatch::{Dispatch, Mode};
 use crate::machine::{Ip, Table};
 
 /// A function that is ready to run. It lives as long as its module, which it points into.
-pub struct Function {
+pub struct PreparedFunc {
     /// Its first opcode.
     pub code: Ip,
     /// Where offset 0 would be, if all code lay as its own does.
@@ -55,9 +55,9 @@ pub struct Function {
 }
 
 // SAFETY: every pointer is to something of the module's, which is `Sync` and is only read through it.
-unsafe impl Send for Function {}
+unsafe impl Send for PreparedFunc {}
 // SAFETY: as above.
-unsafe impl Sync for Function {}
+unsafe impl Sync for PreparedFunc {}
 
 /// What only exceptions and collections need, found on demand.
 #[derive(Default)]
@@ -72,10 +72,10 @@ struct ModuleState {
     /// The dispatch tables of narrow and of wide functions.
     tables: [OnceLock<Box<Dispatch>>; 2],
     #[allow(clippy::vec_box, reason = "slots point to them")]
-    functions: Mutex<Vec<Box<Function>>>,
+    functions: Mutex<Vec<Box<PreparedFunc>>>,
 }
 
-impl Function {
+impl PreparedFunc {
     /// The slot's function, if it has been prepared.
     #[inline(always)]
     pub unsafe fn of<'a>(slot: &Slot) -> Option<&'a Self> {
@@ -135,7 +135,7 @@ impl Function {
         };
         let cost = depth::counted_cost(module, slot.index);
         let is_plain = !is_wide && !mode.polls && cost.is_none();
-        let floor = facts.num_locals + Caller::SLOTS as u32 + labels;
+        let floor = facts.num_locals + ReturnState::SLOTS as u32 + labels;
         let code = info.code_at(facts.code_start);
         let origin = code.bytes.as_ptr().wrapping_sub(code.base as usize);
         Self {
@@ -220,14 +220,14 @@ impl Function {
 
     /// The record of the caller, in a frame of this function.
     #[inline(always)]
-    pub unsafe fn caller(&self, fp: *mut u64) -> *mut Caller {
+    pub unsafe fn caller(&self, fp: *mut u64) -> *mut ReturnState {
         fp.add(self.locals as usize).cast()
     }
 
     /// Where the labels start under `scan`, in a frame of this function.
     #[inline(always)]
     pub unsafe fn labels(&self, fp: *mut u64) -> *mut u64 {
-        fp.add(self.locals as usize + Caller::SLOTS)
+        fp.add(self.locals as usize + ReturnState::SLOTS)
     }
 
     /// Its catch clauses, if it has a `try_table`.

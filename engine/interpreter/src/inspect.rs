@@ -6,11 +6,11 @@ use breakeven_runtime::Module;
 use breakeven_runtime::interpreter::Activation;
 
 use crate::activation::Act;
-use crate::function::Function;
+use crate::function::PreparedFunc;
 use crate::machine::Ip;
 
-struct Frame<'a> {
-    function: &'a Function,
+struct InterpretedFrame<'a> {
+    function: &'a PreparedFunc,
     fp: *mut u64,
     position: Ip,
     /// The end of its live values. A call's arguments lie past it, being the callee's now.
@@ -18,9 +18,9 @@ struct Frame<'a> {
 }
 
 /// The frames, innermost first.
-unsafe fn frames<'a>(storage: *mut Activation) -> impl Iterator<Item = Frame<'a>> {
+unsafe fn frames<'a>(storage: *mut Activation) -> impl Iterator<Item = InterpretedFrame<'a>> {
     let act = Act::new(storage);
-    let innermost = act.function.as_ref().map(|function| Frame {
+    let innermost = act.function.as_ref().map(|function| InterpretedFrame {
         function,
         fp: act.saved.fp,
         position: act.position,
@@ -29,7 +29,7 @@ unsafe fn frames<'a>(storage: *mut Activation) -> impl Iterator<Item = Frame<'a>
     successors(innermost, |callee| {
         let caller = *callee.function.caller(callee.fp);
         let function = caller.function.as_ref()?;
-        Some(Frame {
+        Some(InterpretedFrame {
             function,
             fp: caller.fp,
             position: caller.position,
@@ -39,7 +39,7 @@ unsafe fn frames<'a>(storage: *mut Activation) -> impl Iterator<Item = Frame<'a>
 }
 
 pub unsafe fn positions(storage: *mut Activation, visit: &mut dyn FnMut(&Module, u32) -> bool) {
-    for Frame {
+    for InterpretedFrame {
         function, position, ..
     } in frames(storage)
     {
@@ -50,7 +50,7 @@ pub unsafe fn positions(storage: *mut Activation, visit: &mut dyn FnMut(&Module,
 }
 
 pub unsafe fn roots(storage: *mut Activation, visit: &mut dyn FnMut(&mut u32)) {
-    for Frame {
+    for InterpretedFrame {
         function,
         fp,
         position,

@@ -1,7 +1,7 @@
 //! The operand stack, whose top is cached in a register.
 
 use breakeven_runtime::Value;
-use breakeven_runtime::ops::{Slot, V128};
+use breakeven_runtime::ops::{SlotValue, V128};
 use breakeven_runtime::stack::VALUE_SLOTS;
 
 use crate::machine::{Exit, Machine};

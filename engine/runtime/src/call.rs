@@ -10,7 +10,7 @@ use crate::abi::Callee;
 use crate::arch::DefaultFloatMode;
 use crate::stack::depth::Allowance;
 use crate::stack::{self, StackRef, pool};
-use crate::walk::{Frame, Resume};
+use crate::walk::{NativeFrame, Resume};
 use crate::{Fault, FuncRef, Instance, Store, Trap, arch};
 
 /// Where the code that is running in a store has got to.
@@ -18,7 +18,7 @@ use crate::{Fault, FuncRef, Instance, Store, Trap, arch};
 #[repr(C)]
 pub struct Run {
     /// The innermost guest frame, while Rust runs below it.
-    pub(crate) exit: Frame,
+    pub(crate) exit: NativeFrame,
     /// The first free slot of the interpreter's value stack.
     pub value_top: *mut u64,
     /// The end of that stack, until [`Store::deepen_values`] moves it.
@@ -53,7 +53,7 @@ pub(crate) struct Entrance {
 
 impl Run {
     pub(crate) const IDLE: Self = Self {
-        exit: Frame { pc: 0, fp: 0 },
+        exit: NativeFrame { pc: 0, fp: 0 },
         value_top: ptr::null_mut(),
         value_end: ptr::null_mut(),
         entrance: ptr::null(),
@@ -85,7 +85,7 @@ impl Run {
         }
         let (pc, fp) = (read(&self.exit.pc), read(&self.exit.fp));
         Self {
-            exit: Frame { pc, fp },
+            exit: NativeFrame { pc, fp },
             value_top: read(&self.value_top),
             value_end: read(&self.value_end),
             entrance: read(&self.entrance),

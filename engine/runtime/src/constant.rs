@@ -127,7 +127,7 @@ impl Store {
             .0
     }
 
-    fn binary<T: ops::Slot>(&mut self, op: fn(T, T) -> T) -> (Value, bool) {
+    fn binary<T: ops::SlotValue>(&mut self, op: fn(T, T) -> T) -> (Value, bool) {
         let (right, left) = (self.pop().low, self.pop().low);
         (
             Value::scalar(op(T::from_slot(left), T::from_slot(right)).into_slot()),

@@ -6,7 +6,7 @@
 use breakeven_sys::signal::{self, Fault, FaultKind, Redirect};
 
 use crate::stack::StackRef;
-use crate::walk::Frame;
+use crate::walk::NativeFrame;
 use crate::{Store, Trap, arch, code};
 
 /// Installs the handler, once for the process.
@@ -28,7 +28,7 @@ unsafe fn claim(fault: &Fault) -> Option<Redirect> {
     }
     // SAFETY: as above. The walker expects an address after the instruction's first byte.
     unsafe {
-        (*store).run.exit = Frame {
+        (*store).run.exit = NativeFrame {
             pc: fault.pc + 1,
             fp: fault.fp,
         }

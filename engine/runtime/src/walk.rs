@@ -7,7 +7,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::ptr;
 
-use crate::code::{self, Function, NO_LINK, Site};
+use crate::code::{self, NO_LINK, PublishedFunc, Site};
 use crate::interpreter::Activation;
 use crate::trap::Position;
 use crate::{Module, Run, Store, arch};
@@ -15,7 +15,7 @@ use crate::{Module, Run, Store, arch};
 /// A native frame: the address that it resumes at, and its frame pointer.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub(crate) struct Frame {
+pub(crate) struct NativeFrame {
     pub(crate) pc: usize,
     pub(crate) fp: usize,
 }
@@ -30,7 +30,7 @@ pub(crate) struct Resume {
 }
 
 enum Owner<'a> {
-    Compiled(&'a Function),
+    Compiled(&'a PublishedFunc),
     Interpreter(*mut Activation),
     Host,
 }
@@ -39,7 +39,7 @@ impl Run {
     /// Visits its frames, innermost first, and returns the run from before its first call.
     fn walk(
         mut self,
-        mut visit: impl FnMut(Frame, Owner<'_>) -> ControlFlow<()>,
+        mut visit: impl FnMut(NativeFrame, Owner<'_>) -> ControlFlow<()>,
     ) -> ControlFlow<(), Self> {
         // SAFETY: `call` links an entrance for as long as its frame lives. While one is linked, Rust runs
         // only below a stub that has set the exit frame, every frame from there to the entrance keeps the
@@ -58,7 +58,7 @@ impl Run {
                     .map_or(Owner::Interpreter(activation), Owner::Compiled);
                 visit(frame, owner)?;
                 let [fp, pc] = ptr::with_exposed_provenance::<[usize; 2]>(frame.fp).read();
-                self.exit = Frame { pc, fp };
+                self.exit = NativeFrame { pc, fp };
             }
         }
         Continue(self)
@@ -67,7 +67,7 @@ impl Run {
 
 impl Store {
     /// Visits the running code's frames, and then those of the code that is waiting for its fiber.
-    fn walk(&self, mut visit: impl FnMut(Frame, Owner<'_>) -> ControlFlow<()>) {
+    fn walk(&self, mut visit: impl FnMut(NativeFrame, Owner<'_>) -> ControlFlow<()>) {
         let mut next = Some(self.run);
         while let Some(run) = next
             && let Continue(first) = run.walk(&mut visit)
@@ -121,7 +121,7 @@ impl Store {
     /// Visits each traced reference in the guest's frames, suspended ones included, and returns how many frames it walked.
     pub(crate) fn stack_roots(&self, visit: &mut dyn FnMut(&mut u32)) -> usize {
         let mut frames = 0;
-        let mut visit_frame = |frame: Frame, owner: Owner<'_>| {
+        let mut visit_frame = |frame: NativeFrame, owner: Owner<'_>| {
             frames += 1;
             match owner {
                 Owner::Compiled(function) => {
@@ -160,7 +160,7 @@ pub(crate) unsafe extern "C" fn unwind(store: *mut Store) {
     // SAFETY: a running store has an entrance.
     let mut resume = unsafe { (*store.run.entrance).way_out };
     if store.fault.is_none() {
-        store.walk(|Frame { pc, fp }, owner| {
+        store.walk(|NativeFrame { pc, fp }, owner| {
             match owner {
                 Owner::Compiled(function) => {
                     let Some(at) = function.safepoint(pc).filter(|at| at.landing_pad != 0) else {

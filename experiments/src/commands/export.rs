@@ -8,7 +8,7 @@ use polars::prelude::*;
 
 use super::Exit;
 use crate::project::Project;
-use crate::record::{INCUMBENT, Kind, Record, Slot, TWIN, Timing, write_whole};
+use crate::record::{INCUMBENT, Kind, Record, SampleKey, TWIN, Timing, write_whole};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,20 +58,20 @@ pub fn inert(text: &str) -> String {
 /// A row for each sample, with names in place of indexes.
 fn frame(record: &Record) -> Result<DataFrame> {
     let (experiment, rows) = (&record.experiment, &record.samples.rows);
-    let cell = |slot: &Slot| experiment.cell_of(slot);
-    let role = |slot: &Slot| match (experiment.kind, slot.arm) {
+    let cell = |slot: &SampleKey| experiment.cell_of(slot);
+    let role = |slot: &SampleKey| match (experiment.kind, slot.arm) {
         (Kind::Peers, 0) => "subject",
         (Kind::Peers, _) => "peer",
         (_, INCUMBENT) => "incumbent",
         (_, TWIN) => "twin",
         _ => "challenger",
     };
-    let texts = |text: &dyn Fn(&Slot) -> String| {
+    let texts = |text: &dyn Fn(&SampleKey) -> String| {
         rows.iter()
             .map(|row| inert(&text(&row.0)))
             .collect::<Vec<_>>()
     };
-    let counts = |count: &dyn Fn(&Slot) -> Option<i64>| {
+    let counts = |count: &dyn Fn(&SampleKey) -> Option<i64>| {
         rows.iter().map(|row| count(&row.0)).collect::<Vec<_>>()
     };
     let measures = |measure: &dyn Fn(&Timing) -> i64| {

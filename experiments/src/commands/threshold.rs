@@ -11,7 +11,7 @@ use crate::project::{Project, engine};
 use crate::record::{Cell, Record, Start, distinct, name_of};
 use crate::report::table::{Table, row};
 use crate::rule::stats::{ONE, median};
-use crate::rule::{Line, Shape, Verdict};
+use crate::rule::{CurveShape, Line, Verdict};
 
 /// A sweep around a computed threshold.
 pub struct Sweep {
@@ -90,7 +90,7 @@ fn bases<'a>(record: &'a Record, start: &Start) -> Vec<Basis<'a>> {
             .units?
             .estimate
             .finite()
-            .filter(|_| even.shape == Shape::After)?;
+            .filter(|_| even.shape == CurveShape::After)?;
         let threshold_ppm = (i128::from(units) * i128::from(start.scale_ppm))
             .checked_div(cell.code_bytes?.into())?;
         Some(Basis {

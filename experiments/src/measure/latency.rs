@@ -8,7 +8,7 @@ use polars::prelude::{CsvWriter, SerWriter, df};
 
 use crate::commands::export::inert;
 use crate::plot::percentiles;
-use crate::record::{Experiment, FIELD_LIMIT, Slot};
+use crate::record::{Experiment, FIELD_LIMIT, SampleKey};
 
 /// Significant figures that a histogram keeps.
 const FIGURES: u8 = 3;
@@ -77,7 +77,7 @@ pub struct Pool(BTreeMap<(usize, String), BTreeMap<usize, Histogram<u64>>>);
 
 impl Pool {
     /// Adds one sample's.
-    pub fn add(&mut self, slot: Slot, latencies: Latencies) {
+    pub fn add(&mut self, slot: SampleKey, latencies: Latencies) {
         for (name, histogram) in latencies {
             let arms = self.0.entry((slot.cell, name)).or_default();
             let pooled = arms

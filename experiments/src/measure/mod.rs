@@ -29,7 +29,8 @@ pub use task::{Dir, Program, Task, WORK};
 
 use self::machine::Lock;
 use crate::record::{
-    Arm, Basis, Context, Experiment, INCUMBENT, Record, Samples, Slot, Stage, Store, TWIN, Timing,
+    Arm, Basis, Context, Experiment, INCUMBENT, Record, SampleKey, Samples, Stage, Store, TWIN,
+    Timing,
 };
 
 /// How long a run may take before it counts as hung, unless the plan says otherwise.
@@ -113,7 +114,7 @@ impl Trial {
     }
 
     /// Takes one sample, and keeps it.
-    fn sample(&mut self, slot: Slot) -> Result<Timing> {
+    fn sample(&mut self, slot: SampleKey) -> Result<Timing> {
         let tasks = match slot.stage {
             Stage::Search => &mut self.point_tasks,
             Stage::Holdout => &mut self.held_out,

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::progress::{between, roughly};
-use crate::record::{Experiment, Slot, Stage};
+use crate::record::{Experiment, SampleKey, Stage};
 use crate::rule::CONFIRM_ABOVE;
 use crate::rule::stats::LOOKS;
 
@@ -71,8 +71,8 @@ impl Schedule {
     }
 
     /// The step that a run belongs to, and the time left, going by the blocks so far.
-    pub fn at(&mut self, slot: Slot) -> (String, [i64; 2]) {
-        let Slot { stage, block, .. } = slot;
+    pub fn at(&mut self, slot: SampleKey) -> (String, [i64; 2]) {
+        let SampleKey { stage, block, .. } = slot;
         let index = self.stages.iter().position(|each| each.0 == stage);
         let index = index.expect("the rule has no other stage");
         let begun = self.begun.filter(|begun| begun.0 == stage);

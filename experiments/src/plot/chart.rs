@@ -62,7 +62,7 @@ pub struct Chart<'a> {
 }
 
 /// A plot's size and wording.
-pub struct Frame {
+pub struct Canvas {
     pub title: String,
     pub legend: Vec<(Series, String)>,
     pub height: i32,
@@ -70,7 +70,7 @@ pub struct Frame {
     pub left: i32,
 }
 
-impl Frame {
+impl Canvas {
     /// A frame whose legend has the first series, the second and so on.
     pub fn new(title: String, legend: Vec<String>) -> Self {
         Self::keyed(title, (0..).map(Series).zip(legend).collect())

@@ -5,7 +5,7 @@ use anyhow::Result;
 use plotters::style::Color;
 
 use super::axis::{self, Axis, Scale};
-use super::chart::{Frame, INK, Series};
+use super::chart::{Canvas, INK, Series};
 use super::ratios::real;
 use crate::record::{Experiment, INCUMBENT};
 use crate::report::figures::{count, interval};
@@ -47,7 +47,7 @@ pub fn measured(experiment: &Experiment, decision: &Decision) -> Result<Option<S
     }
     let (old, new) = (Series::of_arm(INCUMBENT), Series::of_arm(search.arm));
     let legend = [old, new].into_iter().zip(names.map(|name| name + " wins"));
-    let svg = Frame::keyed(title, legend.collect()).draw(x, y, |chart| {
+    let svg = Canvas::keyed(title, legend.collect()).draw(x, y, |chart| {
         for crossing in &result.crossings {
             chart.shade(
                 (place(crossing.low), f64::MIN),
@@ -118,7 +118,7 @@ pub fn by_code_size(experiment: &Experiment, decision: &Decision) -> Result<Opti
             .flat_map(|point| [point.2.low, point.2.high])
             .map(place),
     );
-    let frame = Frame::keyed(
+    let frame = Canvas::keyed(
         "The measured break-even against code size".into(),
         super::legend(experiment, [first.arm]),
     );

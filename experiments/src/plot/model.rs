@@ -5,7 +5,7 @@ use plotters::style::Color;
 
 use super::Drawn;
 use super::axis::{self, Axis, Scale};
-use super::chart::{Frame, INK, Series};
+use super::chart::{Canvas, INK, Series};
 use crate::record::Experiment;
 use crate::rule::stats::median;
 
@@ -41,11 +41,11 @@ pub fn cost_and_saving(experiment: &Experiment, challengers: &[Drawn]) -> Result
         axis::time,
         savings.chain([0]).map(|ns| ns as f64),
     );
-    let frame = Frame::keyed(
+    let frame = Canvas::keyed(
         "The model's cost against its saving: above the grey line, the challenger pays".into(),
         super::legend(experiment, challengers.iter().map(|each| each.0)),
     );
-    let svg = Frame {
+    let svg = Canvas {
         height: 480,
         ..frame
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use plotters::style::Color;
 
 use super::axis::{self, Axis, Scale};
-use super::chart::{Frame, Point, Series};
+use super::chart::{Canvas, Point, Series};
 use crate::record::{Experiment, distinct};
 use crate::report::figures::plural;
 use crate::rule::{Placing, Standings};
@@ -70,11 +70,11 @@ pub fn by_length(experiment: &Experiment, standings: &Standings) -> Result<Strin
         "Total time, lower is better (geometric mean of {})",
         plural(experiment.workloads().len(), "program")
     );
-    let frame = Frame::new(
+    let frame = Canvas::new(
         title,
         experiment.arms.iter().map(|arm| arm.name.clone()).collect(),
     );
-    Frame {
+    Canvas {
         height: 480,
         ..frame
     }

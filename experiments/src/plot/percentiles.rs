@@ -4,7 +4,7 @@ use anyhow::Result;
 use plotters::style::Color;
 
 use super::axis::{self, Axis, Scale};
-use super::chart::{Frame, Series};
+use super::chart::{Canvas, Series};
 use crate::record::Experiment;
 
 /// The label of "one operation in n is slower", as a percentile.
@@ -28,7 +28,7 @@ pub fn draw(
     );
     let y = Axis::around("Latency", Scale::Log, axis::time, points().map(|at| at.1));
     let legend = super::legend(experiment, arms.iter().map(|arm| arm.0));
-    Frame::keyed(title, legend).draw(x, y, |chart| {
+    Canvas::keyed(title, legend).draw(x, y, |chart| {
         for (arm, curve) in arms {
             let series = Series::of_arm(*arm);
             chart.line(curve.iter().map(point), series.colour().stroke_width(2))?;

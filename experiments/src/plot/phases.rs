@@ -4,7 +4,7 @@ use anyhow::Result;
 use plotters::style::Color;
 
 use super::axis::{self, Axis, Scale};
-use super::chart::{Frame, INK, Series, shortened};
+use super::chart::{Canvas, INK, Series, shortened};
 use crate::record::{Basis, Experiment, INCUMBENT};
 use crate::rule::{ArmTotals, Decision};
 
@@ -53,10 +53,10 @@ pub fn by_arm(experiment: &Experiment, decision: &Decision) -> Result<String> {
         [0.5, 0.5 - bars.len() as f64],
     );
     let widest = bars.iter().map(|bar| bar.1.chars().count()).max();
-    let frame = Frame {
+    let frame = Canvas {
         height: 124 + 52 * bars.len() as i32,
         left: 24 + 7 * widest.unwrap_or(0) as i32,
-        ..Frame::new(
+        ..Canvas::new(
             format!("{} of each arm", experiment.plan.metric.title()),
             Vec::new(),
         )

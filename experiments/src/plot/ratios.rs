@@ -5,7 +5,7 @@ use plotters::style::Color;
 
 use super::Drawn;
 use super::axis::{self, Axis, Scale};
-use super::chart::{Frame, INK, Series, shortened};
+use super::chart::{Canvas, INK, Series, shortened};
 use crate::record::{DecideOn, Experiment, INCUMBENT};
 use crate::report::figures::percent;
 use crate::rule::stats::{Interval, ONE};
@@ -88,7 +88,7 @@ pub fn by_cell(experiment: &Experiment, main: &Look, challengers: &[Drawn]) -> R
         axis::amount,
         [0.5, 0.5 - rows.len() as f64],
     );
-    let frame = Frame {
+    let frame = Canvas {
         height: 136 + rows.len() as i32 * (14 + 6 * challengers.len() as i32),
         left: 24
             + 7 * rows
@@ -96,7 +96,7 @@ pub fn by_cell(experiment: &Experiment, main: &Look, challengers: &[Drawn]) -> R
                 .map(|row| row.0.chars().count())
                 .max()
                 .unwrap_or(0) as i32,
-        ..Frame::keyed(
+        ..Canvas::keyed(
             format!(
                 "{} against {}",
                 plan.metric.title(),
@@ -182,7 +182,7 @@ pub fn sweep(experiment: &Experiment, decision: &Decision, main: &Look) -> Resul
         plan.metric.title(),
         value(INCUMBENT)
     );
-    Frame::new(title, Vec::new()).draw(x, y, |chart| {
+    Canvas::new(title, Vec::new()).draw(x, y, |chart| {
         chart.shade(
             (f64::MIN, 0.0),
             (f64::MAX, real(ONE - plan.margin_ppm)),

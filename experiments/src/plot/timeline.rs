@@ -4,7 +4,7 @@ use anyhow::Result;
 use plotters::style::Color;
 
 use super::axis::{self, Axis, Scale};
-use super::chart::{Frame, INK, Series};
+use super::chart::{Canvas, INK, Series};
 use crate::record::Basis;
 
 /// The most commits whose names fit under the frame.
@@ -73,7 +73,7 @@ pub fn draw(timeline: Timeline) -> Result<String> {
         [-0.5, commits.len() as f64 - 0.5],
     );
     let legend = series.iter().map(|(name, _)| name.clone()).collect();
-    Frame::new(title, legend).draw(x, y, |chart| {
+    Canvas::new(title, legend).draw(x, y, |chart| {
         let named = commits.iter().enumerate();
         for (column, commit) in named.step_by(commits.len().div_ceil(MOST_NAMED)) {
             chart.vertical(column as f64, INK.mix(0.2))?;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::board::{Board, Unchecked};
-use super::{DecideOn, FORMAT, Point, Search, Slot, Stage, Terms};
+use super::{DecideOn, FORMAT, Point, SampleKey, Search, Stage, Terms};
 use crate::rule::Verdict;
 use crate::words::words;
 
@@ -240,7 +240,7 @@ impl Experiment {
     }
 
     /// What the sample in a slot ran.
-    pub fn cell_of(&self, slot: &Slot) -> Cell {
+    pub fn cell_of(&self, slot: &SampleKey) -> Cell {
         match slot.stage {
             Stage::Main | Stage::Confirm => self.cells[slot.cell].clone(),
             Stage::Holdout => self.held_out[slot.cell].clone(),
@@ -260,7 +260,7 @@ impl Experiment {
     }
 
     /// What the units of the sample in a slot count.
-    pub fn unit_of(&self, slot: &Slot) -> &str {
+    pub fn unit_of(&self, slot: &SampleKey) -> &str {
         match slot.stage {
             Stage::Search => &self.point(slot.cell).0.unit,
             _ => &self.plan.unit,

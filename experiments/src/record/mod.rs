@@ -21,7 +21,7 @@ pub use board::{Board, Columns, Tally, Unchecked};
 pub use constraints::MOST_POINTS;
 pub use experiment::*;
 pub use read::Flaw;
-pub use samples::{DecodePair, FIELD_LIMIT, Samples, Slot, Stage, Timing};
+pub use samples::{DecodePair, FIELD_LIMIT, SampleKey, Samples, Stage, Timing};
 pub use search::{Point, Search};
 pub use store::{Store, name_of, write_whole};
 pub use terms::*;

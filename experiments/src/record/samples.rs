@@ -44,7 +44,7 @@ words! {
 
 /// A sample's place in an experiment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Slot {
+pub struct SampleKey {
     /// Its stage.
     pub stage: Stage,
     /// Its block in that stage.
@@ -55,7 +55,7 @@ pub struct Slot {
     pub cell: usize,
 }
 
-impl fmt::Display for Slot {
+impl fmt::Display for SampleKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
@@ -164,7 +164,7 @@ impl DecodePair {
 #[derive(Clone, Debug, Default)]
 pub struct Samples {
     /// The rows of `samples.csv`.
-    pub rows: Vec<(Slot, Timing)>,
+    pub rows: Vec<(SampleKey, Timing)>,
     /// The rows of `decode.csv`.
     pub pairs: Vec<DecodePair>,
     /// More files for the record, by name. They are hashed, and not otherwise checked.
@@ -208,7 +208,7 @@ impl Samples {
         let rows = table(rows, &rows_header(experiment), |fields| {
             let stage = Stage::from_word(fields[0]).filter(|stage| stages.contains(stage));
             let n = numbers(&fields[1..])?;
-            let slot = Slot {
+            let slot = SampleKey {
                 stage: stage.context("the stage is unknown")?,
                 block: n[0] as usize,
                 arm: n[1] as usize,

@@ -6,7 +6,7 @@ use super::prose::{self, unit_name};
 use crate::record::{Basis, Experiment};
 use crate::rule::stats::ONE;
 use crate::rule::{
-    BreakEven, Change, Decision, Faster, Judgement, Results, Shape, Verdict, by_size,
+    BreakEven, Change, CurveShape, Decision, Faster, Judgement, Results, Verdict, by_size,
 };
 
 /// The sentence.
@@ -110,7 +110,7 @@ pub fn from_where(
         .filter(|point| point.1.faster != Faster::Unclear);
     let first_shown = shown.next().map_or(least, |point| point.0);
     let last_shown = shown.next_back().map_or(first_shown, |point| point.0);
-    let verb = if even.shape == Shape::Always {
+    let verb = if even.shape == CurveShape::Always {
         "pays"
     } else {
         "loses"
@@ -119,7 +119,7 @@ pub fn from_where(
     let mut clause = match (even.shape, result.crossings.last()) {
         (shape, Some(at)) => format!(
             "it pays {} {} {unit} (measured between {} and {})",
-            if shape == Shape::After {
+            if shape == CurveShape::After {
                 "from"
             } else {
                 "up to"
@@ -128,7 +128,7 @@ pub fn from_where(
             count(at.low),
             count(at.high)
         ),
-        (Shape::Undetermined, None) => format!("neither is shown to win at any size {tried}"),
+        (CurveShape::Undetermined, None) => format!("neither is shown to win at any size {tried}"),
         _ if (first_shown, last_shown) == (least, most) => format!(
             "it {verb} on every run, from {} up to the {} {unit} tried",
             count(least),

@@ -2,7 +2,7 @@
 
 use crate::record::Basis;
 use crate::rule::stats::{Interval, ONE};
-use crate::rule::{Crossing, Shape};
+use crate::rule::{Crossing, CurveShape};
 
 /// Text with a space for each control character, fit for a terminal or a plot.
 pub fn plain(text: &str) -> String {
@@ -89,7 +89,7 @@ pub fn interval<T>(show: fn(T) -> String, interval: Interval<T>) -> String {
 }
 
 /// A break-even's shape and, if the lines cross, where.
-pub fn even(shape: Shape, crossing: Option<Interval<Crossing>>) -> String {
+pub fn even(shape: CurveShape, crossing: Option<Interval<Crossing>>) -> String {
     crossing.map_or(shape.to_string(), |crossing| {
         format!("{shape} {}", interval(units, crossing))
     })

@@ -6,11 +6,11 @@ use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use super::stats::{Interval, median, ratio};
-use crate::record::{Experiment, INCUMBENT, Slot, Stage, Timing};
+use crate::record::{Experiment, INCUMBENT, SampleKey, Stage, Timing};
 
 /// Where samples come from: processes when measuring, and rows when verifying. Both go through
 /// the same rule, so they cannot disagree about the order or about when to stop.
-pub type Source<'a> = dyn FnMut(Slot) -> Result<Timing> + 'a;
+pub type Source<'a> = dyn FnMut(SampleKey) -> Result<Timing> + 'a;
 
 /// What to compare two samples by.
 #[derive(Clone, Copy)]
@@ -83,7 +83,7 @@ impl<'a> Blocks<'a> {
 
     /// The runs of a block. Rotating a shuffled list puts each arm in each place equally often,
     /// and shuffling again after a full turn changes which arm follows which.
-    pub fn order(&self, block: usize) -> Vec<Slot> {
+    pub fn order(&self, block: usize) -> Vec<SampleKey> {
         let (stage, n) = (self.stage, self.arms.len());
         let mut slots = Vec::new();
         for cell in self.shuffled(self.cells.clone().collect(), &format!("{stage}/{block}")) {
@@ -93,7 +93,7 @@ impl<'a> Blocks<'a> {
             if stage == Stage::Main {
                 arms.retain(|arm| !self.experiment.cells[cell].absent.contains(arm));
             }
-            slots.extend(arms.into_iter().map(|arm| Slot {
+            slots.extend(arms.into_iter().map(|arm| SampleKey {
                 stage,
                 block,
                 arm,

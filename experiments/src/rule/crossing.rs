@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::blocks::{Blocks, Metric, Source};
-use super::model::{Crossing, Headline, Shape};
+use super::model::{Crossing, CurveShape, Headline};
 use super::stats::{Interval, LOOKS, ONE, median};
 use crate::record::{Experiment, INCUMBENT, Search, Stage};
 use crate::words::words;
@@ -82,7 +82,7 @@ impl PointResult {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SearchResult {
     /// Which arm wins where; by the last crossing, if there are several.
-    pub shape: Shape,
+    pub shape: CurveShape,
     /// Each change of winner, the smallest first.
     pub crossings: Vec<Interval>,
     /// Each of the search's points.
@@ -114,11 +114,11 @@ impl SearchResult {
         // Among many ties, one may be shown by chance.
         let last = (shown.last()).filter(|&&last| shown.len() > 1 || last == sorted.len() - 1);
         let shape = match (last.map(|&last| faster(last)), crossings.is_empty()) {
-            (None, _) => Shape::Undetermined,
-            (Some(Faster::Challenger), true) => Shape::Always,
-            (Some(Faster::Challenger), false) => Shape::After,
-            (Some(_), true) => Shape::Never,
-            (Some(_), false) => Shape::Until,
+            (None, _) => CurveShape::Undetermined,
+            (Some(Faster::Challenger), true) => CurveShape::Always,
+            (Some(Faster::Challenger), false) => CurveShape::After,
+            (Some(_), true) => CurveShape::Never,
+            (Some(_), false) => CurveShape::Until,
         };
         Self {
             shape,
@@ -150,7 +150,7 @@ pub struct BreakEven {
     /// Whether it comes from searches, rather than from the straight-line model.
     pub measured: bool,
     /// The commonest shape.
-    pub shape: Shape,
+    pub shape: CurveShape,
     /// What the three figures count.
     pub unit: String,
     /// Where the winner changes, on the median workload of that shape.
@@ -170,7 +170,7 @@ pub struct BreakEven {
 impl BreakEven {
     /// From a challenger's searches, each with its index.
     pub(super) fn measured(searches: &[(usize, &Search, &SearchResult)]) -> Option<Self> {
-        let is_open = |result: &SearchResult| result.shape == Shape::Undetermined;
+        let is_open = |result: &SearchResult| result.shape == CurveShape::Undetermined;
         let mostly_open =
             2 * searches.iter().filter(|each| is_open(each.2)).count() > searches.len();
         let like = |search: &Search, shape| -> Vec<_> {

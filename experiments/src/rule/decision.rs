@@ -7,7 +7,7 @@ use super::blocks::{Blocks, Metric, Source};
 use super::crossing::{BreakEven, Faster, PointResult, SearchResult};
 use super::judge::{Judgement, Verdict};
 use super::look::Look;
-use super::model::{Headline, Line, Shape};
+use super::model::{CurveShape, Headline, Line};
 use super::stats::{Interval, LOOKS};
 use super::totals::{ArmTotals, Effect};
 use crate::record::{DecideOn, DecodePair, Experiment, FIRST_CHALLENGER, INCUMBENT, Stage, TWIN};
@@ -207,7 +207,7 @@ impl Decision {
                     format!("check {index} tests a break-even that {name} does not have")
                 })?;
             let units = check.cell.units.context("a check has no units")?;
-            let pays = if shape == Shape::After {
+            let pays = if shape == CurveShape::After {
                 units > crossing
             } else {
                 units < crossing

@@ -23,11 +23,11 @@ pub use crossing::{BreakEven, Faster, PointResult, SearchResult, by_size};
 pub use decision::{CONFIRM_ABOVE, CellResult, Challenger, CheckResult, Decision};
 pub use judge::{Judgement, Test, Verdict, WithoutBest};
 pub use look::Look;
-pub use model::{Crossing, Headline, Line, Shape};
+pub use model::{Crossing, CurveShape, Headline, Line};
 pub use standings::{Class, Placing, Standing, Standings};
 pub use totals::{ArmTotals, Effect};
 
-use crate::record::{Experiment, Rule, Samples, Slot};
+use crate::record::{Experiment, Rule, SampleKey, Samples};
 
 /// A record's `results`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -74,7 +74,7 @@ pub fn conclude(experiment: &Experiment, samples: &Samples) -> Result<Results> {
     );
 
     let mut next = 0;
-    let mut replay = |wanted: Slot| {
+    let mut replay = |wanted: SampleKey| {
         next += 1;
         match samples.rows.get(next - 1) {
             Some((slot, timing)) if *slot == wanted => Ok(*timing),

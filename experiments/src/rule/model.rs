@@ -10,7 +10,7 @@ use crate::words::words;
 
 words! {
     /// Which arm wins where.
-    pub enum Shape {
+    pub enum CurveShape {
         /// The challenger wins from some size up.
         After = "after",
         /// It wins up to some size.
@@ -62,7 +62,7 @@ impl Crossing {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Line {
     /// Which arm wins where.
-    pub shape: Shape,
+    pub shape: CurveShape,
     /// The challenger's extra preparation, in nanoseconds.
     pub cost: Interval,
     /// How much shorter the rest of its run is, in nanoseconds.
@@ -86,15 +86,15 @@ impl Line {
             if cost_is_clear || units.high <= Crossing::At(work) {
                 (shape, Some(units))
             } else {
-                (Shape::Undetermined, None)
+                (CurveShape::Undetermined, None)
             }
         };
         let (shape, units) = match (saving.low > 0, saving.high < 0) {
-            (true, _) if cost.high <= 0 => (Shape::Always, None),
-            (true, _) => crossing(Shape::After, 1, cost.low > 0),
-            (_, true) if cost.low >= 0 => (Shape::Never, None),
-            (_, true) => crossing(Shape::Until, -1, cost.high < 0),
-            _ => (Shape::Undetermined, None),
+            (true, _) if cost.high <= 0 => (CurveShape::Always, None),
+            (true, _) => crossing(CurveShape::After, 1, cost.low > 0),
+            (_, true) if cost.low >= 0 => (CurveShape::Never, None),
+            (_, true) => crossing(CurveShape::Until, -1, cost.high < 0),
+            _ => (CurveShape::Undetermined, None),
         };
         Self {
             shape,
@@ -109,7 +109,7 @@ impl Line {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Headline {
     /// The commonest shape.
-    pub shape: Shape,
+    pub shape: CurveShape,
     /// How many cells have it.
     pub cells: usize,
     /// How many cells have a break-even.
@@ -134,13 +134,18 @@ impl Headline {
                 .count()
         };
         let of = cells.iter().flatten().count();
-        let shape = if 2 * count(Shape::Undetermined) > of {
-            Shape::Undetermined
+        let shape = if 2 * count(CurveShape::Undetermined) > of {
+            CurveShape::Undetermined
         } else {
             // `max_by_key` keeps the last of equals.
-            [Shape::Never, Shape::Always, Shape::Until, Shape::After]
-                .into_iter()
-                .max_by_key(|&shape| count(shape))?
+            [
+                CurveShape::Never,
+                CurveShape::Always,
+                CurveShape::Until,
+                CurveShape::After,
+            ]
+            .into_iter()
+            .max_by_key(|&shape| count(shape))?
         };
         let mut crossings: Vec<_> = (cells.iter().enumerate())
             .filter_map(|(index, each)| {

@@ -1,7 +1,7 @@
 //! `bench`, from a plan to a record.
 
 use breakeven_lab::record::{Board, Record};
-use breakeven_lab::rule::{Class, Results, Shape, Test, Verdict};
+use breakeven_lab::rule::{Class, CurveShape, Results, Test, Verdict};
 
 use crate::forgery::Forgery;
 use crate::lab::{Lab, Ran, fixture};
@@ -20,7 +20,7 @@ fn finds_the_planted_break_evens_and_the_winner() {
     let models = |arm: &str| -> Vec<i64> {
         let cells = decision.challenger(arm).unwrap().cells.iter();
         (cells.map(|cell| cell.model.as_ref().unwrap()))
-            .inspect(|line| assert_eq!(line.shape, Shape::After))
+            .inspect(|line| assert_eq!(line.shape, CurveShape::After))
             .map(|line| line.units.unwrap().estimate.finite().unwrap())
             .collect()
     };

@@ -1,10 +1,10 @@
 //! The rule, on samples made to order.
 
 use breakeven_lab::record::{
-    Arm, Cell, DecideOn, DecodePair, Experiment, Kind, Rule, Slot, Stage, Terms, Timing, Try,
+    Arm, Cell, DecideOn, DecodePair, Experiment, Kind, Rule, SampleKey, Stage, Terms, Timing, Try,
 };
 use breakeven_lab::rule::stats::{Interval, ratio};
-use breakeven_lab::rule::{Blocks, Decision, Shape, Test, Verdict};
+use breakeven_lab::rule::{Blocks, CurveShape, Decision, Test, Verdict};
 
 /// An incumbent, its twin and some challengers, on cells that each do 1,000 units.
 pub fn experiment(challengers: usize, cells: usize, terms: Terms) -> Experiment {
@@ -25,7 +25,7 @@ pub fn experiment(challengers: usize, cells: usize, terms: Terms) -> Experiment 
     experiment
 }
 
-pub fn decide(experiment: &Experiment, mut timing: impl FnMut(Slot) -> Timing) -> Decision {
+pub fn decide(experiment: &Experiment, mut timing: impl FnMut(SampleKey) -> Timing) -> Decision {
     Decision::reach(experiment, &[], &mut |slot| Ok(timing(slot))).unwrap()
 }
 
@@ -38,7 +38,10 @@ pub fn taking(ns: i64) -> Timing {
 }
 
 /// The verdict, its reason and the blocks taken, if the incumbent takes 1 ms and the challenger this.
-fn judged(terms: Terms, challenger: impl Fn(Slot) -> Timing) -> (Verdict, Option<Test>, usize) {
+fn judged(
+    terms: Terms,
+    challenger: impl Fn(SampleKey) -> Timing,
+) -> (Verdict, Option<Test>, usize) {
     let decision = decide(&experiment(1, 4, terms), |slot| {
         if slot.arm == 2 {
             challenger(slot)
@@ -96,7 +99,7 @@ fn the_margin_is_strict() {
         judged(Terms::default(), |_| taking(970_000)),
         (Verdict::Decline, Some(Test::Margin), 12)
     );
-    let straddling = |slot: Slot| {
+    let straddling = |slot: SampleKey| {
         taking(if slot.block.is_multiple_of(2) {
             960_000
         } else {
@@ -122,7 +125,7 @@ fn the_margin_is_strict() {
 
 #[test]
 fn one_cell_one_peak_or_a_slow_tail_declines_a_gain() {
-    let losing = |ns| move |slot: Slot| taking(if slot.cell == 3 { ns } else { 500_000 });
+    let losing = |ns| move |slot: SampleKey| taking(if slot.cell == 3 { ns } else { 500_000 });
     assert_eq!(
         judged(Terms::default(), losing(1_100_000)).0,
         Verdict::Accept
@@ -132,7 +135,7 @@ fn one_cell_one_peak_or_a_slow_tail_declines_a_gain() {
         (Verdict::Decline, Some(Test::CellLoss), 12)
     );
 
-    let hungry = |slot: Slot| Timing {
+    let hungry = |slot: SampleKey| Timing {
         peak_kib: if slot.cell == 0 { 120 } else { 100 },
         ..taking(500_000)
     };
@@ -146,7 +149,7 @@ fn one_cell_one_peak_or_a_slow_tail_declines_a_gain() {
         (Verdict::Decline, Some(Test::Memory), 12)
     );
 
-    let spiky = |slot: Slot| {
+    let spiky = |slot: SampleKey| {
         taking(if slot.block % 12 == 5 {
             3_000_000
         } else {
@@ -191,7 +194,7 @@ fn within_the_margin_the_first_listed_wins() {
 
 #[test]
 fn the_winner_of_many_must_win_again() {
-    let lucky = |slot: Slot| {
+    let lucky = |slot: SampleKey| {
         taking(if slot.arm == 4 && slot.stage == Stage::Main {
             900
         } else {
@@ -218,7 +221,7 @@ fn even_noise_in_the_decode_pairs_does_not_move_the_cost() {
         pair,
         decode_ns: vec![1000, 1100 + noise[pair / 12]],
     });
-    let mut source = |slot: Slot| Ok(taking(if slot.arm == 2 { 600 } else { 1000 }));
+    let mut source = |slot: SampleKey| Ok(taking(if slot.arm == 2 { 600 } else { 1000 }));
     let decision = Decision::reach(&experiment, &pairs.collect::<Vec<_>>(), &mut source).unwrap();
     assert_eq!(decision.model().unwrap().crossing(), Some(250));
 }
@@ -241,25 +244,28 @@ fn each_pair_of_signs_has_its_shape() {
                 .map(|units| (units.low.finite().unwrap(), units.high.finite().unwrap())),
         )
     };
-    assert_eq!(shape(&|_| 100, &|_| 400), (Shape::After, Some((250, 250))));
+    assert_eq!(
+        shape(&|_| 100, &|_| 400),
+        (CurveShape::After, Some((250, 250)))
+    );
     assert_eq!(
         shape(&|_| -800, &|_| -400),
-        (Shape::Until, Some((2000, 2000)))
+        (CurveShape::Until, Some((2000, 2000)))
     );
-    assert_eq!(shape(&|_| -100, &|_| 400), (Shape::Always, None));
-    assert_eq!(shape(&|_| 100, &|_| -400), (Shape::Never, None));
+    assert_eq!(shape(&|_| -100, &|_| 400), (CurveShape::Always, None));
+    assert_eq!(shape(&|_| 100, &|_| -400), (CurveShape::Never, None));
     assert_eq!(
         shape(&|_| 100, &|sign| 400 * sign),
-        (Shape::Undetermined, None)
+        (CurveShape::Undetermined, None)
     );
     // An open cost matters only if it might not be repaid within the run.
     assert_eq!(
         shape(&|sign| 100 * sign, &|_| 400),
-        (Shape::After, Some((0, 250)))
+        (CurveShape::After, Some((0, 250)))
     );
     assert_eq!(
         shape(&|sign| 500 * sign, &|_| 400),
-        (Shape::Undetermined, None)
+        (CurveShape::Undetermined, None)
     );
 }
 
@@ -374,7 +380,7 @@ fn a_twin_that_swings_wildly_makes_the_experiment_invalid() {
 #[test]
 fn a_plan_can_ask_for_more_blocks() {
     // The gain clears the margin in two blocks of three, which 48 cannot show.
-    let wavering = |slot: Slot| {
+    let wavering = |slot: SampleKey| {
         taking(if slot.block.is_multiple_of(3) {
             980_000
         } else {

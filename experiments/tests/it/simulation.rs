@@ -2,8 +2,8 @@
 //! `cargo test -p breakeven-lab simulation -- --nocapture` prints the rates.
 
 use breakeven_lab::ladder::{Ladder, Rung};
-use breakeven_lab::record::{Experiment, Point, Search, Slot, Terms};
-use breakeven_lab::rule::{Decision, PointResult, SearchResult, Shape, Verdict};
+use breakeven_lab::record::{Experiment, Point, SampleKey, Search, Terms};
+use breakeven_lab::rule::{CurveShape, Decision, PointResult, SearchResult, Verdict};
 
 use crate::rule::{decide, dialled, experiment, taking};
 
@@ -45,7 +45,7 @@ impl Machine {
 fn rate(
     what: &str,
     mut experiment: Experiment,
-    truth: impl Fn(Slot) -> f64,
+    truth: impl Fn(SampleKey) -> f64,
     counts: impl Fn(&Decision) -> bool,
 ) -> f64 {
     let counted = (0..EXPERIMENTS).filter(|&seed| {
@@ -62,7 +62,7 @@ fn rate(
 
 fn accepts(gain_percent: f64, cells: usize) -> f64 {
     let what = format!("a gain of {gain_percent}% on {cells} cells is accepted");
-    let truth = |slot: Slot| {
+    let truth = |slot: SampleKey| {
         1e7 * if slot.arm == 2 {
             1.0 - gain_percent / 100.0
         } else {
@@ -124,7 +124,7 @@ fn search(curves: Curves, seed: u64) -> SearchResult {
     let mut left_ns = 30_000_000_000;
     while let Some(step) = ladder.next(left_ns) {
         let last_look = step.last_look(block_ns(step.size), left_ns);
-        let mut source = |slot: Slot| Ok(taking(machine.run(ns(step.size, slot.arm))));
+        let mut source = |slot: SampleKey| Ok(taking(machine.run(ns(step.size, slot.arm))));
         let result =
             PointResult::measure(&experiment, 2, sizes.len(), last_look, &mut source).unwrap();
         left_ns -= (1 + result.blocks as i64) * block_ns(step.size);
@@ -148,7 +148,7 @@ fn search(curves: Curves, seed: u64) -> SearchResult {
 /// Requires that in 95% of searches the shape is right and each interval holds its `truth`, and that
 /// in 95% each estimate is within a tenth of it.
 #[track_caller]
-fn finds(what: &str, curves: Curves, shape: Shape, truths: &[f64]) {
+fn finds(what: &str, curves: Curves, shape: CurveShape, truths: &[f64]) {
     let (mut held, mut near) = (0, 0);
     for seed in 0..EXPERIMENTS {
         let found = search(curves, seed);
@@ -174,7 +174,7 @@ fn the_crossing_of_two_lines_is_found() {
     finds(
         "line",
         |n| [10.0 + n / 50.0, 17.0 + n / 100.0],
-        Shape::After,
+        CurveShape::After,
         &[700.0],
     );
 }
@@ -184,7 +184,7 @@ fn the_crossing_of_a_square_is_found() {
     finds(
         "square",
         |n| [1.0 + n * n / 1e5, 31.0],
-        Shape::After,
+        CurveShape::After,
         &[1732.05],
     );
 }
@@ -194,7 +194,7 @@ fn a_step_is_found() {
     finds(
         "step",
         |n| [20.0, if n < 2345.5 { 18.0 } else { 26.0 }],
-        Shape::Until,
+        CurveShape::Until,
         &[2345.5],
     );
 }
@@ -207,7 +207,7 @@ fn both_of_two_crossings_are_found() {
             20.0 + n / 50.0 + (n - 400.0) * (n - 2500.0) / 1e5,
         ]
     };
-    finds("two crossings", curves, Shape::Until, &[400.0, 2500.0]);
+    finds("two crossings", curves, CurveShape::Until, &[400.0, 2500.0]);
 }
 
 #[test]
@@ -215,13 +215,13 @@ fn no_crossing_is_found_where_there_is_none() {
     finds(
         "none",
         |n| [10.0 + n / 50.0, 9.5 + n / 60.0],
-        Shape::Always,
+        CurveShape::Always,
         &[],
     );
     finds(
         "the same curve",
         |n| [10.0 + n / 50.0; 2],
-        Shape::Undetermined,
+        CurveShape::Undetermined,
         &[],
     );
 }

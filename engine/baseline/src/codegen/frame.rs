@@ -36,7 +36,7 @@ const UNCHECKED_BYTES: u32 = 4096;
 const CROWD: u32 = 9;
 
 /// What is known of the frame so far, and the registers with a fixed use.
-pub struct Frame {
+pub struct FrameLayout {
     /// The bytes given out below the frame pointer.
     bytes: u32,
     /// The register with the first memory's address, if the function uses memory.
@@ -58,7 +58,7 @@ pub struct Frame {
     tail_calls: Vec<(Label, u32)>,
 }
 
-impl Frame {
+impl FrameLayout {
     pub fn new(
         module: &Module,
         func: u32,

@@ -46,7 +46,7 @@ use crate::scan::{Cursor, Scan};
 use crate::target::*;
 pub use conditions::takes_condition;
 use control::Control;
-use frame::Frame;
+use frame::FrameLayout;
 use fuel::Meter;
 use locals::Locals;
 use registers::Registers;
@@ -90,7 +90,7 @@ pub struct Codegen<'a> {
     pub stack: Stack,
     regs: Registers,
     locals: Locals,
-    frame: Frame,
+    frame: FrameLayout,
     roots: Roots,
     control: Control,
     meter: Meter,
@@ -140,7 +140,7 @@ impl<'a> Codegen<'a> {
         buffers.roots.clear();
         buffers.control.clear();
         buffers.locals.scan(info, func, &mut buffers.scan);
-        let frame = Frame::new(module, func, options, &buffers.scan, &mut buffers.asm);
+        let frame = FrameLayout::new(module, func, options, &buffers.scan, &mut buffers.asm);
         Self {
             module,
             info,

@@ -6,7 +6,7 @@ use super::{Access, Scan};
 
 /// How to pass an instruction, given its first eight bytes as a word.
 #[derive(Clone, Copy)]
-struct Shape {
+struct SkipMasks {
     /// The first of these bits that is clear is in the instruction's last byte. If none is, look closer.
     ends: u64,
     /// If any of these bits is set, look closer too.
@@ -17,9 +17,9 @@ struct Shape {
 }
 
 /// The shape of the instructions that start with each byte.
-static SHAPES: [Shape; 256] = {
+static SHAPES: [SkipMasks; 256] = {
     const CONTINUATIONS: u64 = 0x8080_8080_8080_8080;
-    let other = Shape {
+    let other = SkipMasks {
         ends: 0,
         unusual: 0,
         is_access: false,

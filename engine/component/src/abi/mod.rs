@@ -13,7 +13,7 @@ use breakeven::{AsContextMut, Context as _, Func, Memory, StoreContextMut, ensur
 
 use crate::plan::Encoding;
 use crate::runtime::{self, Current, State};
-use crate::types::{Field, Layout, Shape, Type};
+use crate::types::{AbiKind, Field, Layout, Type};
 use crate::{ResourceAny, ResourceType, fiber};
 pub(crate) use handles::Carried;
 pub(crate) use transfer::Transfer;
@@ -219,7 +219,7 @@ impl<'a, T> Context<'a, T> {
     /// Reads which case a variant has, and gives the place of its payload.
     #[inline]
     pub fn read_case(&mut self, ty: &Type, place: Place) -> Result<(usize, Place)> {
-        let Shape::Cases(variant) = ty.shape() else {
+        let AbiKind::Cases(variant) = ty.shape() else {
             unreachable!("the type was checked")
         };
         let case = self.read(
@@ -240,7 +240,7 @@ impl<'a, T> Context<'a, T> {
     /// Writes which case a variant has, and gives the place for its payload.
     #[inline]
     pub fn write_case(&mut self, ty: &Type, place: Place, case: usize) -> Place {
-        let Shape::Cases(variant) = ty.shape() else {
+        let AbiKind::Cases(variant) = ty.shape() else {
             unreachable!("the type was checked")
         };
         self.write(place, variant.discriminant_bytes(), case as u64);
@@ -286,8 +286,8 @@ impl<'a, T> Context<'a, T> {
         place: Place,
     ) -> Result<(&'t Type, Place, usize)> {
         match ty.shape() {
-            Shape::Array(element, len) => Ok((element, place, len as usize)),
-            Shape::List(element) => {
+            AbiKind::Array(element, len) => Ok((element, place, len as usize)),
+            AbiKind::List(element) => {
                 let ((address, len), layout) = (self.read_pair(place), element.layout());
                 let first =
                     self.checked(address, list_bytes(len, layout.size)?, layout.align, "list")?;
@@ -306,8 +306,8 @@ impl<'a, T> Context<'a, T> {
         len: usize,
     ) -> Result<(&'t Type, Place)> {
         match ty.shape() {
-            Shape::Array(element, _) => Ok((element, place)),
-            Shape::List(element) => {
+            AbiKind::Array(element, _) => Ok((element, place)),
+            AbiKind::List(element) => {
                 let layout = element.layout();
                 let first =
                     self.allocate(list_bytes(len as u64, layout.size)?, layout.align, "list")?;

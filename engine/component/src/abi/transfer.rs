@@ -5,7 +5,7 @@ use breakeven::{Memory, Result};
 use super::string::{Units, utf8};
 use super::{Context, Options, Place, Side};
 use crate::plan::Encoding;
-use crate::types::{Shape, Type};
+use crate::types::{AbiKind, Type};
 
 /// Two sides of a call or a stream.
 pub(crate) struct Transfer<'a, 'b, T: 'static> {
@@ -59,7 +59,7 @@ impl<'a, 'b, T> Transfer<'a, 'b, T> {
 
     pub fn value(&mut self, ty: &Type, from: Place, to: Place) -> Result<()> {
         let bits = match ty.shape() {
-            Shape::Number => {
+            AbiKind::Number => {
                 let bits = self.source().read(from, ty.layout().size);
                 match ty {
                     Type::S8 => u64::from(bits as i8 as u32),
@@ -67,22 +67,22 @@ impl<'a, 'b, T> Transfer<'a, 'b, T> {
                     _ => bits,
                 }
             }
-            Shape::Bool => self.source().read_bool(from).into(),
-            Shape::Char => self.source().read_char(from)?.into(),
-            Shape::Flags => self.source().read_flags(ty, from).into(),
-            Shape::String => return self.string(from, to),
-            Shape::List(_) | Shape::Array(..) => {
+            AbiKind::Bool => self.source().read_bool(from).into(),
+            AbiKind::Char => self.source().read_char(from)?.into(),
+            AbiKind::Flags => self.source().read_flags(ty, from).into(),
+            AbiKind::String => return self.string(from, to),
+            AbiKind::List(_) | AbiKind::Array(..) => {
                 let (element, from, len) = self.source().read_list(ty, from)?;
                 let (_, to) = self.target().write_list(ty, to, len)?;
                 return self.elements(element, from, to, len);
             }
-            Shape::Fields(record) => {
+            AbiKind::Fields(record) => {
                 let mut fields = record.fields().iter();
                 return fields.try_for_each(|field| {
                     self.value(&field.ty, from.field(field), to.field(field))
                 });
             }
-            Shape::Cases(variant) => {
+            AbiKind::Cases(variant) => {
                 let (case, from) = self.source().read_case(ty, from)?;
                 let to = self.target().write_case(ty, to, case);
                 return variant.cases()[case]
@@ -90,7 +90,7 @@ impl<'a, 'b, T> Transfer<'a, 'b, T> {
                     .as_ref()
                     .map_or(Ok(()), |ty| self.value(ty, from, to));
             }
-            Shape::Handle => {
+            AbiKind::Handle => {
                 let carried = self.source().read_handle(ty, from)?;
                 return self.target().write_handle(ty, to, carried);
             }

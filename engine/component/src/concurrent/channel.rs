@@ -10,7 +10,7 @@ use super::{BLOCKED, ChannelId, WaitableId};
 use crate::abi::{Context, Options, Place, Side, Transfer};
 use crate::plan::End;
 use crate::runtime::State;
-use crate::types::{Shape, Type};
+use crate::types::{AbiKind, Type};
 
 /// The most elements in one read or write.
 const MAX_ELEMENTS: u32 = (1 << 28) - 1;
@@ -289,7 +289,7 @@ fn offer<T>(store: &mut StoreContextMut<'_, T>, id: WaitableId, ty: &Type, end: 
     let theirs = state.scheduler[other].end().buffer().clone();
     ensure!(
         own.options.instance != theirs.options.instance
-            || element(ty).is_none_or(|ty| matches!(ty.shape(), Shape::Number)),
+            || element(ty).is_none_or(|ty| matches!(ty.shape(), AbiKind::Number)),
         "cannot read from and write to intra-component future or stream with a non-numeric payload"
     );
     if theirs.remaining() == 0 && !(end == End::Writable && own.len == 0 && theirs.len == 0) {

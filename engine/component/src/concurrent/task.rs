@@ -12,7 +12,7 @@ use super::{TaskId, ThreadId, WaitableId};
 use crate::abi::{Context, Options, Place, Side};
 use crate::fiber;
 use crate::func::Lifter;
-use crate::runtime::{Caller as _, Guest, Lifted, State, call_core, run_post_return};
+use crate::runtime::{CallSite as _, Guest, Lifted, State, call_core, run_post_return};
 use crate::types::Type;
 
 /// A call's results, as the host's own type.
@@ -22,7 +22,7 @@ pub(crate) struct Task<T: 'static> {
     pub instance: u32,
     /// Its function, unless it cannot block.
     callee: Option<Arc<Lifted>>,
-    caller: Caller<T>,
+    caller: CallOrigin<T>,
     stage: Stage,
     /// Where the store counts what it has borrowed.
     borrows: Option<u32>,
@@ -32,7 +32,7 @@ pub(crate) struct Task<T: 'static> {
 
 type LiftAnswer<T> = dyn FnOnce(&mut Context<'_, T>, &Type, Place) -> Result<Answer> + Send + Sync;
 
-enum Caller<T: 'static> {
+enum CallOrigin<T: 'static> {
     Guest(WaitableId),
     /// The host waits for it, with this to read its results.
     Host(Box<LiftAnswer<T>>),
@@ -51,7 +51,7 @@ enum Stage {
 }
 
 impl<T> Task<T> {
-    fn new(callee: &Arc<Lifted>, caller: Caller<T>) -> Self {
+    fn new(callee: &Arc<Lifted>, caller: CallOrigin<T>) -> Self {
         Self {
             callee: Some(callee.clone()),
             caller,
@@ -65,7 +65,7 @@ impl<T> Task<T> {
         Self {
             instance,
             callee: None,
-            caller: Caller::Gone,
+            caller: CallOrigin::Gone,
             stage: Stage::Resolved,
             borrows: None,
             threads: Vec::new(),
@@ -89,7 +89,7 @@ impl<T> State<T> {
     fn new_call(
         &mut self,
         callee: &Arc<Lifted>,
-        caller: Caller<T>,
+        caller: CallOrigin<T>,
     ) -> Result<(TaskId, ThreadId, bool)> {
         let task = self.new_task(Task::new(callee, caller));
         let thread = self.new_thread(task, Body::Start)?;
@@ -110,7 +110,7 @@ impl<T> State<T> {
         callee: &Arc<Lifted>,
         subtask: WaitableId,
     ) -> Result<(TaskId, Option<ThreadId>)> {
-        let (task, thread, may_start) = self.new_call(callee, Caller::Guest(subtask))?;
+        let (task, thread, may_start) = self.new_call(callee, CallOrigin::Guest(subtask))?;
         Ok((task, may_start.then_some(thread)))
     }
 
@@ -127,7 +127,7 @@ impl<T> State<T> {
                 task.stage == Stage::Resolved,
                 "async-lifted export failed to produce a result"
             );
-            if let Caller::Gone = task.caller {
+            if let CallOrigin::Gone = task.caller {
                 self.scheduler.tasks.remove(id.0 as usize);
             }
         }
@@ -167,7 +167,7 @@ impl<T> State<T> {
     }
 
     /// Marks a task as resolved, and gives its caller.
-    fn resolve(&mut self, id: TaskId) -> Result<Caller<T>> {
+    fn resolve(&mut self, id: TaskId) -> Result<CallOrigin<T>> {
         let task = &mut self.scheduler[id];
         ensure!(
             task.stage != Stage::Resolved,
@@ -176,7 +176,7 @@ impl<T> State<T> {
         task.stage = Stage::Resolved;
         let (borrows, caller) = (
             task.borrows.take(),
-            std::mem::replace(&mut task.caller, Caller::Gone),
+            std::mem::replace(&mut task.caller, CallOrigin::Gone),
         );
         self.end_borrows(borrows)?;
         Ok(caller)
@@ -189,7 +189,7 @@ impl<T> State<T> {
             matches!(stage, Stage::CancelDelivered | Stage::Resolved),
             "`task.cancel` called by task which has not been cancelled"
         );
-        if let Caller::Guest(subtask) = self.resolve(id)? {
+        if let CallOrigin::Guest(subtask) = self.resolve(id)? {
             self.advance(subtask, Progress::CancelledBeforeReturned);
         }
         Ok(())
@@ -274,7 +274,7 @@ pub(super) fn start_for_guest<T>(
 ) -> Result<Option<Coroutine>> {
     let state = State::of(store);
     let id = state.scheduler[thread].task;
-    let Caller::Guest(subtask) = state.scheduler[id].caller else {
+    let CallOrigin::Guest(subtask) = state.scheduler[id].caller else {
         bail!("a call from the host is waiting to start, and another call has been made meanwhile");
     };
     if state.scheduler[thread].was_cancelled {
@@ -315,17 +315,17 @@ fn deliver<T>(
 ) -> Result<()> {
     let place = cx.results(&callee.ty.results, were_returned)?;
     match cx.state().resolve(id)? {
-        Caller::Guest(subtask) => {
+        CallOrigin::Guest(subtask) => {
             with_caller(cx, subtask, |cx, mut guest| {
                 guest.take_results(cx, &callee.ty, place)
             })?;
             cx.state().advance(subtask, Progress::Returned);
         }
-        Caller::Host(lift) => {
+        CallOrigin::Host(lift) => {
             let answer = lift(cx, &callee.ty.results, place)?;
-            cx.state().scheduler[id].caller = Caller::Answered(answer);
+            cx.state().scheduler[id].caller = CallOrigin::Answered(answer);
         }
-        Caller::Answered(_) | Caller::Gone => unreachable!("it had not been resolved"),
+        CallOrigin::Answered(_) | CallOrigin::Gone => unreachable!("it had not been resolved"),
     }
     Ok(())
 }
@@ -419,13 +419,14 @@ pub(crate) fn call_from_host<T, R: Send + Sync + 'static>(
     let lift = move |cx: &mut Context<'_, T>, ty: &Type, place| {
         Ok(Box::new(lift(cx, ty, place)?) as Answer)
     };
-    let (id, own, may_start) = State::of(store).new_call(callee, Caller::Host(Box::new(lift)))?;
+    let (id, own, may_start) =
+        State::of(store).new_call(callee, CallOrigin::Host(Box::new(lift)))?;
     let (mut next, mut has_started) = (may_start.then_some(own), false);
     loop {
         let state = State::of(store);
         let caller = &mut state.scheduler[id].caller;
-        if let Caller::Answered(_) = caller
-            && let Caller::Answered(answer) = std::mem::replace(caller, Caller::Gone)
+        if let CallOrigin::Answered(_) = caller
+            && let CallOrigin::Answered(answer) = std::mem::replace(caller, CallOrigin::Gone)
         {
             state.end_task_if_done(id)?;
             return Ok(*answer.downcast().expect("it was lifted as this type"));

@@ -6,7 +6,7 @@ use breakeven::{Result, bail};
 use wasmparser::{CanonicalFunction, CanonicalOption, ComponentValType, ExternalKind};
 
 use super::convert::primitive;
-use super::flatten::Frame;
+use super::flatten::IndexSpaces;
 use super::{Action, Canon, CoreRef, Encoding, FuncRef, Lift, Options};
 use crate::types::Type;
 
@@ -66,7 +66,7 @@ pub(crate) enum Next {
     Promote,
 }
 
-impl Frame<'_, '_> {
+impl IndexSpaces<'_, '_> {
     pub(super) fn canon(&mut self, canon: &CanonicalFunction) -> Result<()> {
         use CanonicalFunction as C;
         let mut options = match canon {

@@ -77,7 +77,7 @@ pub(super) struct Builder<'a> {
 }
 
 /// The index spaces of one component instance.
-pub(super) struct Frame<'a, 'b> {
+pub(super) struct IndexSpaces<'a, 'b> {
     pub builder: &'b mut Builder<'a>,
     pub converter: Converter<'a>,
     pub instance: u32,
@@ -110,7 +110,7 @@ pub(super) fn flatten<'a>(
         component: root,
         outer: None,
     };
-    let mut frame = Frame::new(&mut builder, &closure, 0);
+    let mut frame = IndexSpaces::new(&mut builder, &closure, 0);
     let items = frame.run(root, None)?;
     let (mut imports, mut exports) = (Vec::new(), Vec::new());
     for definition in &components[root].list {
@@ -159,7 +159,7 @@ fn list_exports(
     first..all.len() as u32
 }
 
-impl<'a, 'b> Frame<'a, 'b> {
+impl<'a, 'b> IndexSpaces<'a, 'b> {
     fn new(builder: &'b mut Builder<'a>, closure: &Closure, depth: usize) -> Self {
         let instance = builder.plan.instance_ends.len() as u32;
         builder.plan.instance_ends.push(instance);
@@ -434,7 +434,7 @@ impl<'a, 'b> Frame<'a, 'b> {
                     .map(|arg| Ok((arg.name, self.item(arg.kind, arg.index)?)));
                 let arguments = arguments.collect::<Result<_>>()?;
                 let closure = &self.scope.components[*component_index as usize];
-                Frame::new(self.builder, closure, self.depth + 1)
+                IndexSpaces::new(self.builder, closure, self.depth + 1)
                     .run(closure.component, Some(&arguments))?
             }
         };

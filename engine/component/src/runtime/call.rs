@@ -11,7 +11,7 @@ use crate::types::ComponentFunc;
 use crate::{concurrent, fiber};
 
 /// Whoever calls a lifted function. Each method is given the callee's side.
-pub(crate) trait Caller<T> {
+pub(crate) trait CallSite<T> {
     type Results;
 
     fn pass_arguments(
@@ -31,7 +31,7 @@ pub(crate) trait Caller<T> {
 /// Another instance, as a caller.
 pub(crate) struct Guest<'a>(pub &'a Options, pub &'a mut Side);
 
-impl<T> Caller<T> for Guest<'_> {
+impl<T> CallSite<T> for Guest<'_> {
     type Results = ();
 
     fn pass_arguments(
@@ -118,7 +118,7 @@ pub(super) fn as_task<T, R>(
 
 /// Calls a lifted function that cannot block.
 #[inline]
-pub(crate) fn call<T, C: Caller<T>>(
+pub(crate) fn call<T, C: CallSite<T>>(
     store: &mut StoreContextMut<'_, T>,
     callee: &Lifted,
     caller: &mut C,

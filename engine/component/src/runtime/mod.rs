@@ -17,7 +17,7 @@ use crate::pre::Imports;
 use crate::resource::Held;
 use crate::types::ComponentFunc;
 use crate::{Component, ResourceType};
-pub(crate) use call::{Caller, Guest, call, call_core, destroy, enter, run_post_return};
+pub(crate) use call::{CallSite, Guest, call, call_core, destroy, enter, run_post_return};
 pub(crate) use handles::{Handle, ResourceHandle, Table};
 pub(crate) use instantiate::{instantiate, lifted};
 

@@ -5,5 +5,5 @@ mod item;
 mod value;
 
 pub use item::{ComponentFunc, ComponentItem, Items};
+pub(crate) use value::{AbiKind, Layout};
 pub use value::{Case, Field, FixedLengthList, Flags, List, Payload, Record, Type, Variant};
-pub(crate) use value::{Layout, Shape};

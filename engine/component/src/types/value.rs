@@ -58,7 +58,7 @@ pub(crate) struct Layout {
 }
 
 /// A type as the canonical ABI sees it.
-pub(crate) enum Shape<'a> {
+pub(crate) enum AbiKind<'a> {
     /// A number, whose every bit pattern is a value.
     Number,
     Bool,
@@ -116,28 +116,28 @@ impl Type {
     }
 
     #[inline]
-    pub(crate) fn shape(&self) -> Shape<'_> {
+    pub(crate) fn shape(&self) -> AbiKind<'_> {
         use Type::*;
         match self {
-            S8 | U8 | S16 | U16 | S32 | U32 | S64 | U64 | Float32 | Float64 => Shape::Number,
-            Bool => Shape::Bool,
-            Char => Shape::Char,
-            String => Shape::String,
-            List(list) | Map(list) => Shape::List(&list.0),
-            FixedLengthList(list) => Shape::Array(&list.0.element, list.0.len),
-            Record(record) | Tuple(record) => Shape::Fields(record),
-            Variant(cases) | Enum(cases) | Option(cases) | Result(cases) => Shape::Cases(cases),
-            Flags(_) => Shape::Flags,
-            Own(_) | Borrow(_) | Future(_) | Stream(_) | ErrorContext => Shape::Handle,
+            S8 | U8 | S16 | U16 | S32 | U32 | S64 | U64 | Float32 | Float64 => AbiKind::Number,
+            Bool => AbiKind::Bool,
+            Char => AbiKind::Char,
+            String => AbiKind::String,
+            List(list) | Map(list) => AbiKind::List(&list.0),
+            FixedLengthList(list) => AbiKind::Array(&list.0.element, list.0.len),
+            Record(record) | Tuple(record) => AbiKind::Fields(record),
+            Variant(cases) | Enum(cases) | Option(cases) | Result(cases) => AbiKind::Cases(cases),
+            Flags(_) => AbiKind::Flags,
+            Own(_) | Borrow(_) | Future(_) | Stream(_) | ErrorContext => AbiKind::Handle,
         }
     }
 
     /// Whether copying its bytes copies a value, and nothing else: it is numbers with no padding.
     pub(crate) fn is_plain(&self) -> bool {
         match self.shape() {
-            Shape::Number => true,
-            Shape::Array(element, _) => element.is_plain(),
-            Shape::Fields(record) => record.0.is_plain,
+            AbiKind::Number => true,
+            AbiKind::Array(element, _) => element.is_plain(),
+            AbiKind::Fields(record) => record.0.is_plain,
             _ => false,
         }
     }
@@ -164,7 +164,7 @@ impl Type {
     #[inline]
     pub fn cases(&self) -> &[Case] {
         match self.shape() {
-            Shape::Cases(variant) => variant.cases(),
+            AbiKind::Cases(variant) => variant.cases(),
             _ => &[],
         }
     }

@@ -12,8 +12,8 @@ use breakeven_runtime::ops::V128;
 use breakeven_runtime::{Cause, FuncRecord, Instance, Raised, Slot, Store, Tier, Trap, stack};
 
 use super::{foreign, heat, meter};
-use crate::activation::{Caller, Target};
-use crate::function::Function;
+use crate::activation::{ReturnState, Target};
+use crate::function::PreparedFunc;
 use crate::machine::{Exit, Machine};
 use crate::operands::{high, move_down};
 
@@ -90,7 +90,7 @@ unsafe fn by_record<const TAIL: bool>(mut m: Machine, record: &FuncRecord) -> Ex
 /// Enters a function of the running instance if that takes nothing but a frame.
 #[inline(always)]
 unsafe fn try_quickly<const TAIL: bool>(m: &mut Machine, slot: &Slot) -> bool {
-    if let Some(callee) = Function::of(slot)
+    if let Some(callee) = PreparedFunc::of(slot)
         && slot.is_interpreted()
         && callee.enters_plainly
         && m.has_room(m.callee_fp(callee, TAIL), callee)
@@ -147,7 +147,7 @@ unsafe fn general(mut m: Machine, is_tail: bool) -> Exit {
 unsafe fn call_foreign(mut m: Machine, callee: Callee, ty: TypeId, is_tail: bool) -> Exit {
     let (store, types) = (m.act.store(), &m.act.module().engine.types);
     // Most compiled functions were interpreted first, and their type is then fewer loads away.
-    let ty = Function::of(&*callee.slot).map_or_else(|| types.func_type(ty), Function::ty);
+    let ty = PreparedFunc::of(&*callee.slot).map_or_else(|| types.func_type(ty), PreparedFunc::ty);
     foreign::export_arguments(store, ty, m.pop_slots(ty.params().len()));
     store.caller = m.act.instance;
     foreign::call(m, callee, ty, is_tail)
@@ -172,7 +172,7 @@ pub unsafe fn from_outside(mut m: Machine, instance: *mut Instance, slot: &Slot)
         return m.trap(Trap::StackOverflow);
     }
     foreign::import_arguments(m.act.store(), callee.ty(), m.fp);
-    m.push_frame(m.fp, callee, Caller::NONE);
+    m.push_frame(m.fp, callee, ReturnState::NONE);
     start(m, instance, callee)
 }
 
@@ -183,12 +183,15 @@ unsafe fn interpreted<'a>(
     store: *mut Store,
     instance: *mut Instance,
     slot: &Slot,
-) -> Result<Option<&'a Function>, Raised> {
+) -> Result<Option<&'a PreparedFunc>, Raised> {
     if !slot.is_interpreted() {
         return Ok(None);
     }
-    let (store, module, prepared) = (&mut *store, &*(*instance).module, Function::of(slot));
-    let heat = prepared.map_or_else(|| Function::heat_of(module, slot), |function| function.heat);
+    let (store, module, prepared) = (&mut *store, &*(*instance).module, PreparedFunc::of(slot));
+    let heat = prepared.map_or_else(
+        || PreparedFunc::heat_of(module, slot),
+        |function| function.heat,
+    );
     if heat != 0 && !heat::charge(slot, heat) {
         store.deferring(|| module.hot(slot, Tier::Interpreter, None));
         if !slot.is_interpreted() {
@@ -198,14 +201,14 @@ unsafe fn interpreted<'a>(
     if prepared.is_some() {
         return Ok(prepared);
     }
-    Function::prepare(store, module, slot)
+    PreparedFunc::prepare(store, module, slot)
         .map(Some)
         .map_err(|error| store.raise(Cause::Invalid(error)))
 }
 
 /// Does whatever a new frame needs beyond being pushed, and runs it.
 #[inline(always)]
-unsafe fn start(mut m: Machine, instance: *mut Instance, callee: &Function) -> Exit {
+unsafe fn start(mut m: Machine, instance: *mut Instance, callee: &PreparedFunc) -> Exit {
     if instance != m.act.instance {
         m.act.switch_to(instance);
     }
@@ -227,7 +230,7 @@ unsafe fn start(mut m: Machine, instance: *mut Instance, callee: &Function) -> E
 
 /// Zeroes the declared locals, and up to four slots after them, which the caller's record covers.
 #[inline(always)]
-unsafe fn clear_locals(fp: *mut u64, function: &Function) {
+unsafe fn clear_locals(fp: *mut u64, function: &PreparedFunc) {
     #[repr(C, packed(8))]
     struct Pair(V128);
 
@@ -282,7 +285,7 @@ unsafe fn return_generally(mut m: Machine) -> Exit {
 impl Machine {
     /// Where the frame of a call of `callee` starts.
     #[inline(always)]
-    unsafe fn callee_fp(&self, callee: &Function, is_tail: bool) -> *mut u64 {
+    unsafe fn callee_fp(&self, callee: &PreparedFunc, is_tail: bool) -> *mut u64 {
         if is_tail {
             self.fp
         } else {
@@ -291,13 +294,13 @@ impl Machine {
     }
 
     #[inline(always)]
-    unsafe fn has_room(&self, fp: *mut u64, callee: &Function) -> bool {
+    unsafe fn has_room(&self, fp: *mut u64, callee: &PreparedFunc) -> bool {
         fp.wrapping_add(callee.frame_slots as usize) <= self.act.limit
     }
 
     /// As [`Self::has_room`], but goes on into the deep part of the stack.
     #[inline(always)]
-    unsafe fn make_room(&mut self, fp: *mut u64, callee: &Function) -> bool {
+    unsafe fn make_room(&mut self, fp: *mut u64, callee: &PreparedFunc) -> bool {
         self.has_room(fp, callee) || {
             self.act.limit = self.act.store().deepen_values();
             self.has_room(fp, callee)
@@ -306,7 +309,7 @@ impl Machine {
 
     /// Makes the top operands the parameters of a new frame, above the current one or in its place.
     #[inline(always)]
-    unsafe fn pass_arguments(&mut self, callee: &Function, is_tail: bool, is_wide: bool) {
+    unsafe fn pass_arguments(&mut self, callee: &PreparedFunc, is_tail: bool, is_wide: bool) {
         self.spill();
         let caller = if is_tail {
             let caller = *self.act.function().caller(self.fp);
@@ -319,7 +322,7 @@ impl Machine {
             caller
         } else {
             let act = &*self.act;
-            Caller {
+            ReturnState {
                 function: act.function,
                 instance: act.instance,
                 fp: self.fp,
@@ -332,7 +335,7 @@ impl Machine {
     }
 
     #[inline(always)]
-    unsafe fn push_frame(&mut self, fp: *mut u64, callee: &Function, caller: Caller) {
+    unsafe fn push_frame(&mut self, fp: *mut u64, callee: &PreparedFunc, caller: ReturnState) {
         clear_locals(fp, callee);
         *callee.caller(fp) = caller;
         self.act.function = callee;
@@ -346,7 +349,7 @@ impl Machine {
     }
 
     #[inline(always)]
-    unsafe fn return_to(&mut self, caller: &Caller) {
+    unsafe fn return_to(&mut self, caller: &ReturnState) {
         (self.ip, self.fp, self.table) = (caller.ip, caller.fp, (*caller.function).table);
         (self.act.function, self.act.branches) = (caller.function, caller.branches);
     }

@@ -10,7 +10,7 @@ use breakeven_module::{Immediates, MemArg, Op};
 
 use super::control::Way;
 use super::heat;
-use crate::function::Function;
+use crate::function::PreparedFunc;
 use crate::immediates::{EMPTY_BLOCK, after_leb, after_type};
 use crate::machine::{Exit, Ip, Machine};
 
@@ -98,7 +98,7 @@ struct Arity {
 
 /// The numbers of values that the block type at `ip` takes and gives.
 #[inline(never)]
-unsafe extern "C" fn arity(function: &Function, ip: Ip) -> Arity {
+unsafe extern "C" fn arity(function: &PreparedFunc, ip: Ip) -> Arity {
     let info = &function.module().info;
     let ty = info.reader(function.offset(ip)).block_type();
     let (params, results) = ty.signature(info);
@@ -159,7 +159,7 @@ static STEPS: [Step; 256] = {
 /// `else` if it may `STOP_AT_ELSE`.
 #[inline(never)]
 unsafe fn search<const STOP_AT_ELSE: bool>(
-    function: &Function,
+    function: &PreparedFunc,
     mut ip: Ip,
     mut depth: usize,
 ) -> Ip {

@@ -22,7 +22,7 @@ pub(super) enum BlockKind {
 
 /// An open block.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Frame {
+pub(super) struct ControlFrame {
     pub kind: BlockKind,
     /// Whether the rest of it cannot be reached, so that its stack has any operand asked for.
     pub unreachable: bool,
@@ -33,7 +33,7 @@ pub(super) struct Frame {
     pub assigned: u32,
 }
 
-impl Frame {
+impl ControlFrame {
     /// The operands that a branch to it takes.
     #[inline(always)]
     pub fn label(&self) -> Types {
@@ -47,14 +47,14 @@ impl Frame {
 
 impl Validator<'_> {
     #[inline]
-    pub(super) fn frame(&self) -> &Frame {
+    pub(super) fn frame(&self) -> &ControlFrame {
         self.frames
             .last()
             .expect("an instruction is inside a frame")
     }
 
     #[inline]
-    pub(super) fn frame_mut(&mut self) -> &mut Frame {
+    pub(super) fn frame_mut(&mut self) -> &mut ControlFrame {
         self.frames
             .last_mut()
             .expect("an instruction is inside a frame")
@@ -95,7 +95,7 @@ impl Validator<'_> {
     #[inline]
     pub(super) fn push_frame(&mut self, kind: BlockKind, signature: Signature) {
         let (base, assigned) = (self.height(), self.locals.assigned.len() as u32);
-        self.frames.push(Frame {
+        self.frames.push(ControlFrame {
             kind,
             unreachable: false,
             base,
@@ -179,7 +179,7 @@ impl Validator<'_> {
 
     /// Pops the innermost frame's results, which must be all that it has.
     pub(super) fn finish_arm(&mut self) -> Result<()> {
-        let Frame {
+        let ControlFrame {
             signature: Signature { results, .. },
             assigned,
             ..
@@ -226,7 +226,7 @@ impl Validator<'_> {
     pub(super) fn label(&self, depth: u32) -> Result<Types> {
         let frame = self.frames.iter().nth_back(depth as usize);
         frame
-            .map(Frame::label)
+            .map(ControlFrame::label)
             .ok_or_else(|| Error::unknown(self.at, "label", depth))
     }
 

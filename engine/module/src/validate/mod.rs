@@ -29,7 +29,7 @@ use crate::{
     BodyFacts, BodyFlags, Code, Error, ModuleInfo, Op, Proposal, Reader, RefType, Result, Span,
     ValType, limits,
 };
-use control::{BlockKind, Frame};
+use control::{BlockKind, ControlFrame};
 use fast::{CasesByOp, Fast};
 use locals::Locals;
 use table_builder::TableBuilder;
@@ -39,7 +39,7 @@ use ty::{Signature, Types};
 #[derive(Debug, Default)]
 pub(crate) struct Scratch {
     stack: Vec<Ty>,
-    frames: Vec<Frame>,
+    frames: Vec<ControlFrame>,
     locals: Locals,
     builder: TableBuilder,
     /// Made at the first body.
@@ -57,7 +57,7 @@ pub(crate) struct Validator<'a> {
     at: usize,
     /// The operands' types.
     stack: Vec<Ty>,
-    frames: Vec<Frame>,
+    frames: Vec<ControlFrame>,
     locals: Locals,
     builder: TableBuilder,
     /// Made at the first body.

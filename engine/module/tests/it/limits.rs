@@ -64,9 +64,9 @@ fn typed_body(types: &[u8], code: &[u8]) -> Vec<u8> {
     ])
 }
 
-type Shape = fn(usize) -> Vec<u8>;
+type Generator = fn(usize) -> Vec<u8>;
 
-const AT_THE_LIMIT: [(Limit, Shape); 9] = [
+const AT_THE_LIMIT: [(Limit, Generator); 9] = [
     (limits::PARAMS, |n| {
         one_type(&[&[0x60], &repeated(n, &[0x7f]), &[0]])
     }),
@@ -101,7 +101,7 @@ const AT_THE_LIMIT: [(Limit, Shape); 9] = [
 ];
 
 /// The limits that take too long to reach in an unoptimised build. They are only passed.
-const PAST_THE_LIMIT: [(Limit, Shape); 11] = [
+const PAST_THE_LIMIT: [(Limit, Generator); 11] = [
     (limits::GROUPS, |n| binary(&[(1, &repeated(n, &[0]))])),
     (limits::TYPES, |n| one_type(&[&[0x4e], &repeated(n, &[0])])),
     (limits::IMPORTS, |n| binary(&[(2, &repeated(n, &[0]))])),
@@ -171,7 +171,7 @@ fn a_false_count_sizes_no_allocation() {
 }
 
 /// Modules of about `n` items, in shapes that a careless validator would take `n²` steps on.
-const AWKWARD: [(&str, Shape); 11] = [
+const AWKWARD: [(&str, Generator); 11] = [
     ("deep nesting", |n| {
         one_body(&[&[0x02, 0x40].repeat(n), &[0x0b].repeat(n)])
     }),

@@ -21,7 +21,7 @@ use super::ir::{BETWEEN_CALLS, Places};
 use super::labels::LabelId;
 use super::roots::Roots;
 use super::stack::ir_type;
-use super::{Frame, MAX_IR_SIZE, Notes, Translator};
+use super::{FunctionState, MAX_IR_SIZE, Notes, Translator};
 use crate::Options;
 use crate::outline::Mark;
 
@@ -41,7 +41,7 @@ impl<'a> Translator<'a> {
         out: &'a mut Function,
         isa: &dyn TargetIsa,
         module: &'a Module,
-        frame: Frame,
+        frame: FunctionState,
         options: Options,
         at_loop: Option<u32>,
     ) -> Self {

@@ -8,7 +8,7 @@ use breakeven_module::TypeId;
 use breakeven_runtime::{Module, Slot, Tier};
 use cranelift_codegen::cursor::Cursor;
 
-use super::{Frame, Translator};
+use super::{FunctionState, Translator};
 use crate::Options;
 use crate::outline::Outline;
 
@@ -168,7 +168,7 @@ impl Translator<'_> {
             .clone()
             .expect("the function suits");
         let locals = self.variables.len() - self.info.facts(func).num_params as usize;
-        let mut callee = Frame::new(func, outline, locals);
+        let mut callee = FunctionState::new(func, outline, locals);
         callee.outer_cost = self.cost_at_call(is_tail);
         if !is_tail {
             callee.call = Some(self.cursor.srcloc().bits());

@@ -85,7 +85,7 @@ pub(crate) fn function(
         out,
         isa,
         module,
-        Frame::new(func, outline, 1),
+        FunctionState::new(func, outline, 1),
         options,
         at_loop,
     );
@@ -94,7 +94,7 @@ pub(crate) fn function(
 }
 
 /// A function under translation: the one being compiled, or a callee being inlined.
-struct Frame {
+struct FunctionState {
     func: u32,
     outline: Rc<Outline>,
     /// The variable of its first local.
@@ -109,7 +109,7 @@ struct Frame {
     outer_cost: i32,
 }
 
-impl Frame {
+impl FunctionState {
     fn new(func: u32, outline: Rc<Outline>, locals: usize) -> Self {
         Self {
             func,
@@ -143,7 +143,7 @@ struct Translator<'a> {
     labels: Vec<labels::Label>,
     controls: Vec<control::Control>,
     handlers: Vec<exceptions::Handler>,
-    frame: Frame,
+    frame: FunctionState,
     /// The functions that `frame` is inlined in, outermost first.
     callers: Vec<u32>,
 

@@ -25,7 +25,7 @@ use arena::Arena;
 use link::Linker;
 
 /// One published function.
-pub(crate) struct Function {
+pub(crate) struct PublishedFunc {
     pub(crate) start: usize,
     len: usize,
     pub(crate) module: *const Module,
@@ -34,7 +34,7 @@ pub(crate) struct Function {
     previous: *mut Self,
 }
 
-impl Function {
+impl PublishedFunc {
     /// The last site at or before the address.
     pub(crate) fn site(&self, pc: usize) -> Option<Site> {
         let after = self
@@ -82,7 +82,7 @@ impl Code {
         let link = |room: &mut [u8], start| self.linker.link(module, bytes, fixups, room, start);
         let addresses = self.arena.append(Linker::bound(bytes, fixups), link)?;
         let start = addresses.start;
-        self.functions.latest = Box::into_raw(Box::new(Function {
+        self.functions.latest = Box::into_raw(Box::new(PublishedFunc {
             start,
             len: bytes.len(),
             module,
@@ -107,7 +107,7 @@ impl Code {
 /// Owns a list of functions, which stay where they are.
 #[derive(Default)]
 struct Functions {
-    latest: *mut Function,
+    latest: *mut PublishedFunc,
 }
 
 // SAFETY: the functions never change, and point only to each other and to their `Module`, which is `Sync`.

@@ -41,7 +41,7 @@ pub use float::*;
 pub use integer::*;
 pub use nan::*;
 pub use relaxed::*;
-pub use slot::Slot;
+pub use slot::SlotValue;
 pub use v128::V128;
 pub use vector_float::*;
 pub use vector_integer::*;

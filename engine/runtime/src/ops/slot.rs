@@ -2,7 +2,7 @@
 
 /// A scalar that fits one slot. A 32-bit value is written zero-extended, and the upper half is
 /// ignored when it is read.
-pub trait Slot: Copy {
+pub trait SlotValue: Copy {
     /// Reads the value in `slot`.
     fn from_slot(slot: u64) -> Self;
     /// The slot that holds this value.
@@ -11,7 +11,7 @@ pub trait Slot: Copy {
 
 macro_rules! slots {
     ($($ty:ty: $from:expr, $into:expr;)*) => {$(
-        impl Slot for $ty {
+        impl SlotValue for $ty {
             #[inline(always)]
             fn from_slot(slot: u64) -> Self {
                 $from(slot)

@@ -11,7 +11,7 @@ use crate::measure::machine::Lock;
 use crate::measure::script::{Bindings, Session, substituted};
 use crate::measure::{DEFAULT_LIMIT, Effort, Launch, Runner, Task, Trial, bar, with_twin};
 use crate::project::Project;
-use crate::record::{Arm, Context, Experiment, Kind, Record, Slot, Stage, TWIN, Terms};
+use crate::record::{Arm, Context, Experiment, Kind, Record, SampleKey, Stage, TWIN, Terms};
 
 /// What a record holds, beside the twin.
 const MOST_ARMS: usize = 31;
@@ -179,7 +179,7 @@ impl Comparison {
                     task.program.varies |= count == 1;
                     for index in (0..count).map(|place| (place + block) % count) {
                         let arm = index + usize::from(index >= TWIN);
-                        let slot = Slot {
+                        let slot = SampleKey {
                             stage: Stage::Main,
                             block,
                             arm,

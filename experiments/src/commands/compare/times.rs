@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::commands::export::inert;
 use crate::measure::script::Bindings;
-use crate::record::{Slot, Stage, Timing, write_whole};
+use crate::record::{SampleKey, Stage, Timing, write_whole};
 use crate::report::figures::plain;
 use crate::report::table::{Table, row};
 
@@ -26,7 +26,7 @@ pub struct Captions(pub Vec<Caption>);
 
 impl Captions {
     /// The times of each that has a run in the main stage.
-    pub fn times(self, rows: &[(Slot, Timing)]) -> Vec<Times> {
+    pub fn times(self, rows: &[(SampleKey, Timing)]) -> Vec<Times> {
         let times = |caption: Caption| {
             let place = (Stage::Main, caption.arm, caption.cell);
             let own = rows

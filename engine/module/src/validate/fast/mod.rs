@@ -20,7 +20,7 @@ pub(crate) use effect::Effect;
 
 pub(crate) use plan::Cases;
 
-use super::control::Frame;
+use super::control::ControlFrame;
 use super::table_builder::{Event, LOOPS, TableBuilder};
 use super::{Signature, Ty, Types, Validator};
 use crate::ops::code;
@@ -270,7 +270,7 @@ impl Validator<'_> {
     }
 
     fn note(&self) -> Option<Note> {
-        let Frame {
+        let ControlFrame {
             kind,
             signature: Signature { params, results },
             base,

@@ -32,7 +32,7 @@ pub(super) const MAX_ALIGN: usize = 3;
 /// The column of a block type with no result. The others are their result's [`Ty::column`].
 pub(super) const NO_RESULT: u8 = Ty::COLUMNS + 1;
 
-/// How the fast loop's note of a frame stands to the validator's own [`Frame`](crate::validate::control::Frame).
+/// How the fast loop's note of a frame stands to the validator's own [`ControlFrame`](crate::validate::control::ControlFrame).
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Standing {
     /// The loop opened it, and the validator has not heard of it.
