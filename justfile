@@ -93,7 +93,7 @@ fuzz *args:
 tsan *args:
     fuzz/tsan.sh "$@"
 
-# Run the board under valgrind, on a random mix of tiers. docs/board.md lists what it gets wrong itself.
+# Run the board under valgrind, on a random mix of tiers. docs/internals/board.md lists what it gets wrong itself.
 valgrind folder:
     cargo build --release --package breakeven-cli
     valgrind --quiet --sigill-diagnostics=no --max-stackframe=2000000 --px-default=allregs-at-each-insn \

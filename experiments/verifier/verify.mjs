@@ -1,4 +1,4 @@
-// The portable verifier's command line. It is written from docs/record-format.md alone, and whoever
+// The portable verifier's command line. It is written from docs/lab/record-format.md alone, and whoever
 // changes it should not look at the lab's code: the two are worth having only while independent.
 
 import process from "node:process";

@@ -1,6 +1,6 @@
 //! The assertions for which the engine's kind of refusal may differ from the script's.
 //!
-//! The module must still be refused. `docs/board.md` lists the same entries.
+//! The module must still be refused. `docs/internals/board.md` lists the same entries.
 
 use breakeven::gates::Proposal;
 

@@ -1,5 +1,5 @@
 //! The file through which any command reports its phases, counts and latencies.
-//! `docs/lab-toml.md` defines it.
+//! `docs/lab/lab-toml.md` defines it.
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! `lab.toml`: all that the lab knows of a project. `docs/lab-toml.md` is the reference.
+//! `lab.toml`: all that the lab knows of a project. `docs/lab/lab-toml.md` is the reference.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

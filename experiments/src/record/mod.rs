@@ -1,4 +1,4 @@
-//! Records: what they hold, and how they are read and written. `docs/record-format.md` is the
+//! Records: what they hold, and how they are read and written. `docs/lab/record-format.md` is the
 //! contract.
 
 mod board;

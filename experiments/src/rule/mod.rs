@@ -1,4 +1,4 @@
-//! How conclusions follow from samples, as `docs/record-format.md` defines it.
+//! How conclusions follow from samples, as `docs/lab/record-format.md` defines it.
 //!
 //! Nothing here runs a process, prints, or uses a float. A change to what it computes needs a
 //! new [`Rule`], since committed records must keep verifying.

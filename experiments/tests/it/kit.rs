@@ -309,7 +309,7 @@ fn named(ran: &Ran, start: &str) -> BTreeSet<String> {
 
 /// The checks that the manual says the portable verifier declines.
 fn declined() -> BTreeSet<String> {
-    let manual = fs::read_to_string(format!("{REPOSITORY}/docs/verifying.md")).unwrap();
+    let manual = fs::read_to_string(format!("{REPOSITORY}/docs/lab/verifying.md")).unwrap();
     let section = manual
         .split("## What the portable verifier declines")
         .nth(1)

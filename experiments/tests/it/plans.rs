@@ -187,7 +187,8 @@ fn the_reference_lists_every_key() {
         .split(", ")
         .collect();
     let reference =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/plans.md")).unwrap();
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/lab/plans.md"))
+            .unwrap();
     let listed: Vec<&str> = reference
         .lines()
         .filter_map(|line| line.strip_prefix("| `")?.split('`').next())

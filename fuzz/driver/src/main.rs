@@ -1,4 +1,4 @@
-//! Seeded differential fuzzing. See docs/fuzzing.md.
+//! Seeded differential fuzzing. See docs/internals/fuzzing.md.
 
 mod execute;
 #[allow(dead_code)]

@@ -147,9 +147,11 @@ fn a_module_past_a_limit_is_told_which() {
 
 #[test]
 fn the_manual_states_every_limit() {
-    let manual =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/limits.md"))
-            .unwrap();
+    let manual = std::fs::read_to_string(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../docs/running/limits.md"
+    ))
+    .unwrap();
     for limit in limits::ALL {
         let row = format!("| {} | {} |", limit.what, limit.max);
         assert!(manual.replace([',', '`'], "").contains(&row), "{row}");
@@ -252,7 +254,7 @@ fn memory_is_linear_on_awkward_shapes() {
 }
 
 #[test]
-#[ignore = "prints the figures of docs/limits.md; run it with --release and --nocapture"]
+#[ignore = "prints the figures of docs/running/limits.md; run it with --release and --nocapture"]
 fn time_on_awkward_shapes() {
     for (name, shape) in AWKWARD {
         let [small, large] = [70_000, 700_000].map(|n| {

@@ -1,4 +1,4 @@
-//! Plans: one TOML file for each question. `docs/plans.md` is the reference.
+//! Plans: one TOML file for each question. `docs/lab/plans.md` is the reference.
 
 mod reader;
 
