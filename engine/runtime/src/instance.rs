@@ -17,7 +17,7 @@ pub struct Instance {
     pub store: *mut Store,
     /// The store's function records, which may move during any call.
     pub records: *const FuncRecord,
-    /// The start of the store's GC heap. It is fixed once a module that uses the heap is instantiated.
+    /// The start of the store's GC heap, which may move during any call.
     pub heap_base: *mut u8,
     /// The reference of the module's first escaping function, which the others follow in order. An
     /// imported function's is in its own record instead.

@@ -153,6 +153,12 @@ impl Store {
         self.engine.settings.epochs && self.engine.epoch.load(Relaxed) >= self.meter.deadline
     }
 
+    /// Whether a guest is running that will trap at its next poll, so that long work for it can stop.
+    pub(crate) fn must_interrupt(&self) -> bool {
+        let traps = !matches!(self.meter.on_deadline, OnDeadline::Ask(_));
+        traps && !self.run.entrance.is_null() && self.is_late()
+    }
+
     /// Returns once the guest has fuel and time to go on. An error is never an exception.
     ///
     /// This is for the tiers and the runtime. They allow for anything that an async host function can do

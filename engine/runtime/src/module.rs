@@ -140,13 +140,6 @@ impl Module {
         self.may_use(Proposal::Gc)
     }
 
-    /// Whether [`Instance::heap_base`](crate::Instance::heap_base) never changes in its instances.
-    /// If not, any call may change it.
-    #[inline]
-    pub fn pins_heap(&self) -> bool {
-        self.uses_objects() && self.engine.guard_pages
-    }
-
     /// Whether a direct call of a defined function may come back with another instance in the instance's
     /// register, which only a tail call can leave there: see [`crate::abi`].
     #[inline]

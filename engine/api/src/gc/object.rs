@@ -92,7 +92,7 @@ impl Object {
         let (field, ty) = self.locate(core, index)?;
         let bits = core.lower(value, ty.storage.unpacked())?;
         // SAFETY: the object has that field, and the value has its type.
-        unsafe { field.write(core.raw.heap.address(self.0), bits) };
+        unsafe { core.raw.heap.set(self.0, field, bits) };
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 mod backtraces;
 mod callbacks;
 mod calls;
+mod collector;
 mod coroutines;
 mod depth;
 mod errors;

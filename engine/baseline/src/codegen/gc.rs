@@ -2,9 +2,9 @@
 
 use std::mem::offset_of;
 
-use breakeven_module::StorageType;
+use breakeven_module::{Gate, StorageType};
 use breakeven_runtime::code::Symbol;
-use breakeven_runtime::gc::{FIRST_FIELD, Field, Shape};
+use breakeven_runtime::gc::{CARD_SHIFT, FIRST_FIELD, Field, Shape};
 use breakeven_runtime::helpers::Helper;
 use breakeven_runtime::meter::SHORT_BYTES;
 use breakeven_runtime::{Instance, Store, Trap};
@@ -24,6 +24,7 @@ const _: () = assert!(
 
 const NEXT: usize = offset_of!(Store, heap.next);
 const LIMIT: usize = offset_of!(Store, heap.limit);
+const CARD_BASE: usize = offset_of!(Store, heap.card_base);
 const LENGTH: i32 = FIRST_FIELD as i32;
 
 impl Codegen<'_> {
@@ -191,6 +192,25 @@ impl Codegen<'_> {
         }
     }
 
+    /// Pops a value, and stores it in the field or the element that `pop_place` then gives.
+    fn set_stored(&mut self, pop_place: fn(&mut Self) -> (StorageType, Address)) {
+        let value = self.pop_storable();
+        let has_barrier = value.ty() == Ty::REF
+            && value.imm().is_none()
+            && self.module.engine.settings.gates.is_on(Gate::GcNursery);
+        // Taking a register may spill, which must not come after the place is in the scratch register.
+        let card = has_barrier.then(|| self.temp(Ty::I64));
+        let (storage, place) = pop_place(self);
+        self.store_low(storage.size(), place, value);
+        if let Some(card) = card {
+            self.asm.load_address(true, card, place);
+            self.asm.shift_right(true, false, card, CARD_SHIFT);
+            self.load_store(SCRATCH);
+            self.asm.add(true, card, in_store(CARD_BASE));
+            self.asm.store_imm(1, Address::at(card, 0), 1);
+        }
+    }
+
     /// Reads a type and a field, pops a struct, and returns that field.
     fn pop_struct_field(&mut self) -> (StorageType, Address) {
         let (index, field) = (self.reader.u32(), self.reader.u32() as usize);
@@ -213,8 +233,7 @@ impl Codegen<'_> {
     }
 
     pub fn struct_set(&mut self) {
-        let (value, (storage, field)) = (self.pop_storable(), self.pop_struct_field());
-        self.store_low(storage.size(), field, value);
+        self.set_stored(Self::pop_struct_field);
     }
 
     /// Reads a type, pops an index and an array, and returns that element.
@@ -247,8 +266,7 @@ impl Codegen<'_> {
     }
 
     pub fn array_set(&mut self) {
-        let (value, (storage, element)) = (self.pop_storable(), self.pop_array_element());
-        self.store_low(storage.size(), element, value);
+        self.set_stored(Self::pop_array_element);
     }
 
     pub fn array_len(&mut self) {

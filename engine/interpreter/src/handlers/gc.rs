@@ -43,7 +43,7 @@ unsafe fn run(mut m: Machine) -> Exit {
             let field = m.shape().fields[m.index()];
             let value = m.pop_value(field.size == VECTOR_BYTES);
             let object = or_trap!(m, non_null(m.pop(), Trap::NullStructReference));
-            field.write(m.object(object), value);
+            m.act.store().heap.set(object, field, value);
         }
 
         Op::ArrayNew | Op::ArrayNewDefault => {
@@ -77,7 +77,7 @@ unsafe fn run(mut m: Machine) -> Exit {
             let shape = m.shape();
             let value = m.pop_value(shape.element_size == VECTOR_BYTES);
             let (array, element) = or_trap!(m, pop_element(&mut m, shape));
-            element.write(m.object(array), value);
+            m.act.store().heap.set(array, element, value);
         }
         Op::ArrayLen => m.replace(or_trap!(m, array_len(m.act, m.peek()))),
 

@@ -11,6 +11,7 @@
 //! references new values wherever objects may move. The other modules each take a family of opcodes.
 
 mod allocation;
+mod barrier;
 mod bounds;
 mod bulk;
 mod calls;

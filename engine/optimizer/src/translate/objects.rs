@@ -11,7 +11,7 @@ use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
 use super::Translator;
-use super::ir::{BETWEEN_CALLS, FIXED};
+use super::ir::BETWEEN_CALLS;
 use super::memory::Address;
 use super::stack::ir_type;
 
@@ -56,6 +56,9 @@ impl<'a> Translator<'a> {
                     self.pop_struct_field()
                 };
                 self.write(at, field.storage.size(), value);
+                if self.info.registry.is_traced(field.storage.unpacked()) {
+                    self.dirty_card(at, value);
+                }
             }
             Op::ArrayLen => {
                 let array = self.pop();
@@ -155,12 +158,7 @@ impl<'a> Translator<'a> {
 
     /// An object's address, until objects may next move.
     pub(super) fn object_address(&mut self, reference: Value) -> Value {
-        let flags = if self.module.pins_heap() {
-            FIXED
-        } else {
-            BETWEEN_CALLS
-        };
-        let heap = self.instance_field(I64, flags, offset_of!(Instance, heap_base));
+        let heap = self.instance_field(I64, BETWEEN_CALLS, offset_of!(Instance, heap_base));
         self.element(heap, reference, 1)
     }
 
@@ -232,5 +230,8 @@ impl<'a> Translator<'a> {
         let count = self.resize(count, I64);
         let bytes = self.ins().imul_imm_u(count, i64::from(shape.element_size));
         self.call_c(Symbol::Memmove, [to, from, bytes]);
+        if shape.traced_elements {
+            self.dirty_cards(to, bytes);
+        }
     }
 }

@@ -1,148 +1,122 @@
-//! Collection, by Cheney's algorithm: copy what the roots reach to the other half, breadth first.
+//! Collection: mark what is reachable, and slide it down over what is not.
+//!
+//! A full collection does that to the whole heap. A minor one does it to the young objects, and takes
+//! the old ones' dirty cards as further roots. Either leaves every survivor old, and every card clean.
+//!
+//! Sliding needs no second space, and keeps together the objects that were made together. Those below
+//! the first dead one stay where they are, and only their dirty cards are read again.
 
-use std::slice;
+use std::any::Any;
+use std::{mem, panic};
 
 use breakeven_module::{Gate, ValType};
 
-use super::{FIRST_FIELD, Kind, Shape, is_object};
-use crate::Store;
+use super::marks::Marks;
+use super::object::Object;
+use super::{FIRST_FIELD, Heap};
+use crate::{Store, Trap};
 
-/// Set in the header of an object that has been copied. The new offset is in the upper half.
-const FORWARDED: u64 = 1;
-/// What visiting a root, and walking a frame, cost in bytes copied.
+/// What visiting a root, and walking a frame, cost in bytes that survive.
 const ROOT_WEIGHT: usize = 4;
 const FRAME_WEIGHT: usize = 256;
 
-struct Copier {
-    base: *mut u8,
-    /// The offset of the next copy.
-    next: usize,
+/// Which objects a collection may free.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    Minor,
+    Full,
 }
 
-impl Copier {
-    /// Copies the object that a reference names, unless that is done, and updates the reference.
-    ///
-    /// # Safety
-    /// The reference is null, an `i31`, or to an object in the half being left.
-    #[inline(always)]
-    unsafe fn forward(&mut self, reference: &mut u32) {
-        if !is_object(*reference) {
-            return;
-        }
-        // SAFETY: the object is whole unless forwarded, and the other half has room for all of this one.
-        unsafe {
-            let from = self.base.add(*reference as usize).cast::<u64>();
-            if *from & FORWARDED != 0 {
-                *reference = (*from >> 32) as u32;
-                return;
-            }
-            let (_, _, bytes) = describe(from.cast());
-            let to = self.base.add(self.next).cast::<u64>();
-            if bytes <= 64 {
-                // Volatile, so that the few words are not handed to `memcpy`.
-                (0..bytes / 8).for_each(|word| to.add(word).write_volatile(*from.add(word)));
-            } else {
-                to.copy_from_nonoverlapping(from, bytes / 8);
-            }
-            *from = (self.next as u64) << 32 | FORWARDED;
-            *reference = self.next as u32;
-            self.next += bytes;
-        }
-    }
-
-    /// Forwards the fields of each copy from `scanned` on, those that this makes included.
-    ///
-    /// # Safety
-    /// Copies lie end to end from `scanned` to `next`, and none has been scanned.
-    unsafe fn scan(&mut self, mut scanned: usize) {
-        while scanned < self.next {
-            // SAFETY: a copy's shape says where its references are, and they still name the old half.
-            unsafe {
-                let object = self.base.add(scanned);
-                let (shape, len, bytes) = describe(object);
-                for &offset in &shape.traced {
-                    self.forward(&mut *object.add(offset as usize).cast());
-                }
-                if shape.traced_elements {
-                    for element in slice::from_raw_parts_mut(
-                        object.add(shape.size as usize).cast(),
-                        len as usize,
-                    ) {
-                        self.forward(element);
-                    }
-                }
-                scanned += bytes;
-            }
-        }
-    }
+/// What a collection had to do, in bytes that survive or their equivalent.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Work {
+    /// On the roots.
+    pub(super) roots: usize,
+    /// On the old objects, or in a minor collection on their cards.
+    pub(super) old: usize,
+    /// On the young objects.
+    pub(super) young: usize,
 }
 
-/// An object's shape, length and size.
-///
-/// # Safety
-/// There is a whole object at the address.
-#[inline(always)]
-unsafe fn describe<'a>(object: *const u8) -> (&'a Shape, u32, usize) {
-    // SAFETY: as required of the caller.
-    unsafe {
-        let shape = &**object.cast::<*const Shape>();
-        if shape.kind != Kind::Array {
-            return (shape, 0, shape.size as usize);
-        }
-        let len = *object.add(FIRST_FIELD as usize).cast();
-        (shape, len, shape.bytes(len))
+impl Work {
+    pub(super) fn total(self) -> usize {
+        self.roots + self.old + self.young
     }
 }
 
 impl Store {
-    /// Collects garbage, and returns the work that it took, in bytes.
-    pub fn collect(&mut self) -> usize {
-        if self.heap.extent == 0 {
-            return 0;
-        }
-        let (old, start) = (
-            self.heap.start + 8..self.heap.next,
-            self.heap.half() - self.heap.start,
-        );
-        let mut copier = Copier {
-            base: self.heap.base(),
-            next: start + 8,
-        };
-        let mut roots = 0;
-        let frames = self.visit_roots(&mut |root| {
-            roots += 1;
-            // SAFETY: each root is visited once, and holds a reference of a traced type.
-            unsafe { copier.forward(root) };
-        });
-        // SAFETY: the roots' copies are all that is in the new half.
-        unsafe { copier.scan(start + 8) };
+    /// Collects all garbage, unless there is no memory to do it with.
+    pub fn collect(&mut self) {
+        let _ = self.collect_until(Scope::Full, |_| false);
+    }
 
-        let heap = &mut self.heap;
-        let mut dead = Vec::new();
-        for (object, data) in std::mem::take(&mut heap.host_data) {
-            // SAFETY: the old half is still whole, and a copy of host data has the field for its index.
-            unsafe {
-                let header = *heap.address(object).cast::<u64>();
-                if header & FORWARDED == 0 {
-                    dead.push(data);
-                    continue;
-                }
-                let object = (header >> 32) as u32;
-                *heap.address(object + FIRST_FIELD).cast() = heap.host_data.len() as u32;
-                heap.host_data.push((object, data));
+    /// Collects, unless `gives_up` says so while it marks. After an error, no object has changed.
+    pub(super) fn collect_until(
+        &mut self,
+        scope: Scope,
+        gives_up: impl Fn(&Self) -> bool,
+    ) -> Result<Work, Trap> {
+        if self.heap.limit == 0 {
+            return Ok(Work::default());
+        }
+        let (floor, young, end) = (self.heap.floor, self.heap.young, self.heap.next);
+        let start = if scope == Scope::Full { floor } else { young };
+        let (mut marks, mut work) = (mem::take(&mut self.heap.marks), Work::default());
+        marks.reset(start..end)?;
+        self.heap.cards.prepare_starts()?;
+
+        let frames = self.visit_roots(&mut |root| {
+            work.roots += ROOT_WEIGHT;
+            marks.reach(*root);
+        });
+        work.roots += frames * FRAME_WEIGHT;
+        let base = self.heap.base();
+        // SAFETY: the range holds old objects, whose starts are noted.
+        work.old = unsafe {
+            (self.heap.cards).scan(base, floor..start, |reference| marks.reach(*reference))
+        };
+        // SAFETY: roots and old objects refer only to whole objects, and so do those.
+        while unsafe { marks.trace_some(base, young, &mut self.heap.cards) }? {
+            if gives_up(self) {
+                self.heap.was_interrupted = true;
+                return Err(Trap::Interrupt);
             }
         }
-        if self.engine.settings.gates.is_on(Gate::GcStress) {
-            // SAFETY: the range is mapped and dead. A missed root then finds no plausible object.
-            unsafe { heap.base().add(old.start).write_bytes(0xdc, old.len()) };
+
+        // Under stress every object moves, so that a reference which is not updated goes wrong.
+        let is_stressed = self.engine.settings.gates.is_on(Gate::GcStress);
+        let sinks = is_stressed && scope == Scope::Full && floor > 8;
+        let target = if sinks { floor - 8 } else { start };
+        let moved = if sinks {
+            start
+        } else {
+            marks.first_unmarked(start)
+        };
+        let next = marks.plan(target, moved);
+        let first_young = marks.destination(young);
+        (work.old, work.young) = (work.old + first_young - target, next - first_young);
+
+        let dead = self.heap.sweep_host_data(&marks, start);
+        if next > moved || sinks {
+            self.visit_roots(&mut |root| marks.update(root));
+            // SAFETY: the marks are complete, and every reference to what moves is updated once.
+            unsafe { self.heap.compact(&marks, moved) };
         }
-        heap.limit = start + heap.limit.saturating_sub(heap.start);
-        (heap.start, heap.next) = (start, copier.next);
+        let heap = &mut self.heap;
+        if is_stressed {
+            // SAFETY: the range is mapped and dead. A missed root then finds no plausible object.
+            unsafe { base.add(next).write_bytes(0xdc, end - next) };
+        }
+        heap.cards.clean(end);
+        heap.floor = floor.min(target);
+        (heap.young, heap.next, heap.touched) = (next, next, heap.touched.max(end));
+        heap.marks = marks.recycled();
         heap.collections += 1;
+        heap.was_interrupted = false;
         // The host's destructors run last, on a whole heap. A panic must not unwind into guest frames,
         // and the hook has already reported it.
-        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(dead)));
-        copier.next - start + roots * ROOT_WEIGHT + frames * FRAME_WEIGHT
+        let _ = panic::catch_unwind(panic::AssertUnwindSafe(|| drop(dead)));
+        Ok(work)
     }
 
     /// Visits every root once, and returns how many frames it walked.
@@ -163,5 +137,56 @@ impl Store {
             }
         }
         self.stack_roots(visit)
+    }
+}
+
+impl Heap {
+    /// Moves the marked objects from `moved` on, and updates the references in all objects.
+    ///
+    /// # Safety
+    /// The marks are complete and planned. Below `moved` all is old or marked, and a reference from
+    /// there to a moving object is near that boundary or on a dirty card.
+    unsafe fn compact(&mut self, marks: &Marks, moved: usize) {
+        let (base, cards) = (self.base(), &mut self.cards);
+        cards.dirty_range(moved.saturating_sub(Marks::NEAR)..moved);
+        // SAFETY: as required of the caller. A run is of whole objects, and goes down to where no
+        // marked object is left.
+        unsafe {
+            cards.scan(base, self.floor..moved, |reference| {
+                marks.update(reference);
+                false
+            });
+            for run in marks.runs(moved) {
+                let mut at = marks.destination(run.start);
+                let end = at + run.len();
+                base.add(at).copy_from(base.add(run.start), run.len());
+                while at < end {
+                    let object = Object::at(base, at);
+                    cards.note_start(object.extent());
+                    object
+                        .fields()
+                        .chain(object.elements().step_by(4))
+                        .for_each(|slot| {
+                            marks.update(&mut *base.add(slot).cast());
+                        });
+                    at = object.extent().end;
+                }
+            }
+        }
+    }
+
+    /// Takes out the host's data whose objects, from `start` on, are not marked.
+    fn sweep_host_data(&mut self, marks: &Marks, start: usize) -> Vec<Box<dyn Any + Send + Sync>> {
+        let first = (self.host_data).partition_point(|&(object, _)| (object as usize) < start);
+        let is_dead = |(object, _): &mut (u32, _)| !marks.is_marked(*object as usize);
+        let dead = self.host_data.extract_if(first.., is_dead);
+        let dead = dead.map(|(_, data)| data).collect();
+        let base = self.base();
+        for (index, (object, _)) in self.host_data.iter_mut().enumerate().skip(first) {
+            // SAFETY: the object has not moved yet, and has the field for its index.
+            unsafe { *base.add((*object + FIRST_FIELD) as usize).cast() = index as u32 };
+            marks.update(object);
+        }
+        dead
     }
 }

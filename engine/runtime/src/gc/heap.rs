@@ -4,13 +4,27 @@ use std::any::Any;
 
 use breakeven_sys::Mapping;
 
+use super::cards::Cards;
+use super::marks::Marks;
+use super::pace::Pace;
 use super::{FIRST_FIELD, Kind, Shape, is_object};
-use crate::{Cause, Store};
+use crate::{Cause, Store, Trap};
 
 /// What a host's object is taken to weigh, so that dead ones are dropped before there are very many.
-const HOST_DATA_WEIGHT: usize = 240;
+pub(super) const HOST_DATA_WEIGHT: usize = 240;
+/// The most that is zeroed without asking whether it is zero already.
+const SMALL_BYTES: usize = 4096;
+/// How much is zeroed between two looks at the deadline.
+const STEP_BYTES: usize = 1 << 20;
 
 /// A store's GC heap. It takes no address space until something needs it.
+///
+/// Objects lie end to end, in the order of their allocation. The old ones have survived a collection.
+///
+/// ```text
+/// | null | old objects ... | young objects ... | free ...   | ...
+///        ^ floor           ^ young             ^ next       ^ limit
+/// ```
 #[derive(Default)]
 #[repr(C)]
 pub struct Heap {
@@ -18,23 +32,31 @@ pub struct Heap {
     pub next: usize,
     /// The offset past which allocation must ask the runtime.
     pub limit: usize,
+    /// Where the card of address 0 would be, for the write barrier.
+    pub card_base: usize,
     pub(super) mapping: Option<Mapping>,
-    /// The start of the half in use.
-    pub(super) start: usize,
-    /// How many bytes of each half may have been touched.
-    pub(super) extent: usize,
-    /// The largest extent that the limiter has allowed. A limiter hears only of growth, so a heap
+    pub(super) has_huge_pages: bool,
+    pub(super) floor: usize,
+    pub(super) young: usize,
+    /// How far `next` had been when it last went back. Memory past both is zero.
+    pub(super) touched: usize,
+    pub(super) cards: Cards,
+    /// The last collection's, if they are small enough to keep for their memory.
+    pub(super) marks: Marks,
+    pub(super) pace: Pace,
+    /// The largest capacity that the limiter has allowed. A limiter hears only of growth, so a heap
     /// that has shrunk does not ask again below this.
     pub(super) granted: usize,
-    /// Whether code relies on the mapping staying where it is. If not, it is enlarged as needed.
-    pub(super) is_pinned: bool,
-    /// The host's data, each with its object.
+    /// The host's data, each with its object, in the objects' order.
     pub(super) host_data: Vec<(u32, Box<dyn Any + Send + Sync>)>,
     pub(super) collections: u64,
+    /// Whether a deadline ended the last collection. The next then runs to its end, or else a series of
+    /// short calls might never get past it.
+    pub(super) was_interrupted: bool,
 }
 
 impl Heap {
-    /// What references are offsets from. Unless the heap is pinned, an allocation may change it.
+    /// What references are offsets from. An allocation may change it.
     #[inline]
     pub fn base(&self) -> *mut u8 {
         self.mapping
@@ -71,12 +93,6 @@ impl Heap {
     /// How many collections there have been.
     pub fn collections(&self) -> u64 {
         self.collections
-    }
-
-    pub(super) fn half(&self) -> usize {
-        self.mapping
-            .as_ref()
-            .map_or(0, |mapping| mapping.size() / 2)
     }
 
     unsafe fn host_index(&self, reference: u32) -> Option<usize> {
@@ -116,18 +132,36 @@ impl Store {
         if self.heap.next + bytes > self.heap.limit {
             self.make_room(bytes)?;
         }
+        if bytes > SMALL_BYTES {
+            self.zero_large(bytes)?;
+        }
         let object = self.heap.next as u32;
         self.heap.next += bytes;
         let address = self.heap.address(object);
         // SAFETY: those bytes are free, mapped and 8-aligned, and an array has room for its length.
         unsafe {
-            address.write_bytes(0, bytes);
+            address.write_bytes(0, bytes.min(SMALL_BYTES));
             *address.cast::<*const Shape>() = shape;
             if shape.kind == Kind::Array {
                 *address.add(FIRST_FIELD as usize).cast() = len;
             }
         }
         Ok(object)
+    }
+
+    /// Zeroes all but the start of the next object. Pages that nothing has touched stay so.
+    #[inline(never)]
+    fn zero_large(&mut self, bytes: usize) -> Result<(), Trap> {
+        let start = self.heap.next + SMALL_BYTES;
+        let end = self.heap.touched.min(self.heap.next + bytes);
+        for step in (start..end).step_by(STEP_BYTES) {
+            if step != start && self.must_interrupt() {
+                return Err(Trap::Interrupt);
+            }
+            // SAFETY: those bytes are free and mapped.
+            unsafe { (self.heap.base().add(step)).write_bytes(0, STEP_BYTES.min(end - step)) };
+        }
+        Ok(())
     }
 
     /// Makes an object for the host's data, which is dropped by the first collection that finds it dead.

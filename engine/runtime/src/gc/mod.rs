@@ -1,4 +1,4 @@
-//! The GC heap: objects, and a precise collector that copies them between two halves.
+//! The GC heap: objects, and a precise, generational collector that compacts them in place.
 //!
 //! A reference of a traced type (any but a function's) is 32 bits: 0 for null, odd for an `i31`, and
 //! otherwise an object's offset from the heap's base. `extern` and `any` share that form, so converting
@@ -13,22 +13,32 @@
 //!
 //! Null has a shape too, the same as host data's, so a cast can read it without testing for null.
 //!
-//! There are no barriers. Code may allocate inline: if `heap.next + size <= heap.limit`, the object is
+//! Code may allocate inline: if `heap.next + size <= heap.limit`, the object is
 //! at `next`, which moves on by the size, a multiple of 8. Such an object is not zeroed, so its shape
 //! and every field are written before the next safepoint. Otherwise code calls [`Store::allocate`],
 //! with the future fields' values still among its roots. `throw` allocates and fills an exception in
 //! the same way, and then does what `throw_ref` does.
 //!
+//! With `gc-nursery` on there is a write barrier. Code that stores a reference to an object at `address`,
+//! in any object but the one that it has just allocated, also stores 1 in the byte at
+//! `heap.card_base + (address >> CARD_SHIFT)`, before the next safepoint. Any call may change
+//! `card_base`, and the heap's base.
+//!
 //! [`Store::allocate`]: crate::Store::allocate
 
-mod array;
+mod cards;
 mod cast;
 mod collect;
 mod heap;
+mod marks;
+mod object;
+mod pace;
 mod roots;
 mod shape;
 mod size;
+mod write;
 
+pub use cards::CARD_SHIFT;
 pub use heap::Heap;
 pub use roots::{Root, Roots, ScopedRoots};
 pub use shape::{DISPLAY_LEN, Field, Kind, Shape};

@@ -31,6 +31,8 @@ pub struct Field {
     pub offset: u32,
     /// Its size in bytes.
     pub size: u32,
+    /// Whether it is a reference that the collector follows.
+    pub is_traced: bool,
 }
 
 impl Field {
@@ -53,7 +55,7 @@ impl Field {
         }
     }
 
-    /// Writes it, truncating.
+    /// Writes it in a new object, truncating. Any other needs [`Heap::set`](super::Heap::set).
     ///
     /// # Safety
     /// The object at that address has this field, and the value has the field's type.
@@ -85,7 +87,7 @@ pub struct Shape {
     /// What it is.
     pub kind: Kind,
     /// Whether an array's elements are traced.
-    pub(crate) traced_elements: bool,
+    pub traced_elements: bool,
     /// An object's size, a multiple of 8; or an array's size without its elements.
     pub size: u32,
     /// The size of an array's element, or 0.
@@ -144,8 +146,13 @@ impl Shape {
             let size = storage.size();
             let offset = end.next_multiple_of(size.min(4));
             end = offset + size;
-            traced.extend(is_traced(storage).then_some(offset));
-            Field { offset, size }
+            let is_traced = is_traced(storage);
+            traced.extend(is_traced.then_some(offset));
+            Field {
+                offset,
+                size,
+                is_traced,
+            }
         };
         let fields = types.into_iter().map(place).collect();
         Self {
@@ -167,6 +174,7 @@ impl Shape {
         Field {
             offset: self.size + index * self.element_size,
             size: self.element_size,
+            is_traced: self.traced_elements,
         }
     }
 

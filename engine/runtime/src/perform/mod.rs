@@ -164,6 +164,7 @@ unsafe fn attempt(
                     shape.element_size,
                 )?;
                 target.copy_from_nonoverlapping(source.cast(), source.len());
+                store.heap.note_elements(shape, target, d as u32);
             }
             Op::ArrayNewData | Op::ArrayNewElem => {
                 let shape = instance.module.shape(x);

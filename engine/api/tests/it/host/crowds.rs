@@ -184,20 +184,23 @@ fn a_heap_that_fits_under_one_cap_fits_under_each_larger_one() {
 }
 
 #[test]
-fn a_heap_moves_as_it_grows_and_then_is_pinned() {
-    for mix in ["", "baseline=eager", "optimize=eager"] {
-        let guest =
-            &mut Guest::new(&Engine::new(&config(&format!("{mix} guard-pages=off"))).unwrap());
+fn a_heap_moves_as_it_grows() {
+    for mix in ["", "baseline=eager", "optimize=eager guard-pages=off"] {
+        let guest = &mut Guest::new(&Engine::new(&config(mix)).unwrap());
+        let object = ExternRef::new(&mut guest.store, 7_u8).unwrap();
         assert_eq!(guest.load(LIST).call::<_, i64>("sum", 10_000), 50_005_000);
-
-        // The host's objects come before any module, in either half.
-        for collections in 0..2 {
-            let guest = &mut Guest::new(&Engine::new(&config(mix)).unwrap());
-            let object = ExternRef::new(&mut guest.store, 7_u8).unwrap();
-            (0..collections).for_each(|_| guest.store.gc(None).unwrap());
-            assert_eq!(guest.load(LIST).call::<_, i64>("sum", 3000), 4_501_500);
-            let data = object.data(&guest.store).unwrap().unwrap();
-            assert_eq!(data.downcast_ref(), Some(&7_u8));
-        }
+        let data = object.data(&guest.store).unwrap().unwrap();
+        assert_eq!(data.downcast_ref(), Some(&7_u8));
     }
+}
+
+#[test]
+fn thirty_thousand_stores_have_both_a_memory_and_a_heap() {
+    alone(|| {
+        let module = Module::new(&Engine::default(), format!("(memory 1) {LIST}")).unwrap();
+        let run = |guest: &mut Guest| assert_eq!(guest.call::<_, i64>("sum", 1), 1);
+        let (guests, error) = crowd(&module, 40_000, run);
+        println!("{} stores: {error:?}", guests.len());
+        assert!(guests.len() >= 30_000);
+    });
 }

@@ -1,10 +1,23 @@
-//! Operations on ranges of an array's elements.
+//! Writes to objects that may be old: to one field, and to ranges of an array's elements.
 
-use super::{Heap, Shape};
+use super::{Field, Heap, Shape};
 use crate::speculation::within;
 use crate::{Trap, Value};
 
 impl Heap {
+    /// The meaning of `struct.set` and `array.set`, with the write barrier.
+    ///
+    /// # Safety
+    /// The object is a live one of this heap that has this field, and the value has the field's type.
+    #[inline]
+    pub unsafe fn set(&mut self, object: u32, field: Field, value: Value) {
+        // SAFETY: as required of the caller.
+        unsafe { field.write(self.address(object), value) };
+        if field.is_traced {
+            self.cards.dirty((object + field.offset) as usize);
+        }
+    }
+
     /// The array's shape, and the address of `len` elements from `start`.
     ///
     /// # Safety
@@ -23,6 +36,16 @@ impl Heap {
         let range = within(start.into(), len.into(), size as usize);
         let start = range.ok_or(Trap::ArrayOutOfBounds)?.start as u32;
         Ok((shape, self.address(array + shape.element(start).offset)))
+    }
+
+    /// The write barrier, for `len` elements from an address.
+    #[inline]
+    pub(crate) fn note_elements(&mut self, shape: &Shape, first: *mut u8, len: u32) {
+        if shape.traced_elements && len != 0 {
+            let start = first.addr() - self.base().addr();
+            self.cards
+                .dirty_range(start..start + len as usize * size_of::<u32>());
+        }
     }
 
     /// The meaning of `array.fill`.
@@ -51,6 +74,7 @@ impl Heap {
                 8 => fill(first, value.low, len),
                 _ => fill(first, value, len),
             }
+            self.note_elements(shape, first, len);
         }
         Ok(())
     }
@@ -75,6 +99,7 @@ impl Heap {
                 self.elements(from.0, from.1, len)?,
             );
             target.copy_from(source, len as usize * shape.element_size as usize);
+            self.note_elements(shape, target, len);
         }
         Ok(())
     }
