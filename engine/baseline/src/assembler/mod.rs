@@ -14,7 +14,7 @@ mod stretch;
 use breakeven_runtime::Trap;
 use breakeven_runtime::code::{CodeInfo, Fixup, Safepoint, Site, Symbol};
 
-use crate::target::{Encoding, LabelUse, MacroAssembler};
+use crate::target::{Encoding, Known, LabelUse, MacroAssembler, Tracking};
 pub use stretch::Stretch;
 
 const GAP: usize = LabelUse::PROLOGUE_BYTES;
@@ -56,6 +56,7 @@ struct Section {
     tag: u32,
     /// Where the last instruction that cannot be moved starts.
     last_unmovable: u32,
+    known: Known,
     sites: Vec<Site>,
     /// Each with its return offset in the section, and its landing pad as a label's number plus one.
     safepoints: Vec<Safepoint>,
@@ -64,6 +65,7 @@ struct Section {
 impl Section {
     fn reset(&mut self, len: usize, tag: u32) {
         (self.len, self.tag, self.last_unmovable) = (len as u32, tag, 0);
+        self.known.forget();
         self.sites.clear();
         self.safepoints.clear();
     }
@@ -108,11 +110,14 @@ pub struct Assembler {
     alignment: usize,
     /// Where the prologue starts.
     start: usize,
+    expected_size: usize,
 }
 
+#[allow(dead_code, reason = "no target needs them all")]
 impl Assembler {
     /// Starts a function.
-    pub fn reset(&mut self) {
+    pub fn reset(&mut self, expected_size: usize) {
+        self.expected_size = expected_size;
         self.current.reset(GAP, 0);
         self.other.reset(0, COLD);
         self.constants.clear();
@@ -127,6 +132,24 @@ impl Assembler {
     #[inline]
     pub fn size(&self) -> usize {
         self.current.end() + self.other.end()
+    }
+
+    /// A guess at the size of the finished code, by which a target chooses between short and long branches.
+    #[inline]
+    pub fn expected_size(&self) -> usize {
+        self.expected_size
+    }
+
+    /// What the target remembers of this section's code.
+    #[inline(always)]
+    pub fn known(&mut self) -> &mut Known {
+        &mut self.current.known
+    }
+
+    /// Takes back the last `len` bytes, to which nothing refers.
+    #[inline]
+    pub fn rewind(&mut self, len: u32) {
+        self.current.len -= len;
     }
 
     /// Goes from the hot section to the cold, or back.
@@ -171,6 +194,7 @@ impl Assembler {
     #[inline]
     pub fn bind(&mut self, label: Label) {
         self.labels[label.0 as usize] = self.place();
+        self.current.known.forget();
     }
 
     /// A label that is bound here.
@@ -293,8 +317,9 @@ impl Assembler {
         }
     }
 
-    /// Lays the function out, and fills in its sites and safepoints.
-    pub fn finish(&mut self, info: &mut CodeInfo) -> Layout {
+    /// Lays the function out, and fills in its sites and safepoints. If a branch does not reach its label,
+    /// the error is the size to expect next time.
+    pub fn finish(&mut self, info: &mut CodeInfo) -> Result<Layout, usize> {
         self.switch_section();
         for index in 0..self.traps.len() {
             let (label, position, trap) = self.traps[index];
@@ -330,7 +355,10 @@ impl Assembler {
             assert_ne!(place, UNBOUND, "a label that is used is bound");
             let at = layout.index(each.place);
             let distance = layout.index(place) as i32 - at as i32;
-            each.encoding.resolve(&mut hot.bytes[at..], distance);
+            if !each.encoding.resolve(&mut hot.bytes[at..], distance) {
+                assert!(total > self.expected_size, "a long branch was needed");
+                return Err(total);
+            }
         }
         for fixup in &mut self.fixups {
             fixup.offset = layout.offset(fixup.offset);
@@ -352,7 +380,7 @@ impl Assembler {
                     roots: at.roots,
                 }));
         }
-        layout
+        Ok(layout)
     }
 
     /// The finished code.

@@ -3,6 +3,7 @@
 use breakeven_runtime::code::{Fixup, Site};
 
 use super::{Assembler, COLD, Label, Use};
+use crate::target::Tracking;
 
 /// The longest stretch, in bytes.
 const LONGEST: u32 = 128;
@@ -54,6 +55,7 @@ impl Assembler {
                 offset: place + fixup.offset,
                 ..fixup
             }));
+        section.known.forget();
         let (start, sites) = (section.len as i32, stretch.sites.iter());
         section.sites.extend(sites.map(|site| site.moved(start)));
         for chunk in stretch.bytes.chunks(16) {

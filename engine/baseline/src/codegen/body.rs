@@ -183,7 +183,7 @@ impl Codegen<'_> {
         }
     }
 
-    /// Compiles an opcode on references, and leaves any other to the target.
+    /// Compiles an opcode on references, or else on numbers or vectors.
     fn reference(&mut self, op: Op) {
         use Op::*;
         match op {

@@ -130,7 +130,7 @@ impl Codegen<'_> {
         }
         self.asm.load_symbol(SCRATCH, function);
         self.asm.call(SCRATCH);
-        self.load_memory();
+        self.reload_memory();
         self.asm.bind(done);
     }
 }

@@ -118,7 +118,7 @@ impl Codegen<'_> {
 
     /// Calls the function that a record describes, which may be another instance's or the host's.
     fn call_record(&mut self, record: Address, ty: &FuncType, kind: Call) {
-        // No call preserves the memory's register, so it is free.
+        // No call preserves this register, so it is free.
         let slot = REGS.memory;
         let field = |offset| record.plus(offset as i32);
         self.asm
@@ -143,11 +143,7 @@ impl Codegen<'_> {
 
     /// Carries on after a call, which may have left another instance in its register.
     fn come_back(&mut self, ty: &FuncType, may_have_switched: bool) {
-        if may_have_switched {
-            self.reload_fixed();
-        } else {
-            self.load_memory_by(REGS.instance);
-        }
+        self.reload_after_call(may_have_switched);
         self.regs.locked = RegSet::EMPTY;
         match *ty.results() {
             [] => {}

@@ -3,7 +3,7 @@
 use breakeven_module::ops::code;
 
 use super::Codegen;
-use super::value::{Loc, Ty, Value};
+use super::value::{Loc, Ty};
 
 use crate::target::*;
 
@@ -17,7 +17,7 @@ pub struct Use {
 
 /// Whether the opcode with this first byte takes a condition.
 #[inline]
-pub fn takes_condition(byte: u8) -> bool {
+fn takes_condition(byte: u8) -> bool {
     matches!(
         byte.into(),
         code::BrIf | code::If | code::Select | code::TypedSelect
@@ -74,18 +74,39 @@ impl Codegen<'_> {
         if let Loc::Flags(cond) = value.loc() {
             return cond;
         }
-        self.compare_with_zero(value);
-        Cond::NE
+        self.nonzero(value)
     }
 
-    #[inline]
-    pub fn compare_with_zero(&mut self, value: Value) {
-        match value.loc() {
-            Loc::Mem(address) => self.asm.compare(value.ty().is_wide(), address, 0),
-            _ => {
-                let reg = self.in_reg_or(value, SCRATCH);
-                self.asm.test(value.ty().is_wide(), reg);
-            }
+    #[inline(never)]
+    pub fn eqz(&mut self) {
+        let (usage, value) = (self.begin_condition(), self.pop());
+        let is_set = self.nonzero(value);
+        self.push_condition(usage, !is_set);
+    }
+
+    pub fn compare(&mut self, mut cond: Cond) {
+        let (usage, (mut a, mut b)) = (self.begin_condition(), self.pop_two());
+        if a.is_const() {
+            (a, b, cond) = (b, a, cond.swapped());
         }
+        let cond = self.relation(cond, a, b);
+        self.push_condition(usage, cond);
+    }
+
+    /// An `and`, which needs no result if that would only be tested.
+    #[inline(never)]
+    pub fn and_or_test(&mut self, wide: bool) {
+        let next = self.reader.peek();
+        let is_tested = if wide {
+            self.consume(code::I64Eqz)
+        } else {
+            u32::from(next) == code::I32Eqz || takes_condition(next)
+        };
+        if !is_tested {
+            return self.and(wide);
+        }
+        let (usage, (a, b)) = (self.begin_condition(), self.pop_two());
+        let cond = self.overlap(a, b);
+        self.push_condition(usage, if wide { !cond } else { cond });
     }
 }

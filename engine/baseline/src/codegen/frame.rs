@@ -9,6 +9,9 @@
 //! sp        the preserved registers that the function writes
 //! ```
 //!
+//! Where the frame [grows up](Roles::frame_grows_up), the same parts follow the return address, and the two
+//! pointers are equal.
+//!
 //! The last two parts are not known until the body is compiled. So the prologue is emitted afterwards,
 //! and every return jumps to one epilogue.
 
@@ -27,17 +30,26 @@ use crate::scan::Scan;
 use crate::target::*;
 
 /// The offsets at which the frame keeps the instance, and the count of heat.
-const INSTANCE: i32 = -8;
-const HEAT: i32 = -12;
+const INSTANCE: i32 = offset(8, 8);
+const HEAT: i32 = offset(12, 4);
 /// The largest frame that a function without calls takes unchecked, from the room below the guest's limit.
 const UNCHECKED_BYTES: u32 = 4096;
 
 /// A loop that uses more locals than this, and makes no call, is worth the instance's register.
-const CROWD: u32 = 9;
+const CROWD: u32 = RegSet::GENERAL.len() - 7;
+
+/// The offset from the frame pointer of the last `bytes` of the first `given` that were given out.
+const fn offset(given: u32, bytes: u32) -> i32 {
+    if REGS.frame_grows_up {
+        (16 + given - bytes) as i32
+    } else {
+        -(given as i32)
+    }
+}
 
 /// What is known of the frame so far, and the registers with a fixed use.
 pub struct FrameLayout {
-    /// The bytes given out below the frame pointer.
+    /// The bytes given out.
     bytes: u32,
     /// The register with the first memory's address, if the function uses memory.
     pub memory: Option<Reg>,
@@ -76,10 +88,11 @@ impl FrameLayout {
             (scan.loops.iter()).any(|each| !each.has_calls && each.used.count_ones() > CROWD);
         let lends_instance = is_crowded && !needs_instance;
         let counts_heat = options.count_heat && !scan.loops.is_empty();
+        let preserved_memory = (REGS.preserved_memory).filter(|_| scan.has_calls && !memory_moves);
         let mut frame = Self {
             bytes: if counts_heat { 12 } else { 8 },
             heat: counts_heat.then_some(Address::at(REGS.frame, HEAT)),
-            memory: scan.uses_memory.then_some(REGS.memory),
+            memory: (scan.uses_memory).then_some(preserved_memory.unwrap_or(REGS.memory)),
             memory_moves,
             lends_instance,
             saves_instance: lends_instance,
@@ -100,10 +113,22 @@ impl FrameLayout {
         self.memory.map_or(RegSet::EMPTY, Reg::set) | REGS.instance.set().when(!self.lends_instance)
     }
 
+    /// Whether the memory's address is in a register that calls preserve.
+    #[inline(always)]
+    fn preserves_memory(&self) -> bool {
+        REGS.preserved_memory.is_some() && self.memory == REGS.preserved_memory
+    }
+
+    /// The register with the memory's address, given that there is one.
+    #[inline(always)]
+    pub fn memory_reg(&self) -> Reg {
+        (REGS.preserved_memory.filter(|_| self.preserves_memory())).unwrap_or(REGS.memory)
+    }
+
     /// The offset from the frame pointer of room for a value.
     pub fn allocate(&mut self, bytes: u32) -> i32 {
         self.bytes = (self.bytes + 2 * bytes - 1) & !(bytes - 1);
-        -(self.bytes as i32)
+        offset(self.bytes, bytes)
     }
 }
 
@@ -155,7 +180,7 @@ impl Codegen<'_> {
         self.load_from_instance(to, offset_of!(Instance, store));
     }
 
-    /// Loads the memory's address, which no call preserves, given the instance.
+    /// Loads the memory's address, given the instance.
     #[inline]
     pub fn load_memory_by(&mut self, instance: Reg) {
         if let Some(reg) = self.frame.memory {
@@ -174,12 +199,34 @@ impl Codegen<'_> {
         }
     }
 
-    /// Loads the registers with a fixed use, when no register can be trusted.
+    /// The same after a call, unless it is still there.
+    pub fn reload_memory(&mut self) {
+        if !self.frame.preserves_memory() {
+            self.load_memory();
+        }
+    }
+
+    /// Loads those registers with a fixed use that a call of a function may have changed.
+    #[inline]
+    pub fn reload_after_call(&mut self, may_have_switched: bool) {
+        if may_have_switched {
+            self.reload_instance();
+        }
+        if !self.frame.preserves_memory() {
+            self.load_memory_by(REGS.instance);
+        }
+    }
+
+    /// Loads them all, when no register can be trusted.
     pub fn reload_fixed(&mut self) {
+        self.reload_instance();
+        self.load_memory_by(REGS.instance);
+    }
+
+    fn reload_instance(&mut self) {
         self.frame.saves_instance = true;
         self.asm
             .load(8, REGS.instance, Address::at(REGS.frame, INSTANCE));
-        self.load_memory_by(REGS.instance);
     }
 
     /// Emits what follows the prologue, and opens the body's block.
@@ -226,7 +273,8 @@ impl Codegen<'_> {
         self.asm.jump(label);
     }
 
-    /// Emits the epilogues and prologues. Returns the frame's size, and the entry into a loop.
+    /// Emits the epilogues and prologues. Returns the frame pointer minus the stack pointer, and the entry
+    /// into a loop.
     pub fn finish_frame(&mut self) -> Result<(u32, Option<Label>), Declined> {
         // An exception restores no register.
         let written = if self.facts.flags.has_try_table() {
@@ -234,7 +282,7 @@ impl Codegen<'_> {
         } else {
             self.regs.written
         };
-        let saved = written & RegSet::PRESERVED;
+        let saved = written & (RegSet::PRESERVED | REGS.preserved_vectors);
         let saves_instance = self.frame.saves_instance;
         let is_empty = self.frame.bytes == 8 && !saves_instance;
         let total =
@@ -279,6 +327,6 @@ impl Codegen<'_> {
             entry
         });
         self.asm.prepend(|asm| asm.prologue(&shape, overflow));
-        Ok((total, loop_entry))
+        Ok((if REGS.frame_grows_up { 0 } else { total }, loop_entry))
     }
 }

@@ -29,8 +29,8 @@ const LENGTH: i32 = FIRST_FIELD as i32;
 
 impl Codegen<'_> {
     pub fn trap_if_null(&mut self, reference: Reg, trap: Trap) {
-        self.asm.test(false, reference);
-        self.trap_if(Cond::EQ, trap);
+        let is_set = self.asm.nonzero(false, reference);
+        self.trap_if(!is_set, trap);
     }
 
     /// An object, by way of the scratch register.

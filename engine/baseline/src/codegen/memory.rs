@@ -27,8 +27,9 @@ impl Codegen<'_> {
             return self.uncommon_address(memarg, bytes, address);
         }
         self.asm.expect_access(self.position);
+        let base = self.frame.memory_reg();
         let place = match address.loc() {
-            Loc::Reg(index) => Address::indexed(REGS.memory, index, 0, memarg.offset as i32),
+            Loc::Reg(index) => Address::indexed(base, index, 0, memarg.offset as i32),
             _ => self.unloaded_address(memarg.offset, address),
         };
         place.guarded()
@@ -36,7 +37,7 @@ impl Codegen<'_> {
 
     #[inline(never)]
     fn unloaded_address(&mut self, offset: u64, address: Value) -> Address {
-        let base = REGS.memory;
+        let base = self.frame.memory_reg();
         match address.unsigned().map(|start| start + offset) {
             Some(start) if start < GUARD_BYTES / 2 => Address::at(base, start as i32),
             _ => Address::indexed(base, self.in_reg_or(address, SCRATCH), 0, offset as i32),

@@ -14,6 +14,7 @@
 //! - A 32-bit value in a general register has zeros above it.
 //! - Moving a value, and finding a register, leave the flags alone.
 
+mod atomics;
 mod body;
 mod bounds;
 mod bulk;
@@ -30,12 +31,14 @@ mod items;
 mod locals;
 mod memory;
 mod moves;
+mod numbers;
 mod registers;
 mod roots;
 mod runtime;
 mod stack;
 mod tiering;
 mod value;
+mod vectors;
 
 use breakeven_module::{BodyFacts, ModuleInfo, Reader};
 use breakeven_runtime::code::{CodeInfo, Compiled, Declined, Site};
@@ -44,7 +47,6 @@ use breakeven_runtime::{Module, Trap};
 use crate::Options;
 use crate::scan::{Cursor, Scan};
 use crate::target::*;
-pub use conditions::takes_condition;
 use control::Control;
 use frame::FrameLayout;
 use fuel::Meter;
@@ -54,9 +56,12 @@ use roots::Roots;
 use stack::Stack;
 use tiering::Osr;
 pub use value::{Loc, Ty, Value};
+pub use vectors::{interleaves, is_double, is_run};
 
 /// The most code that a byte of a body may become. Only hundreds of results at a time come near it.
 const MAX_EXPANSION: usize = 256;
+/// What a byte seldom exceeds.
+const USUAL_EXPANSION: usize = 3;
 
 /// The parts that allocate, which are kept from one function to the next.
 #[derive(Default)]
@@ -104,18 +109,26 @@ pub fn compile<'b>(
     options: Options,
     at_loop: Option<u32>,
 ) -> Result<Compiled<'b>, Declined> {
-    let mut codegen = Codegen::new(std::mem::take(buffers), module, func, options, at_loop);
-    codegen.enter_function();
-    let framed = codegen.body().and_then(|()| codegen.finish_frame());
-    *buffers = codegen.into_buffers();
+    let mut expected_size = module.info.code(func).len() as usize * USUAL_EXPANSION;
+    // Each new try gives up one of the target's few kinds of short branch.
+    let (mut info, layout, loop_entry) = loop {
+        buffers.asm.reset(expected_size);
+        let mut codegen = Codegen::new(std::mem::take(buffers), module, func, options, at_loop);
+        codegen.enter_function();
+        let framed = codegen.body().and_then(|()| codegen.finish_frame());
+        *buffers = codegen.into_buffers();
 
-    let (frame_bytes, loop_entry) = framed?;
-    let mut info = CodeInfo {
-        roots: buffers.roots.take(),
-        frame_bytes,
-        ..CodeInfo::default()
+        let (frame_bytes, loop_entry) = framed?;
+        let mut info = CodeInfo {
+            frame_bytes,
+            ..CodeInfo::default()
+        };
+        match buffers.asm.finish(&mut info) {
+            Ok(layout) => break (info, layout, loop_entry),
+            Err(size) => expected_size = size,
+        }
     };
-    let layout = buffers.asm.finish(&mut info);
+    info.roots = buffers.roots.take();
     Ok(Compiled {
         code: buffers.asm.code(&layout),
         fixups: buffers.asm.fixups(),
@@ -135,7 +148,6 @@ impl<'a> Codegen<'a> {
         at_loop: Option<u32>,
     ) -> Self {
         let (info, facts) = (&module.info, module.info.facts(func));
-        buffers.asm.reset();
         buffers.stack.clear();
         buffers.roots.clear();
         buffers.control.clear();

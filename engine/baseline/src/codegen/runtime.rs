@@ -84,7 +84,7 @@ impl Codegen<'_> {
         self.aim_at_helper(helper);
         self.emit_call(None, |asm| asm.call(SCRATCH));
         self.asm.copy(SCRATCH, REGS.results[0]);
-        self.load_memory();
+        self.reload_memory();
     }
 
     /// Emits `call` with some registers kept below the frame meanwhile.

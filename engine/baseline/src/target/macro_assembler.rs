@@ -30,11 +30,11 @@ inputs!(Reg(Reg), Mem(Address), Imm(i32), Type(Symbol));
 
 /// What a prologue sets up, and an epilogue takes down.
 pub struct FrameShape {
-    /// The frame pointer minus the stack pointer: a multiple of 16.
+    /// Its size without the return address and the caller's frame pointer: a multiple of 16.
     pub bytes: u32,
-    /// The registers that are kept in its lowest bytes, eight for each.
+    /// The registers that are kept furthest from the frame pointer, in eight bytes each.
     pub saved: RegSet,
-    /// Whether the instance is kept in its highest eight.
+    /// Whether the instance is kept in the eight bytes that are nearest to it.
     pub saves_instance: bool,
 }
 
@@ -62,6 +62,8 @@ pub trait MacroAssembler {
     fn load_imm(&mut self, to: Reg, bits: u64);
     /// Puts a constant of `bytes` in a vector register.
     fn load_float(&mut self, bytes: u32, to: Reg, bits: u64);
+    /// Where sixteen constant bytes are. Only a load can take that address.
+    fn constant(&mut self, bits: u128) -> Address;
     fn load_symbol(&mut self, to: Reg, symbol: Symbol);
     fn load_address(&mut self, wide: bool, to: Reg, address: Address);
     /// Fills a vector register with the low byte of a general one.
@@ -90,6 +92,8 @@ pub trait MacroAssembler {
     fn compare(&mut self, wide: bool, a: impl Into<Input>, b: impl Into<Input>);
     /// Compares a register with zero.
     fn test(&mut self, wide: bool, reg: Reg);
+    /// The condition that a register is not zero.
+    fn nonzero(&mut self, wide: bool, reg: Reg) -> Cond;
     /// Sets the flags to "equal" if the low byte has none of the mask's bits.
     fn test_bits(&mut self, of: impl Into<Input>, mask: u8);
 

@@ -8,23 +8,23 @@
 //! | its places in memory, and its conditions | [`Address`] and [`Cond`], with [`Addressing`] and [`Condition`] |
 //! | the operations that everything neutral is written in | [`MacroAssembler`] |
 //! | how a use of a label is filled in | [`LabelUse`], with [`Encoding`] |
-//! | the code for numbers, vectors, loads and atomics | [`InstructionSelection`] |
+//! | what it remembers between instructions | [`Known`], with [`Tracking`] |
+//! | the code for numbers, vectors, loads and atomics | the traits in [`selection`] |
 //!
 //! Nothing else of a target can be named outside it.
 
 mod macro_assembler;
 mod registers;
+mod selection;
 #[cfg(target_arch = "x86_64")]
 mod x64;
 
 use std::ops::Not;
 
-use breakeven_module::Op;
-use breakeven_runtime::ops::Floats;
-
 pub use macro_assembler::{FrameShape, Input, MacroAssembler};
-pub use native::{Address, Cond, LabelUse, REGS, is_supported};
+pub use native::{Address, Cond, Known, LabelUse, REGS, is_supported};
 pub use registers::{REGISTERS, Reg, RegSet, Roles, SCRATCH};
+pub use selection::*;
 #[cfg(target_arch = "x86_64")]
 use x64 as native;
 
@@ -65,17 +65,27 @@ pub trait Addressing: Packed {
 }
 
 /// A condition on the flags. "Below" and "above" are unsigned.
+///
+/// One that a target has returned may instead be a test of a register, which a branch then makes for itself.
+/// So until it is used, code writes only to memory and the scratch registers.
 pub trait Condition: Packed + Not<Output = Self> {
     const EQ: Self;
     const NE: Self;
     const BELOW: Self;
     const ABOVE_EQ: Self;
     const ABOVE: Self;
+    const BELOW_EQ: Self;
     const LESS: Self;
+    const GREATER_EQ: Self;
+    const GREATER: Self;
+    const LESS_EQ: Self;
     /// The result is negative.
     const SIGN: Self;
     /// An addition has carried.
     const CARRY: Self;
+
+    /// The same relation, with the operands of the comparison exchanged.
+    fn swapped(self) -> Self;
 }
 
 /// How an instruction refers to a label.
@@ -85,20 +95,13 @@ pub trait Encoding: Copy {
     /// A byte that traps, to fill gaps with.
     const FILLER: u8;
 
-    /// Fills in the use that starts `code`, whose label lies `distance` bytes on.
-    fn resolve(self, code: &mut [u8], distance: i32);
+    /// Fills in the use that starts `code`, whose label lies `distance` bytes on, and says whether that is in
+    /// reach. It must be, if the code is no larger than [expected](Assembler::expected_size).
+    fn resolve(self, code: &mut [u8], distance: i32) -> bool;
 }
 
-/// The opcodes whose code is a choice of instructions. Each method pops operands and pushes results.
-pub trait InstructionSelection {
-    /// Compiles the one-byte opcode that was just read, if it is one that is worth telling by that byte, and
-    /// says whether it was. It must make little code, and push no more than it pops.
-    fn common_opcode(&mut self, code: u32) -> bool;
-
-    /// Compiles any other opcode on numbers or vectors: a load, an atomic access, a `select`, `ref.eq` or
-    /// `ref.is_null`. Its immediates are yet to be read.
-    fn other_opcode(&mut self, op: Op);
-
-    /// Makes the NaNs in the top operand canonical.
-    fn canonicalize(&mut self, floats: Floats);
+/// What a target remembers of the instructions since the last label.
+pub trait Tracking: Default {
+    /// Control may arrive here from elsewhere.
+    fn forget(&mut self);
 }

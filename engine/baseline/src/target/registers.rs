@@ -21,9 +21,13 @@ pub struct Roles {
     pub vector_scratch: Reg,
     pub stack: Reg,
     pub frame: Reg,
+    /// Whether a frame lies above its frame pointer, and not below.
+    pub frame_grows_up: bool,
     pub instance: Reg,
     /// It holds the first memory's address. It is not preserved, and holds no argument.
     pub memory: Reg,
+    /// A preserved one that does so instead in a function with calls, if the target can spare one.
+    pub preserved_memory: Option<Reg>,
     /// It holds an indirect call's callee, and is like `memory` otherwise.
     pub callee: Reg,
     /// Integer arguments. Floats and vectors take the first vector registers.
@@ -34,6 +38,8 @@ pub struct Roles {
     pub c_args: [Reg; 4],
     /// The general ones that a callee preserves.
     pub preserved: RegSet,
+    /// The vector ones of which a callee preserves the low half. They are reserved too.
+    pub preserved_vectors: RegSet,
     /// Any that the target keeps to itself.
     pub reserved: RegSet,
 }

@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 
 use super::op::{self, ext};
-use super::{Addressing, Assembler, Cond, Label, Opcode, RAX, Reg, Rm};
+use super::{Addressing, Assembler, Cond, Label, Logic, Opcode, RAX, Reg, Rm, Shift};
 
 /// The arithmetic instructions that share their encodings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,12 +18,15 @@ pub enum Alu {
     Cmp,
 }
 
-/// The shifts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shift {
-    Left = 4,
-    Right = 5,
-    Arithmetic = 7,
+impl From<Logic> for Alu {
+    #[inline]
+    fn from(logic: Logic) -> Self {
+        match logic {
+            Logic::And => Self::And,
+            Logic::Or => Self::Or,
+            Logic::Xor => Self::Xor,
+        }
+    }
 }
 
 /// Any REX prefix and the opcode's one or two bytes, and how many bytes those are.
@@ -172,7 +175,12 @@ impl Assembler {
     }
 
     pub(super) fn shift_imm(&mut self, shift: Shift, wide: bool, reg: Reg, count: u32) {
-        self.op(op::SHIFT_IMM.wide(wide), Reg(shift as u8), reg);
+        let field = match shift {
+            Shift::Left => 4,
+            Shift::Right => 5,
+            Shift::Arithmetic => 7,
+        };
+        self.op(op::SHIFT_IMM.wide(wide), Reg(field), reg);
         self.put(count.into(), 1);
     }
 
@@ -224,10 +232,5 @@ impl Assembler {
 
     pub(super) fn mfence(&mut self) {
         self.put(0xf0_ae0f, 3);
-    }
-
-    /// Sixteen constant bytes.
-    pub(super) fn constant(&mut self, bits: u128) -> Rm {
-        Rm::label(self.constant_label(bits))
     }
 }

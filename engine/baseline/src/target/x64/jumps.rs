@@ -14,8 +14,9 @@ impl Encoding for LabelUse {
     const FILLER: u8 = 0xcc;
 
     #[inline]
-    fn resolve(self, code: &mut [u8], distance: i32) {
+    fn resolve(self, code: &mut [u8], distance: i32) -> bool {
         code[..4].copy_from_slice(&(distance - self.0).to_le_bytes());
+        true
     }
 }
 

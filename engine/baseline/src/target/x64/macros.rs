@@ -114,6 +114,10 @@ impl MacroAssembler for Assembler {
         self.load(bytes, to, constant);
     }
 
+    fn constant(&mut self, bits: u128) -> Rm {
+        Rm::label(self.constant_label(bits))
+    }
+
     fn load_symbol(&mut self, to: Reg, symbol: Symbol) {
         let (opcode, rex) = (0xb8 | u64::from(to.0 & 7), u64::from(to.0 >> 3));
         if let Symbol::Type(_) = symbol {
@@ -180,12 +184,7 @@ impl MacroAssembler for Assembler {
     }
 
     fn shift_right(&mut self, wide: bool, is_signed: bool, reg: Reg, count: u32) {
-        let shift = if is_signed {
-            Shift::Arithmetic
-        } else {
-            Shift::Right
-        };
-        self.shift_imm(shift, wide, reg, count);
+        self.shift_imm(Shift::right(is_signed), wide, reg, count);
     }
 
     #[inline(always)]
@@ -196,6 +195,12 @@ impl MacroAssembler for Assembler {
     #[inline]
     fn test(&mut self, wide: bool, reg: Reg) {
         self.op(op::TEST.wide(wide), reg, reg);
+    }
+
+    #[inline]
+    fn nonzero(&mut self, wide: bool, reg: Reg) -> Cond {
+        self.test(wide, reg);
+        Cond::NE
     }
 
     fn test_bits(&mut self, of: impl Into<Input>, mask: u8) {

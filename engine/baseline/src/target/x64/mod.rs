@@ -9,16 +9,25 @@ mod op;
 mod operand;
 mod select;
 
-use encode::{Alu, Shift};
+use encode::Alu;
 pub use jumps::LabelUse;
 use op::Opcode;
 use operand::Rm;
 pub use operand::{Cond, Rm as Address};
 
+use super::selection::*;
 use super::{Addressing, Assembler, Condition, Label, MacroAssembler, Reg, RegSet, Roles};
 
 /// Sixteen general registers, and sixteen vector ones.
 pub type RegisterBits = u32;
+
+/// Nothing: no choice of instruction depends on an earlier one.
+#[derive(Default)]
+pub struct Known;
+
+impl super::Tracking for Known {
+    fn forget(&mut self) {}
+}
 
 const RAX: Reg = Reg(0);
 const RCX: Reg = Reg(1);
@@ -34,14 +43,17 @@ pub const REGS: Roles = Roles {
     vector_scratch: XMM15,
     stack: RSP,
     frame: RBP,
+    frame_grows_up: false,
     instance: Reg(15),
     memory: Reg(11),
+    preserved_memory: None,
     callee: Reg(10),
     args: [RDI, RSI, RDX, RCX, Reg(8), Reg(9)],
     results: [RAX, RCX],
     c_args: [RDI, RSI, RDX, RCX],
     // `rbx`, and `r12` to `r14`.
     preserved: RegSet(0x7008),
+    preserved_vectors: RegSet::EMPTY,
     reserved: RegSet::EMPTY,
 };
 

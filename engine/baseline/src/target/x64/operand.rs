@@ -171,9 +171,21 @@ impl Condition for Cond {
     const BELOW: Self = Self(2);
     const ABOVE_EQ: Self = Self(3);
     const ABOVE: Self = Self(7);
+    const BELOW_EQ: Self = Self(6);
     const LESS: Self = Self(12);
+    const GREATER_EQ: Self = Self(13);
+    const GREATER: Self = Self(15);
+    const LESS_EQ: Self = Self(14);
     const SIGN: Self = Self(8);
     const CARRY: Self = Self::BELOW;
+
+    fn swapped(self) -> Self {
+        match self {
+            Self::BELOW | Self::ABOVE | Self::BELOW_EQ | Self::ABOVE_EQ => Self(self.0 ^ 5),
+            Self::LESS | Self::GREATER | Self::LESS_EQ | Self::GREATER_EQ => Self(self.0 ^ 3),
+            _ => self,
+        }
+    }
 }
 
 impl Packed for Cond {
@@ -190,20 +202,7 @@ impl Packed for Cond {
 
 impl Cond {
     pub(super) const OVERFLOW: Self = Self(0);
-    pub(super) const BELOW_EQ: Self = Self(6);
     pub(super) const UNORDERED: Self = Self(10);
-    pub(super) const GREATER_EQ: Self = Self(13);
-    pub(super) const LESS_EQ: Self = Self(14);
-    pub(super) const GREATER: Self = Self(15);
-
-    /// The same relation, with the operands of the comparison exchanged.
-    pub(super) fn swapped(self) -> Self {
-        match self {
-            Self::BELOW | Self::ABOVE | Self::BELOW_EQ | Self::ABOVE_EQ => Self(self.0 ^ 5),
-            Self::LESS | Self::GREATER | Self::LESS_EQ | Self::GREATER_EQ => Self(self.0 ^ 3),
-            _ => self,
-        }
-    }
 }
 
 impl Not for Cond {

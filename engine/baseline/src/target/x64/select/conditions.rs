@@ -6,22 +6,24 @@ use crate::codegen::{Codegen, Loc, Ty, Value};
 use crate::target::x64::op::predicate;
 use crate::target::x64::*;
 
-impl Codegen<'_> {
-    #[inline(never)]
-    pub(super) fn eqz(&mut self) {
-        let (usage, value) = (self.begin_condition(), self.pop());
-        self.compare_with_zero(value);
-        self.push_condition(usage, Cond::EQ);
+impl Comparisons for Codegen<'_> {
+    #[inline]
+    fn nonzero(&mut self, value: Value) -> Cond {
+        match value.loc() {
+            Loc::Mem(address) => self.asm.compare(value.ty().is_wide(), address, 0),
+            _ => {
+                let reg = self.in_reg_or(value, RAX);
+                self.asm.test(value.ty().is_wide(), reg);
+            }
+        }
+        Cond::NE
     }
 
-    pub(super) fn compare(&mut self, mut cond: Cond) {
-        let (usage, (mut a, mut b)) = (self.begin_condition(), self.pop_two());
-        if a.is_const() {
-            (a, b, cond) = (b, a, cond.swapped());
-        }
+    #[inline(always)]
+    fn relation(&mut self, cond: Cond, a: Value, b: Value) -> Cond {
         let wide = a.ty().is_wide();
         match (a.loc(), b.loc(), b.imm()) {
-            (_, _, Some(0)) => self.compare_with_zero(a),
+            (_, _, Some(0)) => _ = self.nonzero(a),
             (_, _, Some(imm)) => {
                 let a = self.operand(a);
                 self.asm.alu_imm(Alu::Cmp, wide, a, imm);
@@ -32,17 +34,12 @@ impl Codegen<'_> {
                 self.asm.alu(Alu::Cmp, wide, a, b);
             }
         }
-        self.push_condition(usage, cond);
+        cond
     }
 
-    /// An `and` whose result is only tested.
-    pub(super) fn test_bits(&mut self, wide: bool) {
-        let cond = if wide && self.consume(code::I64Eqz) {
-            Cond::EQ
-        } else {
-            Cond::NE
-        };
-        let (usage, (a, b)) = (self.begin_condition(), self.pop_two());
+    #[inline(always)]
+    fn overlap(&mut self, a: Value, b: Value) -> Cond {
+        let wide = a.ty().is_wide();
         match b.imm() {
             Some(imm) => {
                 let a = self.in_reg_or(a, RAX);
@@ -53,9 +50,35 @@ impl Codegen<'_> {
                 self.asm.op(op::TEST.wide(wide), a, b);
             }
         }
-        self.push_condition(usage, cond);
+        Cond::NE
     }
 
+    #[inline(never)]
+    fn select(&mut self) {
+        let (mut cond, (mut chosen, mut other)) = (self.pop_condition(), self.pop_two());
+        let ty = chosen.ty();
+        if ty.is_vector() {
+            self.asm.set_if(!cond, RAX);
+            self.asm.alu_imm(Alu::Sub, false, RAX, 1);
+            self.asm.vex2(op::MOVD, XMM15, RAX);
+            return self.blend(chosen, other);
+        }
+        let to = self.target(ty, !RegSet::EMPTY);
+        if chosen.holder() == to || chosen.is_const() && other.holder() != to {
+            (chosen, other, cond) = (other, chosen, !cond);
+        }
+        self.load(to, other);
+        if let Loc::Mem(from) = chosen.loc() {
+            self.asm.cmov(cond, ty.is_wide(), to, from);
+        } else {
+            let from = self.in_reg_or(chosen, RAX);
+            self.asm.cmov(cond, ty.is_wide(), to, from);
+        }
+        self.push_reg(ty, to);
+    }
+}
+
+impl Codegen<'_> {
     /// Compares floats by one of the predicates of `vcmpps`.
     pub(super) fn compare_floats(&mut self, relation: u8) {
         let selects_floats = self
@@ -127,29 +150,5 @@ impl Codegen<'_> {
         );
         self.asm
             .vex_imm(op::BLENDVPS, to, if_clear, if_set, XMM15.0 << 4);
-    }
-
-    #[inline(never)]
-    pub(super) fn select(&mut self) {
-        let (mut cond, (mut chosen, mut other)) = (self.pop_condition(), self.pop_two());
-        let ty = chosen.ty();
-        if ty.is_vector() {
-            self.asm.set_if(!cond, RAX);
-            self.asm.alu_imm(Alu::Sub, false, RAX, 1);
-            self.asm.vex2(op::MOVD, XMM15, RAX);
-            return self.blend(chosen, other);
-        }
-        let to = self.target(ty, !RegSet::EMPTY);
-        if chosen.holder() == to || chosen.is_const() && other.holder() != to {
-            (chosen, other, cond) = (other, chosen, !cond);
-        }
-        self.load(to, other);
-        if let Loc::Mem(from) = chosen.loc() {
-            self.asm.cmov(cond, ty.is_wide(), to, from);
-        } else {
-            let from = self.in_reg_or(chosen, RAX);
-            self.asm.cmov(cond, ty.is_wide(), to, from);
-        }
-        self.push_reg(ty, to);
     }
 }

@@ -2,33 +2,20 @@
 
 use breakeven_runtime::Trap;
 
-use crate::codegen::{Codegen, Loc, Ty};
+use crate::codegen::{Codegen, Ty};
 use crate::target::x64::op::ext;
 use crate::target::x64::*;
 
-/// A conversion from a float to an integer.
-#[derive(Clone, Copy)]
-pub struct Truncation {
-    pub to: Ty,
-    pub is_signed: bool,
-    pub saturates: bool,
-}
-
-impl Codegen<'_> {
-    pub(super) fn reinterpret(&mut self, ty: Ty) {
-        let value = self.pop();
-        let Loc::Reg(from) = value.loc() else {
-            return self.push(ty, value.loc());
-        };
-        let to = self.result(ty, RegSet::EMPTY);
-        if ty.is_vector() {
-            self.asm.vex2(op::MOVD.wide(ty.is_wide()), to, from);
+impl Conversions for Codegen<'_> {
+    fn move_bits(&mut self, wide: bool, to: Reg, from: Reg) {
+        if to.is_vector() {
+            self.asm.vex2(op::MOVD.wide(wide), to, from);
         } else {
-            self.asm.vex2(op::MOVD_STORE.wide(ty.is_wide()), from, to);
+            self.asm.vex2(op::MOVD_STORE.wide(wide), from, to);
         }
     }
 
-    pub(super) fn convert(&mut self, ty: Ty, is_signed: bool) {
+    fn convert(&mut self, ty: Ty, is_signed: bool) {
         let value = self.pop();
         let (from, to) = (self.in_reg(value), self.result(ty, RegSet::EMPTY));
         let convert = op::CVTSI2F
@@ -52,16 +39,8 @@ impl Codegen<'_> {
         }
     }
 
-    fn float_constant(&mut self, double: bool, value: f64) -> Rm {
-        self.asm.constant(if double {
-            value.to_bits().into()
-        } else {
-            (value as f32).to_bits().into()
-        })
-    }
-
     /// Every conversion goes by a signed 64-bit one, whose result says whether to look closer.
-    pub(super) fn truncate_float(&mut self, truncation: Truncation) {
+    fn truncate_float(&mut self, truncation: Truncation) {
         const TWO_TO_63: f64 = (1u64 << 63) as f64;
         let value = self.pop();
         let (double, from) = (value.ty().is_wide(), self.in_reg(value));
@@ -104,6 +83,16 @@ impl Codegen<'_> {
             this.out_of_range(truncation, double, from, to);
         });
         self.asm.bind(done);
+    }
+}
+
+impl Codegen<'_> {
+    fn float_constant(&mut self, double: bool, value: f64) -> Rm {
+        self.asm.constant(if double {
+            value.to_bits().into()
+        } else {
+            (value as f32).to_bits().into()
+        })
     }
 
     fn out_of_range(&mut self, truncation: Truncation, double: bool, from: Reg, to: Reg) {

@@ -7,25 +7,7 @@ use crate::codegen::{Codegen, Loc, Ty, Value};
 use crate::target::x64::op::ext;
 use crate::target::x64::*;
 
-/// Which of the four operations it is.
-#[derive(Clone, Copy)]
-pub struct Division {
-    pub is_signed: bool,
-    pub is_remainder: bool,
-}
-
-impl Codegen<'_> {
-    #[inline(never)]
-    pub(super) fn divide(&mut self, division: Division) {
-        let divisor = *self.stack.last().expect("validated code");
-        match divisor.loc() {
-            Loc::Const(constant @ 2..) => {
-                self.divide_by_constant(division, divisor.ty(), constant as u64)
-            }
-            _ => self.divide_by_variable(division),
-        }
-    }
-
+impl Divisions for Codegen<'_> {
     fn divide_by_variable(
         &mut self,
         Division {
@@ -66,7 +48,6 @@ impl Codegen<'_> {
         }
     }
 
-    /// Divides by a constant that is at least 2 and positive as a signed number.
     fn divide_by_constant(
         &mut self,
         Division {
@@ -77,15 +58,6 @@ impl Codegen<'_> {
         divisor: u64,
     ) {
         let wide = ty.is_wide();
-        if !is_signed && divisor.is_power_of_two() {
-            self.pop();
-            if is_remainder {
-                self.push(ty, Loc::Const(divisor as i64 - 1));
-                return self.logic(Alu::And);
-            }
-            self.push(ty, Loc::Const(divisor.ilog2().into()));
-            return self.shift(Shift::Right);
-        }
         if wide {
             self.claim(RDX);
         }
@@ -116,7 +88,9 @@ impl Codegen<'_> {
         let to = self.result_from(Value::new(ty, Loc::Reg(dividend)));
         self.asm.alu(Alu::Sub, wide, to, RAX);
     }
+}
 
+impl Codegen<'_> {
     /// Leaves a quotient in `rax`.
     fn quotient_32(&mut self, dividend: Reg, reciprocal: Reciprocal, is_signed: bool) {
         let temp = self.temp(Ty::I64);
@@ -128,11 +102,7 @@ impl Codegen<'_> {
         }
         self.asm.load_imm(RAX, reciprocal.multiplier);
         self.asm.op(op::IMUL.w(), RAX, temp);
-        let shift = if is_signed {
-            Shift::Arithmetic
-        } else {
-            Shift::Right
-        };
+        let shift = Shift::right(is_signed);
         self.asm.shift_imm(shift, true, RAX, 31 + reciprocal.log);
         if is_signed {
             self.asm.shift_imm(shift, false, temp, 31);

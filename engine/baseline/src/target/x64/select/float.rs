@@ -22,12 +22,6 @@ impl Codegen<'_> {
         self.asm.vex(opcode, to, first, second);
     }
 
-    /// Pops an operand and pushes a result, and returns the registers of both.
-    pub(super) fn vector_in_out(&mut self, ty: Ty) -> (Reg, Reg) {
-        let from = self.pop_reg();
-        (from, self.result(ty, RegSet::VECTOR))
-    }
-
     /// A scalar instruction, which takes the rest of its result from its source too.
     pub(super) fn float_unary(&mut self, ty: Ty, opcode: Opcode) {
         let (from, to) = self.vector_in_out(ty);

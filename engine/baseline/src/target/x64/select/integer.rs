@@ -2,42 +2,13 @@
 
 use breakeven_module::ops::code;
 
-use crate::codegen::{Codegen, Loc, Ty, Value, takes_condition};
+use crate::codegen::{Codegen, Loc, Ty, Value};
 use crate::target::x64::op::ext;
 use crate::target::x64::*;
 
-impl Codegen<'_> {
-    /// Pops the operands of a commutative operation, with any constant second.
-    #[inline(always)]
-    fn pop_commuting(&mut self) -> (Value, Value) {
-        let (a, b) = self.pop_two();
-        if a.is_const() { (b, a) } else { (a, b) }
-    }
-
-    /// Pushes a register for the result of a commutative operation, with one operand in it, and returns
-    /// it with the other.
-    #[inline(always)]
-    fn commuting_result(&mut self, a: Value, b: Value) -> (Reg, Rm) {
-        let to = self.target(a.ty(), a.regs() | b.regs());
-        let (first, second) = if b.regs().has(to) { (b, a) } else { (a, b) };
-        if second.regs().has(to) && second.loc() != first.loc() {
-            // One is the other's address.
-            let (address, loaded) = if first.holder() == to {
-                (first, second)
-            } else {
-                (second, first)
-            };
-            self.push_reg(address.ty(), to);
-            return (to, self.operand(loaded));
-        }
-        self.load(to, first);
-        let second = self.operand(second);
-        self.push_reg(a.ty(), to);
-        (to, second)
-    }
-
+impl Integers for Codegen<'_> {
     #[inline(never)]
-    pub(super) fn add(&mut self) {
+    fn add(&mut self) {
         let (a, b) = self.pop_commuting();
         if let Some(imm) = b.imm() {
             return self.add_imm(a, imm);
@@ -56,28 +27,8 @@ impl Codegen<'_> {
         self.asm.alu(Alu::Add, wide, to, other);
     }
 
-    #[inline]
-    fn add_imm(&mut self, mut a: Value, imm: i32) {
-        // Go computes every address in 64 bits, and then wraps it.
-        if a.ty().is_wide() && matches!(a.loc(), Loc::Reg(_)) && self.consume(code::I32WrapI64) {
-            a = a.cast(Ty::I32);
-        }
-        let wide = a.ty().is_wide();
-        if let (Some(first), false) = (a.imm(), wide) {
-            return self.push(a.ty(), Loc::Const(first.wrapping_add(imm).into()));
-        }
-        let to = self.result(a.ty(), a.regs());
-        match a.loc() {
-            Loc::Reg(from) if from != to => self.asm.lea(wide, to, Rm::at(from, imm)),
-            _ => {
-                self.load(to, a);
-                self.asm.alu_imm(Alu::Add, wide, to, imm);
-            }
-        }
-    }
-
     #[inline(never)]
-    pub(super) fn sub(&mut self) {
+    fn sub(&mut self) {
         let (a, b) = self.pop_two();
         if let Some(imm) = b.imm().and_then(i32::checked_neg) {
             return self.add_imm(a, imm);
@@ -91,40 +42,7 @@ impl Codegen<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn and(&mut self, wide: bool) {
-        let next = self.reader.peek();
-        let eqz = if wide { code::I64Eqz } else { code::I32Eqz };
-        if u32::from(next) == eqz || !wide && takes_condition(next) {
-            return self.test_bits(wide);
-        }
-        let mask = self.stack.last().and_then(|mask| mask.unsigned());
-        let opcode = match mask {
-            Some(0xff) => op::MOVZX8,
-            Some(0xffff) => op::MOVZX16,
-            Some(0xffff_ffff) => op::MOV,
-            _ => return self.logic(Alu::And),
-        };
-        self.pop();
-        self.unary(Ty::int(wide), opcode);
-        self.mark_narrow();
-    }
-
-    pub(super) fn logic(&mut self, alu: Alu) {
-        let (a, b) = self.pop_commuting();
-        let wide = a.ty().is_wide();
-        if let Some(imm) = b.imm() {
-            let to = self.result_from(a);
-            if alu == Alu::And && imm >= 0 {
-                self.mark_narrow();
-            }
-            return self.asm.alu_imm(alu, wide, to, imm);
-        }
-        let (to, other) = self.commuting_result(a, b);
-        self.asm.alu(alu, wide, to, other);
-    }
-
-    #[inline(never)]
-    pub(super) fn mul(&mut self) {
+    fn mul(&mut self) {
         let (a, b) = self.pop_commuting();
         let wide = a.ty().is_wide();
         let Some(imm) = b.imm() else {
@@ -142,38 +60,35 @@ impl Codegen<'_> {
         }
     }
 
-    /// An operation that is one instruction, from a register or memory to a register.
-    pub(super) fn unary(&mut self, ty: Ty, opcode: Opcode) {
-        let from = self.pop_operand();
-        let to = self.result(ty, from.regs());
-        self.asm.op(opcode, to, from);
-    }
-
-    #[inline(never)]
-    pub(super) fn wrap(&mut self) {
-        let value = self.pop();
-        match value.loc() {
-            Loc::Const(bits) => self.push(Ty::I32, Loc::Const((bits as i32).into())),
-            Loc::Reg(from) if !value.is_narrow() => {
-                let to = self.result(Ty::I32, from.set());
-                self.asm.mov(false, to, from);
-            }
-            loc => self.push(Ty::I32, loc),
-        }
-    }
-
-    #[inline(never)]
-    pub(super) fn extend_unsigned(&mut self) {
-        let value = self.pop();
-        let loc = match value.unsigned() {
-            Some(bits) => Loc::Const(bits as i64),
-            None => Loc::Reg(self.in_reg(value)),
+    #[inline]
+    fn and(&mut self, wide: bool) {
+        let mask = self.stack.last().and_then(|mask| mask.unsigned());
+        let opcode = match mask {
+            Some(0xff) => op::MOVZX8,
+            Some(0xffff) => op::MOVZX16,
+            Some(0xffff_ffff) => op::MOV,
+            _ => return self.logic(Logic::And),
         };
-        self.push(Ty::I64, loc);
+        self.pop();
+        self.unary(Ty::int(wide), opcode);
         self.mark_narrow();
     }
 
-    pub(super) fn shift(&mut self, shift: Shift) {
+    fn logic(&mut self, logic: Logic) {
+        let (a, b) = self.pop_commuting();
+        let (alu, wide) = (Alu::from(logic), a.ty().is_wide());
+        if let Some(imm) = b.imm() {
+            let to = self.result_from(a);
+            if alu == Alu::And && imm >= 0 {
+                self.mark_narrow();
+            }
+            return self.asm.alu_imm(alu, wide, to, imm);
+        }
+        let (to, other) = self.commuting_result(a, b);
+        self.asm.alu(alu, wide, to, other);
+    }
+
+    fn shift(&mut self, shift: Shift) {
         let (a, b) = self.pop_two();
         let wide = a.ty().is_wide();
         let Some(count) = b
@@ -197,6 +112,83 @@ impl Codegen<'_> {
         if shift == Shift::Right && count >= 32 {
             self.mark_narrow();
         }
+    }
+
+    #[inline(never)]
+    fn rotate(&mut self, is_left: bool) {
+        let (a, b) = self.pop_two();
+        let (wide, from) = (a.ty().is_wide(), self.operand(a));
+        if let Some(count) = b.unsigned() {
+            let right = if is_left { count.wrapping_neg() } else { count } as u32
+                & (8 * a.ty().bytes() - 1);
+            let to = self.result(a.ty(), from.regs());
+            return self
+                .asm
+                .vex2_imm(op::RORX.wide(wide), to, from, right as u8);
+        }
+        let (forward, back) = if is_left {
+            (op::SHLX, op::SHRX)
+        } else {
+            (op::SHRX, op::SHLX)
+        };
+        let count = self.in_reg(b);
+        let to = self.result(a.ty(), RegSet::GENERAL);
+        self.asm.mov(false, RAX, count);
+        self.asm.op(op::UNARY, ext::NEG, RAX);
+        self.asm.vex(back.wide(wide), RAX, RAX, from);
+        self.asm.vex(forward.wide(wide), to, count, from);
+        self.asm.alu(Alu::Or, wide, to, RAX);
+    }
+}
+
+impl Codegen<'_> {
+    /// Pushes a register for the result of a commutative operation, with one operand in it, and returns
+    /// it with the other.
+    #[inline(always)]
+    fn commuting_result(&mut self, a: Value, b: Value) -> (Reg, Rm) {
+        let to = self.target(a.ty(), a.regs() | b.regs());
+        let (first, second) = if b.regs().has(to) { (b, a) } else { (a, b) };
+        if second.regs().has(to) && second.loc() != first.loc() {
+            // One is the other's address.
+            let (address, loaded) = if first.holder() == to {
+                (first, second)
+            } else {
+                (second, first)
+            };
+            self.push_reg(address.ty(), to);
+            return (to, self.operand(loaded));
+        }
+        self.load(to, first);
+        let second = self.operand(second);
+        self.push_reg(a.ty(), to);
+        (to, second)
+    }
+
+    #[inline]
+    fn add_imm(&mut self, mut a: Value, imm: i32) {
+        // Go computes every address in 64 bits, and then wraps it.
+        if a.ty().is_wide() && matches!(a.loc(), Loc::Reg(_)) && self.consume(code::I32WrapI64) {
+            a = a.cast(Ty::I32);
+        }
+        let wide = a.ty().is_wide();
+        if let (Some(first), false) = (a.imm(), wide) {
+            return self.push(a.ty(), Loc::Const(first.wrapping_add(imm).into()));
+        }
+        let to = self.result(a.ty(), a.regs());
+        match a.loc() {
+            Loc::Reg(from) if from != to => self.asm.lea(wide, to, Rm::at(from, imm)),
+            _ => {
+                self.load(to, a);
+                self.asm.alu_imm(Alu::Add, wide, to, imm);
+            }
+        }
+    }
+
+    /// An operation that is one instruction, from a register or memory to a register.
+    pub(super) fn unary(&mut self, ty: Ty, opcode: Opcode) {
+        let from = self.pop_operand();
+        let to = self.result(ty, from.regs());
+        self.asm.op(opcode, to, from);
     }
 
     /// A shift that an address can do, together with an addition if one follows.
@@ -231,32 +223,6 @@ impl Codegen<'_> {
         };
         let to = self.result(ty, RegSet::GENERAL);
         self.asm.lea(wide, to, address);
-    }
-
-    #[inline(never)]
-    pub(super) fn rotate(&mut self, is_left: bool) {
-        let (a, b) = self.pop_two();
-        let (wide, from) = (a.ty().is_wide(), self.operand(a));
-        if let Some(count) = b.unsigned() {
-            let right = if is_left { count.wrapping_neg() } else { count } as u32
-                & (8 * a.ty().bytes() - 1);
-            let to = self.result(a.ty(), from.regs());
-            return self
-                .asm
-                .vex2_imm(op::RORX.wide(wide), to, from, right as u8);
-        }
-        let (forward, back) = if is_left {
-            (op::SHLX, op::SHRX)
-        } else {
-            (op::SHRX, op::SHLX)
-        };
-        let count = self.in_reg(b);
-        let to = self.result(a.ty(), RegSet::GENERAL);
-        self.asm.mov(false, RAX, count);
-        self.asm.op(op::UNARY, ext::NEG, RAX);
-        self.asm.vex(back.wide(wide), RAX, RAX, from);
-        self.asm.vex(forward.wide(wide), to, count, from);
-        self.asm.alu(Alu::Or, wide, to, RAX);
     }
 
     /// `i64.add128` or `i64.sub128`, by the instructions for the low and the high half.

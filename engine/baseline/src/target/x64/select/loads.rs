@@ -22,6 +22,31 @@ fn folds_load(byte: u8) -> bool {
     }
 }
 
+impl Loads for Codegen<'_> {
+    fn load_value(&mut self, ty: Ty) {
+        let from = self.pop_address(ty.bytes());
+        // The next opcode may use `rax` before it reads this operand.
+        if folds_load(self.reader.peek()) && !from.regs().has(RAX) {
+            return self.push(ty, Loc::Mem(from));
+        }
+        self.push_loaded(ty, from);
+    }
+
+    #[inline(always)]
+    fn load_part(&mut self, ty: Ty, bytes: u32, is_signed: bool) {
+        let opcode = match (bytes, is_signed) {
+            (1, true) if ty.is_wide() => op::MOVSX8.w(),
+            (1, true) => op::MOVSX8_ANY,
+            (1, false) => op::MOVZX8_ANY,
+            (2, true) => op::MOVSX16.wide(ty.is_wide()),
+            (2, false) => op::MOVZX16,
+            (_, true) => op::MOVSXD.w(),
+            (_, false) => op::MOV,
+        };
+        self.load_extended(ty, bytes, opcode);
+    }
+}
+
 impl Codegen<'_> {
     /// A popped value as an instruction's operand.
     #[inline(always)]
@@ -46,18 +71,8 @@ impl Codegen<'_> {
         self.operand(value)
     }
 
-    /// A load of a whole value.
-    pub(super) fn load_value(&mut self, ty: Ty) {
-        let from = self.pop_address(ty.bytes());
-        // The next opcode may use `rax` before it reads this operand.
-        if folds_load(self.reader.peek()) && !from.regs().has(RAX) {
-            return self.push(ty, Loc::Mem(from));
-        }
-        self.push_loaded(ty, from);
-    }
-
     /// A load that an instruction extends.
-    pub(super) fn load_part(&mut self, ty: Ty, bytes: u32, opcode: Opcode) {
+    fn load_extended(&mut self, ty: Ty, bytes: u32, opcode: Opcode) {
         let from = self.pop_address(bytes);
         let to = self.result(ty, from.regs());
         self.asm.op(opcode, to, from);

@@ -2,8 +2,7 @@
 
 use breakeven_module::Op;
 
-use super::is_double;
-use crate::codegen::{Codegen, Ty};
+use crate::codegen::{Codegen, Ty, is_double};
 use crate::target::x64::op::*;
 use crate::target::x64::*;
 

@@ -1,8 +1,8 @@
 //! Vector opcodes that move lanes: to and from memory and scalars, and among themselves.
 
-use breakeven_module::{Immediates, Op};
+use breakeven_module::Op;
 
-use crate::codegen::{Codegen, Loc, Ty};
+use crate::codegen::{Codegen, Loc, Ty, Value, interleaves, is_run};
 use crate::target::x64::op::*;
 use crate::target::x64::*;
 
@@ -14,49 +14,18 @@ const EXTRACT: [Opcode; 4] = [PEXTRB, PEXTRW, PEXTRD, PEXTRD.w()];
 /// A byte of a `vpshufb` mask that selects zero.
 const ZERO: u8 = 0x80;
 
-impl Codegen<'_> {
-    pub(super) fn lanes(&mut self, op: Op) {
-        let has_result = !op.info().results.is_empty();
-        match op.info().immediates {
-            Immediates::MemArg(log) => self.vector_access(op, log),
-            Immediates::MemLane(log, _) => {
-                let (vector, address, lane) = (
-                    self.pop_reg(),
-                    self.pop_address(1 << log),
-                    self.reader.byte(),
-                );
-                if has_result {
-                    let to = self.vector_result();
-                    self.asm
-                        .vex_imm(INSERT[usize::from(log)], to, vector, address, lane);
-                } else {
-                    self.asm
-                        .vex2_imm(EXTRACT[usize::from(log)], vector, address, lane);
-                }
-            }
-            Immediates::Lane(count) => {
-                let (log, lane) = ((16 / count).ilog2() as usize, self.reader.byte());
-                if op.info().params.len() == 1 {
-                    self.extract_lane(op, log, lane);
-                } else {
-                    self.replace_lane(log, lane);
-                }
-            }
-            Immediates::V128 => {
-                let loc = match u128::from_le_bytes(self.reader.array()) {
-                    0 => Loc::Const(0),
-                    bits => Loc::Mem(self.asm.constant(bits)),
-                };
-                self.push(Ty::V128, loc);
-            }
-            Immediates::Shuffle => self.shuffle(),
-            _ => self.splat(op),
-        }
+impl Lanes for Codegen<'_> {
+    fn load_lane(&mut self, log: usize, lane: u8, vector: Reg, from: Rm) {
+        let to = self.vector_result();
+        self.asm.vex_imm(INSERT[log], to, vector, from, lane);
     }
 
-    fn vector_access(&mut self, op: Op, log: u8) {
+    fn store_lane(&mut self, log: usize, lane: u8, vector: Reg, to: Rm) {
+        self.asm.vex2_imm(EXTRACT[log], vector, to, lane);
+    }
+
+    fn load_vector(&mut self, op: Op, log: usize, from: Rm) {
         let opcode = match op {
-            Op::V128Store => return self.store_value(16),
             Op::V128Load => MOVUPS,
             Op::V128Load8x8S => PMOVSXBW,
             Op::V128Load8x8U => PMOVZXBW,
@@ -65,23 +34,13 @@ impl Codegen<'_> {
             Op::V128Load32x2S => PMOVSXDQ,
             Op::V128Load32x2U => PMOVZXDQ,
             Op::V128Load32Zero | Op::V128Load64Zero => MOVUPS.scalar(log == 3),
-            _ => BROADCAST[usize::from(log)],
+            _ => BROADCAST[log],
         };
-        let (from, to) = (self.pop_address(1 << log), self.vector_result());
+        let to = self.vector_result();
         self.asm.vex2(opcode, to, from);
     }
 
-    fn splat(&mut self, op: Op) {
-        let value = self.pop();
-        let log = match op {
-            Op::I8x16Splat => 0,
-            Op::I16x8Splat => 1,
-            _ => value.ty().bytes().ilog2(),
-        };
-        if let Some(bits) = value.unsigned() {
-            let constant = self.splatted(8 << log, bits & u64::MAX >> (64 - (8 << log)));
-            return self.push(Ty::V128, Loc::Mem(constant));
-        }
+    fn splat(&mut self, log: usize, value: Value) {
         let from = match value.loc() {
             Loc::Reg(from) if !from.is_vector() => {
                 self.asm.vex2(MOVD.wide(log == 3), XMM15, from);
@@ -90,7 +49,7 @@ impl Codegen<'_> {
             _ => self.operand(value),
         };
         let to = self.vector_result();
-        self.asm.vex2(BROADCAST[log as usize], to, from);
+        self.asm.vex2(BROADCAST[log], to, from);
     }
 
     fn extract_lane(&mut self, op: Op, log: usize, lane: u8) {
@@ -120,17 +79,7 @@ impl Codegen<'_> {
         }
     }
 
-    fn shuffle(&mut self) {
-        let (mut lanes, (mut a, b)) = (self.reader.array::<16>(), self.pop_vectors());
-        if a == b || lanes.iter().all(|&lane| lane >= 16) {
-            (lanes, a) = (lanes.map(|lane| lane % 16), b);
-        }
-        let is_run = |lanes: &[u8]| {
-            lanes
-                .iter()
-                .zip(lanes[0]..)
-                .all(|(&lane, next)| lane == next)
-        };
+    fn shuffle(&mut self, lanes: [u8; 16], a: Reg, b: Reg) {
         // Where each 32-bit lane comes from, if the bytes move in those.
         let words = lanes.chunks(4).all(|word| word[0] % 4 == 0 && is_run(word));
         let order = lanes
@@ -156,9 +105,7 @@ impl Codegen<'_> {
             return self.asm.vex_imm(PALIGNR, to, b, a, lanes[0]);
         }
         for (opcode, size, start) in INTERLEAVINGS {
-            if (0..16).zip(lanes).all(|(at, lane)| {
-                lane == start + at / (2 * size) * size + at % size + at / size % 2 * 16
-            }) {
+            if interleaves(lanes, size, start) {
                 return self.finish_vector(opcode, a, b);
             }
         }

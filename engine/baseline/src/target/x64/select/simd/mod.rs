@@ -4,9 +4,9 @@ mod floats;
 mod integers;
 mod lanes;
 
-use breakeven_module::{Immediates, Op};
+use breakeven_module::Op;
 
-use crate::codegen::{Codegen, Ty};
+use crate::codegen::{Codegen, Ty, is_double};
 use crate::target::x64::op::*;
 use crate::target::x64::*;
 
@@ -30,11 +30,6 @@ enum Form {
     PicksNot(Opcode, Opcode),
     /// Subtracts from zero.
     Negate(Opcode),
-}
-
-/// Whether an opcode's lanes are doubles.
-fn is_double(op: Op) -> bool {
-    op.info().name.starts_with("f64")
 }
 
 #[rustfmt::skip]
@@ -97,14 +92,9 @@ fn form(op: Op) -> Option<Form> {
 }
 
 impl Codegen<'_> {
-    pub(super) fn simd(&mut self, op: Op) {
+    pub(super) fn vector_arithmetic(&mut self, op: Op) {
         match form(op) {
             Some(form) => self.simple_vector(form),
-            None if op.info().immediates != Immediates::None
-                || op.info().name.ends_with("splat") =>
-            {
-                self.lanes(op)
-            }
             None if op.info().name.contains("f32x4") || op.info().name.contains("f64x2") => {
                 self.float_vector(op)
             }
@@ -112,27 +102,10 @@ impl Codegen<'_> {
         }
     }
 
-    /// Pushes a register for a vector result. It may be an operand's, so only the last instruction writes it.
-    fn vector_result(&mut self) -> Reg {
-        self.result(Ty::V128, RegSet::VECTOR)
-    }
-
     /// Emits the instruction that makes the result.
     fn finish_vector(&mut self, opcode: Opcode, first: Reg, second: impl Into<Rm>) {
         let to = self.vector_result();
         self.asm.vex(opcode, to, first, second);
-    }
-
-    /// Pops two vectors into registers, and returns them in the order pushed.
-    fn pop_vectors(&mut self) -> (Reg, Reg) {
-        let second = self.pop_reg();
-        (self.pop_reg(), second)
-    }
-
-    /// A constant with the same bits in each lane of `bits` bits.
-    fn splatted(&mut self, bits: u32, lane: u64) -> Rm {
-        self.asm
-            .constant(u128::MAX / (u128::MAX >> (128 - bits)) * u128::from(lane))
     }
 
     fn zero(&mut self, reg: Reg) -> Reg {
