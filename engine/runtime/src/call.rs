@@ -124,6 +124,18 @@ impl Store {
         outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
+    /// Does `work`, whose calls may not be suspended unless it [vouches](Self::vouching) for itself.
+    #[inline]
+    pub fn without_vouching<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        let frames = self.run.frames;
+        if frames == Frames::Vouched {
+            self.run.frames = Frames::Mobile;
+        }
+        let outcome = work(self);
+        self.run.frames = frames;
+        outcome
+    }
+
     /// Calls a function. Its arguments, and then its results, are in the scratch array.
     ///
     /// # Safety

@@ -88,6 +88,15 @@ impl<T> StoreContextMut<'_, T> {
         unsafe { self.core.raw.vouching(|raw| work(Self::from_raw(raw))) }
     }
 
+    /// Does `work` as a host function does its own: a synchronous call of a guest is never suspended. So
+    /// its frames need not be mobile.
+    #[inline]
+    pub fn unsuspendable<R>(&mut self, work: impl FnOnce(StoreContextMut<'_, T>) -> R) -> R {
+        // SAFETY: the work is handed this store.
+        let work = |raw: &mut _| work(unsafe { Self::from_raw(raw) });
+        self.core.raw.without_vouching(work)
+    }
+
     /// Adds a coroutine, which starts when it is first [resumed](Self::resume).
     ///
     /// Dropping the store makes each of its suspensions fail until it ends, before the host's data is
