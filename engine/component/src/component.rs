@@ -161,6 +161,16 @@ impl Component {
         })
     }
 
+    /// Like [`get_export_index`](Self::get_export_index), with an error that names what is missing.
+    pub fn require_export(
+        &self,
+        instance: Option<&ComponentExportIndex>,
+        name: &str,
+    ) -> Result<ComponentExportIndex> {
+        let export = self.get_export_index(instance, name);
+        export.ok_or_else(|| breakeven::format_err!("the component does not export `{name}`"))
+    }
+
     /// Like [`get_export_index`](Self::get_export_index), with the export's type.
     pub fn get_export(
         &self,

@@ -2,7 +2,7 @@
 //!
 //! A suspended stack may be resumed by another thread. This crate's frames hold only the store and what is
 //! `Send`, and an implementation of [`Lower`](crate::Lower) promises the same. The host's closures promise
-//! nothing, so none is ever called inside [`suspendable`].
+//! nothing, so inside [`suspendable`] or on a fiber they are called only through [`unsuspendable`].
 #![allow(unsafe_code)]
 
 use breakeven::{Coroutine, Result, StoreContextMut};
@@ -24,6 +24,24 @@ pub(crate) fn suspendable<T, R>(
 ) -> R {
     // SAFETY: see above.
     unsafe { store.suspendable(|mut store| work(&mut store)) }
+}
+
+/// Runs the host's `code`, whose frames stay on this thread.
+#[inline]
+pub(crate) fn unsuspendable<T, R>(
+    store: &mut StoreContextMut<'_, T>,
+    code: impl FnOnce(&mut StoreContextMut<'_, T>) -> R,
+) -> R {
+    store.unsuspendable(|mut store| code(&mut store))
+}
+
+/// Waits in an async call's event loop.
+pub(crate) fn wait<T>(
+    store: &mut StoreContextMut<'_, T>,
+    future: impl Future<Output = ()> + Send + 'static,
+) -> Result<()> {
+    // SAFETY: only this crate's frames are on the call's fiber.
+    unsafe { store.block_on(|_| Box::pin(future)) }
 }
 
 /// Waits for the future of an async host function or destructor.

@@ -113,11 +113,8 @@ impl Instance {
         instance: Option<&ComponentExportIndex>,
         name: &str,
     ) -> Result<ComponentExportIndex> {
-        let export = self
-            .state(&store)?
-            .component()
-            .get_export_index(instance, name);
-        export.ok_or_else(|| format_err!("the component does not export `{name}`"))
+        let component = self.state(&store)?.component();
+        component.require_export(instance, name)
     }
 
     /// A function of its own, or of the exported `instance`, with an error that names it.

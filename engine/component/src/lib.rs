@@ -48,13 +48,18 @@ mod values;
 pub use breakeven_component_macros::bindgen;
 pub use breakeven_component_macros::{ComponentType, Lift, Lower};
 pub use component::{Component, ComponentExportIndex, InstanceExportLookup};
-pub use concurrent::ReadableEnd;
+pub use concurrent::host::{
+    Access, Accessor, AccessorTask, AsAccessor, ConcurrentStore, Destination, DirectDestination,
+    DirectSource, FutureAny, FutureConsumer, FutureProducer, FutureReader, JoinHandle, ReadBuffer,
+    Source, StreamAny, StreamConsumer, StreamProducer, StreamReader, StreamResult, VecBuffer,
+    WriteBuffer,
+};
 pub use func::{Func, TypedFunc};
-pub use host::{HasData, HasSelf, HostFuture};
+pub use host::{ConcurrentFuture, HasData, HasSelf, HostFuture};
 pub use instance::Instance;
 pub use linker::{Linker, LinkerInstance};
 pub use plan::GatedError;
-pub use pre::InstancePre;
+pub use pre::{InstancePre, UnknownImportError};
 pub use resource::{Resource, ResourceAny, ResourceType};
 pub use runtime::ComponentLimits;
 pub use table::{ResourceTable, ResourceTableError};

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use breakeven::{AsContextMut, Engine, Module, Result, StoreContextMut, bail, ensure};
 
-use crate::host::{Destructor, HostFunc, HostFuture};
+use crate::concurrent::host::start_destructor;
+use crate::host::{ConcurrentFuture, Destructor, HostFunc, HostFuture};
 use crate::types::{ComponentFunc, ComponentItem};
 use crate::{
-    Component, ComponentNamedList, Instance, InstancePre, Lift, Lower, ResourceType, Val, fiber,
-    names,
+    Accessor, Component, ComponentNamedList, Instance, InstancePre, Lift, Lower, ResourceType,
+    UnknownImportError, Val, fiber, names,
 };
 
 /// The host's functions, resource types and modules by name, for any `Store<T>` of one engine.
@@ -74,7 +75,7 @@ impl<T> Namespace<T> {
                 }
                 ComponentItem::ComponentFunc(_) => {
                     let trap = HostFunc::dynamic(move |_, _, _, _| {
-                        bail!("unknown import: `{path}` has not been defined")
+                        bail!(UnknownImportError(path.clone()))
                     });
                     entry.or_insert(Definition::Func(trap));
                 }
@@ -249,6 +250,17 @@ impl<T> LinkerInstance<'_, T> {
         })
     }
 
+    /// Defines an `async func`. Its future is polled once at the call, and then by the store's event loop,
+    /// while other tasks run. It is dropped if the guest cancels the call, or traps.
+    pub fn func_wrap_concurrent<Params, Return, F>(&mut self, name: &str, func: F) -> Result<()>
+    where
+        F: Fn(&Accessor<T>, Params) -> ConcurrentFuture<'_, Return> + Send + Sync + 'static,
+        Params: ComponentNamedList + Lift + Send + 'static,
+        Return: ComponentNamedList + Lower + Send + 'static,
+    {
+        self.insert(name, Definition::Func(HostFunc::typed_concurrent(func)))
+    }
+
     /// Defines a function of any type, which is given that type, and sets its results as [`Val`]s.
     pub fn func_new(
         &mut self,
@@ -289,6 +301,20 @@ impl<T> LinkerInstance<'_, T> {
         })
     }
 
+    /// Like [`func_wrap_concurrent`](Self::func_wrap_concurrent), for a function of any type.
+    pub fn func_new_concurrent<F>(&mut self, name: &str, func: F) -> Result<()>
+    where
+        F: for<'a> Fn(
+            &'a Accessor<T>,
+            ComponentFunc,
+            &'a [Val],
+            &'a mut [Val],
+        ) -> ConcurrentFuture<'a, ()>,
+        F: Send + Sync + 'static,
+    {
+        self.insert(name, Definition::Func(HostFunc::dynamic_concurrent(func)))
+    }
+
     /// Defines a resource type. `destructor` is given the number of each one that a guest drops.
     pub fn resource(
         &mut self,
@@ -306,6 +332,26 @@ impl<T> LinkerInstance<'_, T> {
     {
         self.resource(name, ty, move |store, rep| {
             fiber::block_on(store, |store| destructor(store, rep))
+        })
+    }
+
+    /// Like [`resource`](Self::resource), for a destructor whose future is polled once at the drop, and
+    /// then by the store's event loop. The guest does not wait for it.
+    pub fn resource_concurrent<F>(
+        &mut self,
+        name: &str,
+        ty: ResourceType,
+        destructor: F,
+    ) -> Result<()>
+    where
+        F: Fn(&Accessor<T>, u32) -> ConcurrentFuture<'_, ()> + Send + Sync + 'static,
+    {
+        let destructor = Arc::new(destructor);
+        self.resource(name, ty, move |mut store, rep| {
+            let destructor = destructor.clone();
+            start_destructor(&mut store, |accessor| async move {
+                destructor(&accessor, rep).await
+            })
         })
     }
 

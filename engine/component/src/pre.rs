@@ -1,17 +1,39 @@
 //! A component with its imports found and checked.
 
+use std::fmt;
 use std::sync::Arc;
 
 use breakeven::{AsContextMut, Context, Engine, Module, Result, bail};
 
-use crate::host::{Destructor, HostFunc};
+use crate::host::{Destructor, HostFunc, check_types};
 use crate::linker::{Definition, Namespace};
 use crate::plan::ModuleRef;
 use crate::types::ComponentItem;
-use crate::{Component, Instance, ResourceType, fiber, runtime};
+use crate::{
+    Component, ComponentExportIndex, ComponentType, Instance, ResourceType, fiber, runtime,
+};
 
 /// A component and the host's definitions for its imports, from [`Linker::instantiate_pre`](crate::Linker::instantiate_pre).
 pub struct InstancePre<T: 'static>(pub(crate) Arc<Imports<T>>);
+
+/// An import that the linker has no definition for.
+#[derive(Clone, Debug)]
+pub struct UnknownImportError(pub(crate) String);
+
+impl UnknownImportError {
+    /// Its name, after that of its interface if it has one: `wasi:cli/exit@0.2.0#exit`.
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for UnknownImportError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "unknown import: `{}` has not been defined", self.0)
+    }
+}
+
+impl std::error::Error for UnknownImportError {}
 
 /// Each list is in the plan's order.
 pub(crate) struct Imports<T: 'static> {
@@ -51,6 +73,21 @@ impl<T> InstancePre<T> {
     /// Its engine.
     pub fn engine(&self) -> &Engine {
         self.component().engine()
+    }
+
+    /// Fails unless an export is a function that [`Func::typed`](crate::Func::typed) would give these
+    /// types, with no instance needed.
+    pub fn check_func<Params: ComponentType, Return: ComponentType>(
+        &self,
+        export: &ComponentExportIndex,
+    ) -> Result<()> {
+        let export = self.component().export(*export);
+        let export = export.context("the export is another component's")?;
+        let ComponentItem::ComponentFunc(ty) = &export.ty else {
+            bail!("the export `{}` is not a function", export.name);
+        };
+        check_types::<Params, Return>(ty, &self.0.resources)
+            .with_context(|| format!("the export `{}` has another type", export.name))
     }
 
     /// Makes an instance, and runs its core modules' start functions.
@@ -101,7 +138,7 @@ impl<T> Imports<T> {
                         (*actual, Some(destructor.clone()));
                 }
                 (Item::ComponentFunc(ty), Some(Definition::Func(func))) => {
-                    let checked = (func.check)(ty, &self.resources);
+                    let checked = func.check(ty, &self.resources);
                     checked.with_context(|| {
                         format!("incompatible import type for `{prefix}{name}`")
                     })?;
@@ -116,7 +153,7 @@ impl<T> Imports<T> {
                 (Item::ComponentInstance(items), None) => {
                     self.find(&format!("{prefix}{name}#"), items, None)?
                 }
-                (_, None) => bail!("unknown import: `{prefix}{name}` has not been defined"),
+                (_, None) => bail!(UnknownImportError(format!("{prefix}{name}"))),
                 (_, Some(_)) => bail!(
                     "incompatible import type for `{prefix}{name}`: it is defined as another kind of item"
                 ),

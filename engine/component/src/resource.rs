@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use breakeven::{AsContextMut, Context as _, Result, StoreContextMut, ensure};
 
 use crate::abi::{Context, Place};
-use crate::runtime::{self, State};
+use crate::runtime::{self, State, Status};
 use crate::types::Type;
 use crate::{ComponentType, Lift, Lower, fiber};
 
@@ -168,6 +168,10 @@ impl<R: 'static> Lift for Resource<R> {
     #[inline]
     fn lift<T>(cx: &mut Context<'_, T>, ty: &Type, place: Place) -> Result<Self> {
         let (rep, is_owned) = (cx.read_resource(ty, place)?, matches!(ty, Type::Own(_)));
+        if is_owned && let Some(received) = &mut cx.side.received {
+            let origin = ty.resource().plan_index();
+            received.extend(origin.map(|index| Received::Host(cx.options.instance, index, rep)));
+        }
         Ok(Self {
             is_owned,
             ..Self::new_own(rep)
@@ -196,7 +200,38 @@ pub(crate) struct Held {
     origin: Option<(u32, usize)>,
 }
 
+/// A resource that a guest has given to the host.
+pub(crate) enum Received {
+    /// The instance that it came from, its type's index in that plan, and its representation.
+    Host(u32, usize, u32),
+    Any(ResourceAny),
+}
+
+impl Received {
+    /// Runs its destructor, unless that is in an instance that has trapped.
+    pub fn destroy<T>(self, store: &mut StoreContextMut<'_, T>) -> Result<()> {
+        let state = State::of(store);
+        let has_trapped = |instance| state.status(instance) == Status::Poisoned;
+        match self {
+            Self::Host(instance, ty, rep) => runtime::destroy(store, instance, ty, rep, false),
+            Self::Any(any) if any.ty.definer().is_some_and(has_trapped) => {
+                state.take_held(any).map(drop)
+            }
+            Self::Any(any) => any.resource_drop(store),
+        }
+    }
+}
+
 impl ResourceAny {
+    /// Fails unless it can be a value of a type of handle.
+    pub(crate) fn check(&self, ty: &Type, resources: &[ResourceType]) -> Result<()> {
+        ensure!(
+            ty.resource().resolved(resources) == self.ty,
+            "mismatched resource types"
+        );
+        check_ownership(self.is_owned, ty)
+    }
+
     /// Its type.
     pub fn ty(&self) -> ResourceType {
         self.ty
@@ -295,11 +330,7 @@ impl ComponentType for ResourceAny {
 #[allow(unsafe_code)]
 unsafe impl Lower for ResourceAny {
     fn lower<T>(&self, cx: &mut Context<'_, T>, ty: &Type, place: Place) -> Result<()> {
-        ensure!(
-            ty.resource().resolved(&cx.options.resources) == self.ty,
-            "mismatched resource types"
-        );
-        check_ownership(self.is_owned, ty)?;
+        self.check(ty, &cx.options.resources)?;
         let rep = match ty {
             Type::Own(_) => cx.state().take_held(*self)?.rep,
             _ => cx.state().held(*self)?.rep,
@@ -326,6 +357,9 @@ impl Lift for ResourceAny {
             origin,
         )?;
         cx.side.host_borrows.extend((!is_owned).then_some(any));
+        if is_owned && let Some(received) = &mut cx.side.received {
+            received.push(Received::Any(any));
+        }
         Ok(any)
     }
 }

@@ -12,6 +12,7 @@ pub use breakeven::Result;
 use breakeven::{AsContextMut, Context as _, Func, Memory, StoreContextMut, ensure};
 
 use crate::plan::Encoding;
+use crate::resource::Received;
 use crate::runtime::{self, Current, State};
 use crate::types::{AbiKind, Field, Layout, Type};
 use crate::{ResourceAny, ResourceType, fiber};
@@ -52,6 +53,8 @@ pub(crate) struct Side {
     pub host_borrows: Vec<ResourceAny>,
     /// Where the store counts the borrows that it has been given, once there is one.
     pub borrows: Option<u32>,
+    /// The resources that the host has been given, if they are to be listed.
+    pub received: Option<Vec<Received>>,
     /// How many bytes the host has allocated for its values.
     spent: usize,
 }

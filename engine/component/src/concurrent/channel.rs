@@ -1,12 +1,15 @@
 //! Streams and futures, which are both channels here. A channel has no buffer: values move straight from
-//! the writer's memory to the reader's, once both have offered some.
+//! the writer's memory to the reader's, once both have offered some. The host's end is polled
+//! with the guest's buffer instead.
 
 use std::sync::Arc;
 
 use breakeven::{Result, StoreContextMut, bail, ensure};
 
+use super::host::pump::{self, HostEnd};
+use super::host::{Unshared, job};
 use super::waitable::{self, Kind};
-use super::{BLOCKED, ChannelId, WaitableId};
+use super::{BLOCKED, ChannelId, JobId, WaitableId};
 use crate::abi::{Context, Options, Place, Side, Transfer};
 use crate::plan::End;
 use crate::runtime::State;
@@ -16,20 +19,39 @@ use crate::types::{AbiKind, Type};
 const MAX_ELEMENTS: u32 = (1 << 28) - 1;
 
 /// What a stream's or a future's two ends share.
-#[derive(Default)]
-pub(crate) struct Channel {
+pub(crate) struct Channel<T: 'static> {
     /// The end whose read or write waits for the other's.
-    pending: Option<WaitableId>,
+    pub(super) pending: Option<WaitableId>,
     /// Whether one end has been dropped.
-    is_closed: bool,
-    /// While the host has the readable end, that end's serial number and the type.
-    pub held: Option<(u64, Type)>,
+    pub(super) is_closed: bool,
+    /// The component instances that have its ends.
+    pub(super) reader: Option<u32>,
+    pub(super) writer: Option<u32>,
+    /// The host's producer or consumer.
+    pub(super) host: Option<Unshared<Box<dyn HostEnd<T>>>>,
+    /// What polls that for the pending read or write, and whether the guest has cancelled it.
+    pub(super) job: Option<JobId>,
+    pub(super) is_cancelling: bool,
+}
+
+impl<T> Default for Channel<T> {
+    fn default() -> Self {
+        Self {
+            pending: None,
+            is_closed: false,
+            reader: None,
+            writer: None,
+            host: None,
+            job: None,
+            is_cancelling: false,
+        }
+    }
 }
 
 pub(super) struct ChannelEnd {
     channel: ChannelId,
     /// The stream or future type, as its instance has it.
-    ty: Type,
+    pub ty: Type,
     end: End,
     state: EndState,
 }
@@ -42,23 +64,23 @@ enum EndState {
 }
 
 #[derive(Clone)]
-struct Buffer {
-    options: Arc<Options>,
-    address: u32,
+pub(super) struct Buffer {
+    pub options: Arc<Options>,
+    pub address: u32,
     len: u32,
     /// How many elements have been copied.
-    progress: u32,
+    pub progress: u32,
 }
 
 /// The numbers are the canonical ABI's.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Outcome {
+pub(super) enum Outcome {
     Completed,
     Dropped,
     Cancelled,
 }
 
-fn is_future(ty: &Type) -> bool {
+pub(super) fn is_future(ty: &Type) -> bool {
     matches!(ty, Type::Future(_))
 }
 
@@ -66,7 +88,7 @@ fn noun(ty: &Type) -> &'static str {
     if is_future(ty) { "future" } else { "stream" }
 }
 
-fn element(ty: &Type) -> Option<&Type> {
+pub(super) fn element(ty: &Type) -> Option<&Type> {
     let (Type::Future(payload) | Type::Stream(payload)) = ty else {
         unreachable!("it is a channel's type")
     };
@@ -74,11 +96,11 @@ fn element(ty: &Type) -> Option<&Type> {
 }
 
 impl Buffer {
-    fn remaining(&self) -> u32 {
+    pub fn remaining(&self) -> u32 {
         self.len - self.progress
     }
 
-    fn next(&self, element: &Type) -> Place {
+    pub fn next(&self, element: &Type) -> Place {
         Place::address(
             self.address as usize + self.progress as usize * element.layout().size as usize,
         )
@@ -86,7 +108,7 @@ impl Buffer {
 }
 
 impl ChannelEnd {
-    fn buffer(&mut self) -> &mut Buffer {
+    pub fn buffer(&mut self) -> &mut Buffer {
         let EndState::Copying(buffer, _) = &mut self.state else {
             unreachable!("it is copying")
         };
@@ -118,6 +140,10 @@ impl ChannelEnd {
 
 impl<T> State<T> {
     fn add_end(&mut self, instance: u32, channel: ChannelId, ty: &Type, end: End) -> Result<u32> {
+        match end {
+            End::Readable => self.scheduler[channel].reader = Some(instance),
+            End::Writable => self.scheduler[channel].writer = Some(instance),
+        }
         let id = self.new_waitable(Kind::End(ChannelEnd {
             channel,
             ty: ty.clone(),
@@ -157,6 +183,7 @@ impl<T> State<T> {
         );
         let channel = self.scheduler[id].end().channel;
         self.remove_waitable(instance, id);
+        self.scheduler[channel].reader = None;
         Ok(channel.0)
     }
 
@@ -165,7 +192,7 @@ impl<T> State<T> {
     }
 
     /// Gives an end's read or write its outcome, which it may not have been told yet.
-    fn conclude(&mut self, id: WaitableId, outcome: Outcome) {
+    pub(super) fn conclude(&mut self, id: WaitableId, outcome: Outcome) {
         if let EndState::Copying(_, concluded) = &mut self.scheduler[id].end().state {
             *concluded = outcome;
         }
@@ -216,9 +243,10 @@ impl<T> State<T> {
         Ok(())
     }
 
-    /// Notes that one end is gone.
+    /// Notes that one end is gone. If the other is the host's, that goes too.
     pub(super) fn close(&mut self, channel: ChannelId) {
-        if std::mem::replace(&mut self.scheduler[channel].is_closed, true) {
+        let shared = &mut self.scheduler[channel];
+        if std::mem::replace(&mut shared.is_closed, true) || shared.host.is_some() {
             self.scheduler.channels.remove(channel.0 as usize);
         } else if let Some(other) = self.scheduler[channel].pending.take() {
             self.conclude(other, Outcome::Dropped);
@@ -284,7 +312,10 @@ fn offer<T>(store: &mut StoreContextMut<'_, T>, id: WaitableId, ty: &Type, end: 
     }
     let Some(other) = state.scheduler[channel].pending else {
         state.scheduler[channel].pending = Some(id);
-        return Ok(());
+        return match state.scheduler[channel].host {
+            Some(_) => pump::serve(store, channel, own.options.instance),
+            None => Ok(()),
+        };
     };
     let theirs = state.scheduler[other].end().buffer().clone();
     ensure!(
@@ -362,7 +393,11 @@ pub(super) fn cancel<T>(
     waitable.check_usable(options)?;
     let is_over =
         is_future(ty) || matches!(waitable.end().state, EndState::Copying(_, Outcome::Dropped));
-    if !(waitable.has_event && is_over) {
+    let (has_ended, channel) = (waitable.has_event && is_over, waitable.end().channel);
+    if let Some(work) = state.scheduler[channel].job {
+        state.scheduler[channel].is_cancelling = true;
+        job::poll(store, work)?;
+    } else if !has_ended {
         state.conclude(id, Outcome::Cancelled);
     }
     outcome(store, options, id)

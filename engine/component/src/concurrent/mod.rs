@@ -5,7 +5,7 @@
 //! callbacks has none. A thread that waits is noted on whatever it waits for, which queues it.
 
 mod channel;
-mod host_end;
+pub(crate) mod host;
 mod subtask;
 mod task;
 mod thread;
@@ -20,14 +20,12 @@ use slab::Slab;
 use crate::abi::Options;
 use crate::plan::Builtin;
 use crate::runtime::{self, State};
-pub use host_end::ReadableEnd;
 pub(crate) use subtask::{RETURNED, call_from_guest};
-pub(crate) use task::call_from_host;
 
-/// Declares the type of an index into one of the scheduler's lists.
+/// Declares the scheduler's lists, and the type of an index into each.
 macro_rules! ids {
     ($($id:ident: $list:ident $item:ty,)+) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) struct $id(u32);
 
         impl<T> std::ops::Index<$id> for Scheduler<T> {
@@ -43,42 +41,44 @@ macro_rules! ids {
                 &mut self.$list[id.0 as usize]
             }
         }
-    )+};
+    )+
+
+        /// A store's tasks, and all that they wait for.
+        pub(crate) struct Scheduler<T: 'static> {
+            $($list: Slab<$item>,)+
+            /// The threads that may have become ready. One that has run or ended since is passed over.
+            queue: VecDeque<ThreadId>,
+            /// The thread that the one which has just stopped asked to run next.
+            next: Option<ThreadId>,
+        }
+
+        impl<T> Default for Scheduler<T> {
+            fn default() -> Self {
+                Self {
+                    $($list: Slab::new(),)+
+                    queue: VecDeque::new(),
+                    next: None,
+                }
+            }
+        }
+
+        impl<T> Scheduler<T> {
+            /// How many items its lists have in all.
+            fn len(&self) -> usize {
+                0 $(+ self.$list.len())+
+            }
+        }
+    };
 }
 
 ids! {
-    TaskId: tasks task::Task<T>,
+    TaskId: tasks task::Task,
     ThreadId: threads thread::Thread,
     WaitableId: waitables waitable::Waitable,
     SetId: sets waitable::WaitableSet,
-    ChannelId: channels channel::Channel,
-}
-
-/// A store's tasks, and all that they wait for.
-pub(crate) struct Scheduler<T: 'static> {
-    tasks: Slab<task::Task<T>>,
-    threads: Slab<thread::Thread>,
-    waitables: Slab<waitable::Waitable>,
-    sets: Slab<waitable::WaitableSet>,
-    channels: Slab<channel::Channel>,
-    /// The threads that may have become ready. One that has run or ended since is passed over.
-    queue: VecDeque<ThreadId>,
-    /// The thread that the one which has just stopped asked to run next.
-    next: Option<ThreadId>,
-}
-
-impl<T> Default for Scheduler<T> {
-    fn default() -> Self {
-        Self {
-            tasks: Slab::new(),
-            threads: Slab::new(),
-            waitables: Slab::new(),
-            sets: Slab::new(),
-            channels: Slab::new(),
-            queue: VecDeque::new(),
-            next: None,
-        }
-    }
+    ChannelId: channels channel::Channel<T>,
+    CallId: calls host::HostCall<T>,
+    JobId: jobs host::job::Job<T>,
 }
 
 /// What decides whether an instance's tasks may start or go on.
@@ -90,7 +90,7 @@ pub(crate) struct Admission {
     /// The task whose core code expects to have the instance to itself.
     exclusive: Option<TaskId>,
     /// The threads that wait for one of those to change.
-    blocked: Vec<ThreadId>,
+    blocked: VecDeque<ThreadId>,
     threads: runtime::Table<ThreadId>,
     /// How many of them `thread.new-indirect` made.
     spawned: u32,

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use breakeven::{Result, StoreContextMut, bail, ensure};
 
+use super::host::job;
 use super::waitable::{self, Kind};
-use super::{BLOCKED, TaskId, WaitableId, thread};
+use super::{BLOCKED, JobId, TaskId, WaitableId, thread};
 use crate::abi::{Options, Side};
 use crate::runtime::{Lifted, State};
 
@@ -26,19 +27,42 @@ pub(super) struct Subtask {
     pub options: Arc<Options>,
     pub side: Side,
     pub progress: Progress,
-    /// Its task, until that is resolved.
-    task: Option<TaskId>,
+    /// What does its work, until it is resolved.
+    pub worker: Option<Worker>,
     /// Whether its caller has been told that it is resolved.
     is_delivered: bool,
     is_cancelled: bool,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Worker {
+    Task(TaskId),
+    /// The host's future.
+    Job(JobId),
+}
+
 impl<T> State<T> {
+    pub(super) fn new_subtask(
+        &mut self,
+        options: &Arc<Options>,
+        side: Side,
+        progress: Progress,
+    ) -> WaitableId {
+        self.new_waitable(Kind::Subtask(Subtask {
+            options: options.clone(),
+            side,
+            progress,
+            worker: None,
+            is_delivered: false,
+            is_cancelled: false,
+        }))
+    }
+
     pub(super) fn advance(&mut self, id: WaitableId, progress: Progress) {
         let subtask = self.scheduler[id].subtask();
         subtask.progress = progress;
         if progress >= Progress::Returned {
-            subtask.task = None;
+            subtask.worker = None;
         }
         // A synchronous caller waits only for the end.
         if progress >= Progress::Returned || subtask.options.is_async {
@@ -54,6 +78,7 @@ impl<T> State<T> {
             subtask.is_delivered = true;
             let mut side = Side::default();
             std::mem::swap(&mut side.lent, &mut subtask.side.lent);
+            std::mem::swap(&mut side.host_borrows, &mut subtask.side.host_borrows);
             self.end_loans(instance, &mut side);
         }
         progress as u32
@@ -78,6 +103,19 @@ impl<T> State<T> {
     }
 }
 
+/// Does `work` with a subtask's side of its call.
+pub(super) fn with_side<T>(
+    store: &mut StoreContextMut<'_, T>,
+    id: WaitableId,
+    work: impl FnOnce(&mut StoreContextMut<'_, T>, &Options, &mut Side) -> Result<()>,
+) -> Result<()> {
+    let subtask = State::of(store).scheduler[id].subtask();
+    let (options, mut side) = (subtask.options.clone(), std::mem::take(&mut subtask.side));
+    work(store, &options, &mut side)?;
+    State::of(store).scheduler[id].subtask().side = side;
+    Ok(())
+}
+
 /// Calls another instance's function that may block. The result, if there is one, replaces the first value.
 pub(crate) fn call_from_guest<T>(
     store: &mut StoreContextMut<'_, T>,
@@ -90,19 +128,22 @@ pub(crate) fn call_from_guest<T>(
         thread::run(store, holder)?;
     }
     let state = State::of(store);
-    let id = state.new_waitable(Kind::Subtask(Subtask {
-        options: options.clone(),
-        side: Side::with_values(values),
-        progress: Progress::Starting,
-        task: None,
-        is_delivered: false,
-        is_cancelled: false,
-    }));
+    let id = state.new_subtask(options, Side::with_values(values), Progress::Starting);
     let (task, thread) = state.new_guest_call(callee, id)?;
-    state.scheduler[id].subtask().task = Some(task);
+    state.scheduler[id].subtask().worker = Some(Worker::Task(task));
     if let Some(thread) = thread {
         thread::run(store, thread)?;
     }
+    answer_caller(store, id, options, values)
+}
+
+/// Gives the caller of a new subtask its result or, if it need not wait for that, the subtask's handle.
+pub(super) fn answer_caller<T>(
+    store: &mut StoreContextMut<'_, T>,
+    id: WaitableId,
+    options: &Options,
+    values: &mut [u64],
+) -> Result<()> {
     if !options.is_async {
         waitable::wait_for(store, id)?;
     }
@@ -138,12 +179,21 @@ pub(super) fn cancel<T>(
         !std::mem::replace(&mut subtask.is_cancelled, true),
         "`subtask.cancel` called twice"
     );
-    let task = subtask.task;
+    let worker = subtask.worker;
     state.scheduler[id].check_usable(options)?;
-    if let Some(thread) = task.and_then(|task| state.request_cancellation(task)) {
-        thread::run(store, thread)?;
+    match worker {
+        Some(Worker::Task(task)) => {
+            if let Some(thread) = state.request_cancellation(task) {
+                thread::run(store, thread)?;
+            }
+        }
+        Some(Worker::Job(work)) => {
+            job::cancel(store, work);
+            State::of(store).advance(id, Progress::CancelledBeforeReturned);
+        }
+        None => {}
     }
-    while State::of(store).scheduler[id].subtask().task.is_some() {
+    while State::of(store).scheduler[id].subtask().worker.is_some() {
         if options.is_async {
             return Ok(BLOCKED);
         }

@@ -1,28 +1,24 @@
 //! Tasks: the callee's side of a call that may block.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use breakeven::{Context as _, Coroutine, Memory, Result, StoreContextMut, bail, ensure};
 
-use super::subtask::Progress;
-use super::thread::{self, Body, Wait};
+use super::host::HostCall;
+use super::subtask::{self, Progress};
+use super::thread::{Body, Wait};
 use super::waitable::Event;
-use super::{TaskId, ThreadId, WaitableId};
+use super::{CallId, TaskId, ThreadId, WaitableId};
 use crate::abi::{Context, Options, Place, Side};
 use crate::fiber;
-use crate::func::Lifter;
 use crate::runtime::{CallSite as _, Guest, Lifted, State, call_core, run_post_return};
 use crate::types::Type;
 
-/// A call's results, as the host's own type.
-type Answer = Box<dyn Any + Send + Sync>;
-
-pub(crate) struct Task<T: 'static> {
+pub(crate) struct Task {
     pub instance: u32,
     /// Its function, unless it cannot block.
     callee: Option<Arc<Lifted>>,
-    caller: CallOrigin<T>,
+    pub(super) origin: Origin,
     stage: Stage,
     /// Where the store counts what it has borrowed.
     borrows: Option<u32>,
@@ -30,14 +26,11 @@ pub(crate) struct Task<T: 'static> {
     pub threads: Vec<ThreadId>,
 }
 
-type LiftAnswer<T> = dyn FnOnce(&mut Context<'_, T>, &Type, Place) -> Result<Answer> + Send + Sync;
-
-enum CallOrigin<T: 'static> {
+/// Who waits for a task's results.
+#[derive(Clone, Copy)]
+pub(super) enum Origin {
     Guest(WaitableId),
-    /// The host waits for it, with this to read its results.
-    Host(Box<LiftAnswer<T>>),
-    /// The host has yet to take this.
-    Answered(Answer),
+    Host(CallId),
     Gone,
 }
 
@@ -50,11 +43,18 @@ enum Stage {
     Resolved,
 }
 
-impl<T> Task<T> {
-    fn new(callee: &Arc<Lifted>, caller: CallOrigin<T>) -> Self {
+impl Lifted {
+    /// Whether its core code expects no other task's to run in its instance meanwhile.
+    fn needs_exclusive(&self) -> bool {
+        !self.options.is_async || self.options.callback.is_some()
+    }
+}
+
+impl Task {
+    fn new(callee: &Arc<Lifted>, origin: Origin) -> Self {
         Self {
             callee: Some(callee.clone()),
-            caller,
+            origin,
             stage: Stage::Initial,
             ..Self::synchronous(callee.options.instance)
         }
@@ -65,43 +65,37 @@ impl<T> Task<T> {
         Self {
             instance,
             callee: None,
-            caller: CallOrigin::Gone,
+            origin: Origin::Gone,
             stage: Stage::Resolved,
             borrows: None,
             threads: Vec::new(),
         }
     }
 
-    /// Whether its core code expects no other task's to run in its instance meanwhile.
-    fn needs_exclusive(&self) -> bool {
-        self.callee
-            .as_ref()
-            .is_some_and(|callee| !callee.options.is_async || callee.options.callback.is_some())
+    /// Whether it has yet to be told that it has been cancelled.
+    pub(super) fn has_pending_cancel(&self) -> bool {
+        self.stage == Stage::PendingCancel
     }
 }
 
 impl<T> State<T> {
-    pub(super) fn new_task(&mut self, task: Task<T>) -> TaskId {
+    pub(super) fn new_task(&mut self, task: Task) -> TaskId {
         TaskId(self.scheduler.tasks.insert(task) as u32)
     }
 
-    /// Makes a task that has yet to start, and its thread. Says too whether it may start at once.
-    fn new_call(
+    /// Makes a task that has yet to start, and its thread.
+    pub(super) fn new_call(
         &mut self,
         callee: &Arc<Lifted>,
-        caller: CallOrigin<T>,
-    ) -> Result<(TaskId, ThreadId, bool)> {
-        let task = self.new_task(Task::new(callee, caller));
-        let thread = self.new_thread(task, Body::Start)?;
-        let entering = &mut self.instances[callee.options.instance as usize]
+        origin: Origin,
+    ) -> Result<(TaskId, ThreadId)> {
+        let task = self.new_task(Task::new(callee, origin));
+        let thread = self.new_thread(task, Body::Start);
+        let thread = thread.inspect_err(|_| drop(self.scheduler.tasks.remove(task.0 as usize)))?;
+        self.instances[callee.options.instance as usize]
             .admission
-            .entering;
-        *entering += 1;
-        let may_start = *entering == 1 && self.admits(task);
-        if !may_start {
-            self.start_waiting(thread, Wait::Admission, true);
-        }
-        Ok((task, thread, may_start))
+            .entering += 1;
+        Ok((task, thread))
     }
 
     /// Makes a subtask's task, and gives its thread if that may start at once.
@@ -110,14 +104,23 @@ impl<T> State<T> {
         callee: &Arc<Lifted>,
         subtask: WaitableId,
     ) -> Result<(TaskId, Option<ThreadId>)> {
-        let (task, thread, may_start) = self.new_call(callee, CallOrigin::Guest(subtask))?;
+        let (task, thread) = self.new_call(callee, Origin::Guest(subtask))?;
+        let admission = &self.instances[callee.options.instance as usize].admission;
+        let may_start = admission.entering == 1 && self.admits_call(callee);
+        if !may_start {
+            self.start_waiting(thread, Wait::Admission, true);
+        }
         Ok((task, may_start.then_some(thread)))
     }
 
+    pub(super) fn admits_call(&self, callee: &Lifted) -> bool {
+        let admission = &self.instances[callee.options.instance as usize].admission;
+        admission.backpressure == 0 && !(callee.needs_exclusive() && admission.exclusive.is_some())
+    }
+
     pub(super) fn admits(&self, id: TaskId) -> bool {
-        let task = &self.scheduler[id];
-        let admission = &self.instances[task.instance as usize].admission;
-        admission.backpressure == 0 && !(task.needs_exclusive() && admission.exclusive.is_some())
+        let callee = self.scheduler[id].callee.as_ref();
+        callee.is_none_or(|callee| self.admits_call(callee))
     }
 
     pub(super) fn end_task_if_done(&mut self, id: TaskId) -> Result<()> {
@@ -127,16 +130,14 @@ impl<T> State<T> {
                 task.stage == Stage::Resolved,
                 "async-lifted export failed to produce a result"
             );
-            if let CallOrigin::Gone = task.caller {
-                self.scheduler.tasks.remove(id.0 as usize);
-            }
+            self.scheduler.tasks.remove(id.0 as usize);
         }
         Ok(())
     }
 
     fn take_exclusive(&mut self, id: TaskId) {
         let task = &self.scheduler[id];
-        if task.needs_exclusive() {
+        if task.callee.as_deref().is_some_and(Lifted::needs_exclusive) {
             self.instances[task.instance as usize].admission.exclusive = Some(id);
         }
     }
@@ -167,7 +168,7 @@ impl<T> State<T> {
     }
 
     /// Marks a task as resolved, and gives its caller.
-    fn resolve(&mut self, id: TaskId) -> Result<CallOrigin<T>> {
+    fn resolve(&mut self, id: TaskId) -> Result<Origin> {
         let task = &mut self.scheduler[id];
         ensure!(
             task.stage != Stage::Resolved,
@@ -176,7 +177,7 @@ impl<T> State<T> {
         task.stage = Stage::Resolved;
         let (borrows, caller) = (
             task.borrows.take(),
-            std::mem::replace(&mut task.caller, CallOrigin::Gone),
+            std::mem::replace(&mut task.origin, Origin::Gone),
         );
         self.end_borrows(borrows)?;
         Ok(caller)
@@ -189,8 +190,14 @@ impl<T> State<T> {
             matches!(stage, Stage::CancelDelivered | Stage::Resolved),
             "`task.cancel` called by task which has not been cancelled"
         );
-        if let CallOrigin::Guest(subtask) = self.resolve(id)? {
-            self.advance(subtask, Progress::CancelledBeforeReturned);
+        self.resolve_cancelled(id, Progress::CancelledBeforeReturned)
+    }
+
+    fn resolve_cancelled(&mut self, id: TaskId, progress: Progress) -> Result<()> {
+        match self.resolve(id)? {
+            Origin::Guest(subtask) => self.advance(subtask, progress),
+            Origin::Host(call) => self.confirm_cancellation(call),
+            Origin::Gone => {}
         }
         Ok(())
     }
@@ -225,12 +232,18 @@ impl<T> State<T> {
         } else {
             Stage::PendingCancel
         };
+        if told.is_none() {
+            // One that waits for its callback is told once its instance is free.
+            for position in 0..self.scheduler[id].threads.len() {
+                self.wake(self.scheduler[id].threads[position]);
+            }
+        }
         told.inspect(|&thread| self.scheduler[thread].was_cancelled = true)
     }
 }
 
 /// Starts a task, with `pass` to lower its arguments.
-fn start<T>(
+pub(super) fn start<T>(
     store: &mut StoreContextMut<'_, T>,
     thread: ThreadId,
     pass: impl FnOnce(&mut Context<'_, T>, &Lifted, Place) -> Result<()>,
@@ -267,43 +280,45 @@ fn start<T>(
     })))
 }
 
-/// Starts a subtask's task, unless it has been cancelled.
-pub(super) fn start_for_guest<T>(
+/// Starts a task that has had to wait or that a guest has called, unless it has been cancelled.
+pub(super) fn start_queued<T>(
     store: &mut StoreContextMut<'_, T>,
     thread: ThreadId,
 ) -> Result<Option<Coroutine>> {
     let state = State::of(store);
     let id = state.scheduler[thread].task;
-    let CallOrigin::Guest(subtask) = state.scheduler[id].caller else {
-        bail!("a call from the host is waiting to start, and another call has been made meanwhile");
-    };
     if state.scheduler[thread].was_cancelled {
         state.instances[state.current.instance as usize]
             .admission
             .entering -= 1;
-        state.resolve(id)?;
-        state.advance(subtask, Progress::CancelledBeforeStarted);
+        state.resolve_cancelled(id, Progress::CancelledBeforeStarted)?;
         return state.end_thread(thread).map(|()| None);
     }
-    state.advance(subtask, Progress::Started);
-    start(store, thread, |cx, callee, place| {
-        with_caller(cx, subtask, |cx, mut guest| {
-            guest.pass_arguments(cx, &callee.ty, place)
-        })
+    let origin = state.scheduler[id].origin;
+    start(store, thread, |cx, callee, place| match origin {
+        Origin::Guest(subtask) => {
+            cx.state().advance(subtask, Progress::Started);
+            with_caller(cx, subtask, |cx, mut guest| {
+                guest.pass_arguments(cx, &callee.ty, place)
+            })
+        }
+        Origin::Host(call) => HostCall::pass_arguments(cx, call, &callee.ty.params, place),
+        Origin::Gone => bail!("the component instance has trapped"),
     })
 }
 
-/// Does `work` with a subtask's side of its call.
+/// Does `work` with both sides of a subtask's call.
 fn with_caller<T>(
     cx: &mut Context<'_, T>,
     id: WaitableId,
     work: impl FnOnce(&mut Context<'_, T>, Guest<'_>) -> Result<()>,
 ) -> Result<()> {
-    let subtask = cx.state().scheduler[id].subtask();
-    let (options, mut side) = (subtask.options.clone(), std::mem::take(&mut subtask.side));
-    work(cx, Guest(&options, &mut side))?;
-    cx.state().scheduler[id].subtask().side = side;
-    Ok(())
+    subtask::with_side(&mut cx.store, id, |store, options, side| {
+        work(
+            &mut Context::new(store, cx.options, cx.side),
+            Guest(options, side),
+        )
+    })
 }
 
 /// Hands a task's results to its caller.
@@ -315,17 +330,14 @@ fn deliver<T>(
 ) -> Result<()> {
     let place = cx.results(&callee.ty.results, were_returned)?;
     match cx.state().resolve(id)? {
-        CallOrigin::Guest(subtask) => {
+        Origin::Guest(subtask) => {
             with_caller(cx, subtask, |cx, mut guest| {
                 guest.take_results(cx, &callee.ty, place)
             })?;
             cx.state().advance(subtask, Progress::Returned);
         }
-        CallOrigin::Host(lift) => {
-            let answer = lift(cx, &callee.ty.results, place)?;
-            cx.state().scheduler[id].caller = CallOrigin::Answered(answer);
-        }
-        CallOrigin::Answered(_) | CallOrigin::Gone => unreachable!("it had not been resolved"),
+        Origin::Host(call) => HostCall::take_results(cx, call, &callee.ty.results, place)?,
+        Origin::Gone => bail!("the component instance has trapped"),
     }
     Ok(())
 }
@@ -392,8 +404,10 @@ pub(super) fn call_back<T>(
 ) -> Coroutine {
     let state = State::of(store);
     let id = state.scheduler[thread].task;
+    let is_cancelled = std::mem::take(&mut state.scheduler[thread].was_cancelled)
+        || state.deliver_pending_cancel(thread);
     let event = match wait {
-        _ if std::mem::take(&mut state.scheduler[thread].was_cancelled) => Event::CANCELLED,
+        _ if is_cancelled => Event::CANCELLED,
         Some(Wait::Callback(Some(set))) => state.next_event(set),
         _ => Event::NONE,
     };
@@ -407,42 +421,4 @@ pub(super) fn call_back<T>(
         call_core(store, callback, &mut values)?;
         after_callback(store, thread, values[0] as u32)
     })
-}
-
-/// Calls a function that may block, and runs the store's tasks until it has given its results.
-pub(crate) fn call_from_host<T, R: Send + Sync + 'static>(
-    store: &mut StoreContextMut<'_, T>,
-    callee: &Arc<Lifted>,
-    lower: impl Fn(&mut Context<'_, T>, &Type, Place) -> Result<()>,
-    lift: Lifter<T, R>,
-) -> Result<R> {
-    let lift = move |cx: &mut Context<'_, T>, ty: &Type, place| {
-        Ok(Box::new(lift(cx, ty, place)?) as Answer)
-    };
-    let (id, own, may_start) =
-        State::of(store).new_call(callee, CallOrigin::Host(Box::new(lift)))?;
-    let (mut next, mut has_started) = (may_start.then_some(own), false);
-    loop {
-        let state = State::of(store);
-        let caller = &mut state.scheduler[id].caller;
-        if let CallOrigin::Answered(_) = caller
-            && let CallOrigin::Answered(answer) = std::mem::replace(caller, CallOrigin::Gone)
-        {
-            state.end_task_if_done(id)?;
-            return Ok(*answer.downcast().expect("it was lifted as this type"));
-        }
-        let thread = next.take().or_else(|| state.take_ready(None));
-        let thread =
-            thread.context("deadlock detected: event loop cannot make further progress")?;
-        if thread == own && !std::mem::replace(&mut has_started, true) {
-            thread::run_with(store, own, |store| {
-                start(store, own, |cx, callee, place| {
-                    lower(cx, &callee.ty.params, place)
-                })
-            })?;
-            thread::run_next(store)?;
-        } else {
-            thread::run(store, thread)?;
-        }
-    }
 }

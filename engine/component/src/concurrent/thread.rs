@@ -1,11 +1,14 @@
 //! Threads: running them, blocking them and waking them.
 
+use std::collections::{HashSet, VecDeque};
+
 use breakeven::{
     AsContextMut, Context, Coroutine, Func, Result, StoreContextMut, Table, bail, ensure,
 };
+use slab::Slab;
 
 use super::task::{self, Task};
-use super::{SetId, TaskId, ThreadId, WaitableId};
+use super::{SetId, TaskId, ThreadId, WaitableId, host};
 use crate::fiber;
 use crate::plan::Next;
 use crate::runtime::{Current, State, Status, call_core};
@@ -128,7 +131,9 @@ impl<T> State<T> {
             Some(Wait::Turn) => true,
             Some(Wait::Admission) => self.admits(thread.task),
             Some(Wait::Callback(set)) => {
-                admission.exclusive.is_none() && set.is_none_or(|set| scheduler[set].has_event())
+                admission.exclusive.is_none()
+                    && (set.is_none_or(|set| scheduler[set].has_event())
+                        || scheduler[thread.task].has_pending_cancel())
             }
             Some(Wait::Set(set)) => scheduler[set].has_event(),
             Some(Wait::Event(waitable)) => scheduler[waitable].has_event,
@@ -175,11 +180,13 @@ impl<T> State<T> {
         if is_ready {
             if !std::mem::replace(&mut thread.is_queued, true) {
                 self.scheduler.queue.push_back(id);
+                prune(&mut self.scheduler.queue, &self.scheduler.threads);
             }
         } else if thread.wait == Some(Wait::Admission)
             || matches!(thread.wait, Some(Wait::Callback(_))) && admission.exclusive.is_some()
         {
-            admission.blocked.push(id);
+            admission.blocked.push_back(id);
+            prune(&mut admission.blocked, &self.scheduler.threads);
         }
     }
 
@@ -258,6 +265,15 @@ impl<T> State<T> {
     }
 }
 
+/// Keeps a list of threads from growing with those that have ended, or that are in it already.
+#[inline]
+fn prune(list: &mut VecDeque<ThreadId>, threads: &Slab<Thread>) {
+    if list.len() > 2 * threads.len() + 64 {
+        let mut seen = HashSet::new();
+        list.retain(|&id| threads.contains(id.0 as usize) && seen.insert(id));
+    }
+}
+
 const CANNOT_BLOCK: &str = "cannot block a synchronous task before returning";
 
 /// Runs a thread, and any that it hands over to, until they stop. `start` gives it a stack if it has none.
@@ -286,7 +302,7 @@ pub(super) fn run_with<T>(
     let state = State::of(store);
     let left = std::mem::replace(&mut state.current, outer);
     if outcome.is_err() {
-        state.instantiation_of(entered.instance).status = Status::Poisoned;
+        host::poison(store, entered.instance);
     } else if let Some(thread) = state.scheduler.threads.get_mut(id.0 as usize) {
         (thread.saved, thread.is_running) = (left, false);
     }
@@ -310,7 +326,7 @@ pub(super) fn run_next<T>(store: &mut StoreContextMut<'_, T>) -> Result<()> {
             continue;
         }
         run_with(store, id, |store| match body {
-            Body::Start => task::start_for_guest(store, id),
+            Body::Start => task::start_queued(store, id),
             Body::Callback => Ok(Some(task::call_back(store, id, wait))),
             Body::Spawned(func, argument) => Ok(Some(fiber::spawn(store, move |store| {
                 call_core(store, func, &mut [argument.into()])?;

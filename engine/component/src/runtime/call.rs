@@ -6,7 +6,7 @@ use breakeven::{AsContextMut, Func, Result, StoreContextMut, ThrownException, en
 
 use super::{Current, Lifted, State, Status};
 use crate::abi::{Context, Options, Place, Side, Transfer};
-use crate::host::HostFunc;
+use crate::host::{Body, HostFunc};
 use crate::types::ComponentFunc;
 use crate::{concurrent, fiber};
 
@@ -83,20 +83,16 @@ pub(crate) fn enter<T, R>(
     work: impl FnOnce(&mut StoreContextMut<'_, T>) -> Result<R>,
 ) -> Result<R> {
     let state = State::of(store);
-    let (outer, status) = (state.current, &mut state.instantiation_of(instance).status);
-    ensure!(
-        *status == Status::Idle,
-        "cannot enter component instance: it has trapped, or is running"
-    );
-    *status = Status::Entered;
+    state.check_may_enter(instance)?;
+    state.instantiation_of(instance).status = Status::Entered;
+    let outer = state.current;
     let outcome = work(store);
     let state = State::of(store);
     state.current = outer;
-    state.instantiation_of(instance).status = if outcome.is_ok() {
-        Status::Idle
-    } else {
-        Status::Poisoned
-    };
+    match outcome {
+        Ok(_) => state.leave(instance, Status::Idle),
+        Err(_) => concurrent::host::poison(store, instance),
+    }
     outcome
 }
 
@@ -178,7 +174,9 @@ pub(crate) fn destroy<T>(
             }
         }
         _ => match made.imports.destructors[resource].clone() {
-            Some(destructor) => destructor(store.as_context_mut(), rep),
+            Some(destructor) => {
+                fiber::unsuspendable(store, |store| destructor(store.as_context_mut(), rep))
+            }
             None => Ok(()),
         },
     }
@@ -192,6 +190,24 @@ pub(super) enum Callee<T: 'static> {
 }
 
 impl<T> State<T> {
+    #[inline]
+    pub fn check_may_enter(&self, instance: u32) -> Result<()> {
+        ensure!(
+            self.status(instance) == Status::Idle,
+            "cannot enter component instance: it has trapped, or is running"
+        );
+        Ok(())
+    }
+
+    /// Gives an instance the status that it had before the host ran it, unless it has trapped since.
+    #[inline]
+    pub fn leave(&mut self, instance: u32, before: Status) {
+        let status = &mut self.instantiation_of(instance).status;
+        if *status == Status::Entered {
+            *status = before;
+        }
+    }
+
     #[inline]
     pub fn check_may_leave(&self) -> Result<()> {
         ensure!(self.current.may_leave, "cannot leave component instance");
@@ -213,7 +229,12 @@ pub(super) fn call_lowered<T>(
     }
     let mut side = Side::with_values(values);
     match callee {
-        Callee::Host(func) => (func.call)(&mut Context::new(store, options, &mut side), ty)?,
+        Callee::Host(func) => match &func.body {
+            Body::Direct(call) => call(&mut Context::new(store, options, &mut side), ty)?,
+            Body::Concurrent(call) => {
+                return fiber::suspendable(store, |store| call(store, (ty, options), values));
+            }
+        },
         Callee::Guest(callee) if ty.is_async => {
             return fiber::suspendable(store, |store| {
                 concurrent::call_from_guest(store, callee, options, values)

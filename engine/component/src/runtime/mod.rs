@@ -12,6 +12,7 @@ use breakeven::{AsContextMut, StoreContext, StoreContextMut};
 use slab::Slab;
 
 use crate::abi::Options;
+use crate::concurrent::host::EventLoop;
 use crate::concurrent::{Admission, Scheduler, ThreadId};
 use crate::pre::Imports;
 use crate::resource::Held;
@@ -56,6 +57,7 @@ pub(crate) struct State<T: 'static> {
     borrows: Slab<u32>,
     pub hostcall_fuel: usize,
     pub scheduler: Scheduler<T>,
+    pub event_loop: EventLoop,
 }
 
 /// What one call of `instantiate` made.
@@ -75,7 +77,7 @@ pub(crate) struct Instantiation<T: 'static> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Status {
     Idle,
-    /// It has a call from the host under way, or has had one that failed.
+    /// The host is running it, or was until a panic.
     Entered,
     /// One of its tasks has trapped.
     Poisoned,
@@ -143,6 +145,7 @@ impl<T> Default for State<T> {
             borrows: Slab::new(),
             hostcall_fuel: DEFAULT_HOSTCALL_FUEL,
             scheduler: Scheduler::default(),
+            event_loop: EventLoop::default(),
         }
     }
 }
@@ -156,6 +159,12 @@ impl<T> State<T> {
     #[inline]
     pub fn existing(store: StoreContext<'_, T>) -> Option<&Self> {
         store.extension()
+    }
+
+    /// That of the instantiation that made a component instance.
+    #[inline]
+    pub fn status(&self, instance: u32) -> Status {
+        self.instantiations[self.instances[instance as usize].instantiation as usize].status
     }
 
     /// The instantiation that made a component instance.

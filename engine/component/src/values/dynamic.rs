@@ -1,11 +1,13 @@
 //! Values whose types are known only at run time.
 
+use std::sync::Arc;
+
 use breakeven::{Context as _, Result, bail, ensure};
 
 use super::{ComponentType, Lift, Lower};
 use crate::abi::{Carried, Context, Place};
 use crate::types::Type;
-use crate::{ReadableEnd, ResourceAny, ResourceType};
+use crate::{FutureAny, ResourceAny, ResourceType, StreamAny};
 
 /// A value of any type.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,8 +38,8 @@ pub enum Val {
     /// The names of the flags that are set.
     Flags(Vec<String>),
     Resource(ResourceAny),
-    Future(ReadableEnd),
-    Stream(ReadableEnd),
+    Future(FutureAny),
+    Stream(StreamAny),
     /// Its message.
     ErrorContext(String),
 }
@@ -58,9 +60,10 @@ impl Val {
         })
     }
 
-    /// Fails unless it is a value of the type. A resource is checked as it is lowered.
-    pub(crate) fn check(&self, ty: &Type) -> Result<()> {
-        let all = |items: &[Self], ty: &Type| items.iter().try_for_each(|item| item.check(ty));
+    /// Fails unless it is a value of the type, given an instance's resource types.
+    pub(crate) fn check(&self, ty: &Type, resources: &Arc<[ResourceType]>) -> Result<()> {
+        let all =
+            |items: &[Self], ty: &Type| items.iter().try_for_each(|item| item.check(ty, resources));
         match (self, ty) {
             (Self::Bool(_), Type::Bool)
             | (Self::S8(_), Type::S8)
@@ -75,10 +78,10 @@ impl Val {
             | (Self::Float64(_), Type::Float64)
             | (Self::Char(_), Type::Char)
             | (Self::String(_), Type::String)
-            | (Self::Future(_), Type::Future(_))
-            | (Self::Stream(_), Type::Stream(_))
-            | (Self::ErrorContext(_), Type::ErrorContext)
-            | (Self::Resource(_), Type::Own(_) | Type::Borrow(_)) => Ok(()),
+            | (Self::ErrorContext(_), Type::ErrorContext) => Ok(()),
+            (Self::Future(end), Type::Future(_)) => end.check(ty, resources),
+            (Self::Stream(end), Type::Stream(_)) => end.check(ty, resources),
+            (Self::Resource(any), Type::Own(_) | Type::Borrow(_)) => any.check(ty, resources),
             (Self::List(items), Type::List(list)) => all(items, list.ty()),
             (Self::FixedLengthList(items), Type::FixedLengthList(list))
                 if items.len() == list.length() as usize =>
@@ -89,11 +92,14 @@ impl Val {
                 let [key, value] = list.ty().fields() else {
                     unreachable!("an entry is a pair")
                 };
-                entries
-                    .iter()
-                    .try_for_each(|entry| entry.0.check(&key.ty).and(entry.1.check(&value.ty)))
+                entries.iter().try_for_each(|entry| {
+                    entry
+                        .0
+                        .check(&key.ty, resources)
+                        .and(entry.1.check(&value.ty, resources))
+                })
             }
-            (Self::Tuple(items), Type::Tuple(_)) => Vals(items).check(ty),
+            (Self::Tuple(items), Type::Tuple(_)) => Vals(items).check(ty, resources),
             (Self::Record(values), Type::Record(record))
                 if values.len() == record.fields().len() =>
             {
@@ -107,7 +113,7 @@ impl Val {
                             field.name
                         );
                         value
-                            .check(&field.ty)
+                            .check(&field.ty, resources)
                             .with_context(|| format!("in the field `{name}`"))
                     })
             }
@@ -122,7 +128,7 @@ impl Val {
                 .case(ty)
                 .map(|(case, payload)| (payload, &ty.cases()[case].ty))
             {
-                Some((Some(payload), Some(ty))) => payload.check(ty),
+                Some((Some(payload), Some(ty))) => payload.check(ty, resources),
                 Some((None, None)) => Ok(()),
                 _ => bail!(
                     "type mismatch: expected {ty}, found {:.200}",
@@ -158,7 +164,8 @@ unsafe impl Lower for Val {
             Self::String(value) => value.lower(cx, ty, place),
             Self::Resource(value) => value.lower(cx, ty, place),
             Self::List(items) | Self::FixedLengthList(items) => items.lower(cx, ty, place),
-            Self::Future(end) | Self::Stream(end) => end.lower(cx, ty, place),
+            Self::Future(end) => end.lower(cx, ty, place),
+            Self::Stream(end) => end.lower(cx, ty, place),
             Self::ErrorContext(message) => {
                 cx.write_handle(ty, place, Carried::Message(message.as_str().into()))
             }
@@ -249,8 +256,8 @@ impl Lift for Val {
                     }),
                 })
             }
-            Type::Future(_) => ReadableEnd::lift(cx, ty, place).map(Self::Future),
-            Type::Stream(_) => ReadableEnd::lift(cx, ty, place).map(Self::Stream),
+            Type::Future(_) => FutureAny::lift(cx, ty, place).map(Self::Future),
+            Type::Stream(_) => StreamAny::lift(cx, ty, place).map(Self::Stream),
             Type::ErrorContext => {
                 let Carried::Message(message) = cx.read_handle(ty, place)? else {
                     unreachable!("it is an error context")
@@ -265,7 +272,7 @@ impl Lift for Val {
 pub(crate) struct Vals<'a>(pub &'a [Val]);
 
 impl Vals<'_> {
-    pub fn check(&self, ty: &Type) -> Result<()> {
+    pub fn check(&self, ty: &Type, resources: &Arc<[ResourceType]>) -> Result<()> {
         let (expected, found) = (ty.fields().len(), self.0.len());
         ensure!(
             expected == found,
@@ -274,7 +281,7 @@ impl Vals<'_> {
         self.0
             .iter()
             .zip(ty.fields())
-            .try_for_each(|(value, field)| value.check(&field.ty))
+            .try_for_each(|(value, field)| value.check(&field.ty, resources))
     }
 
     pub fn lower<T>(&self, cx: &mut Context<'_, T>, ty: &Type, place: Place) -> Result<()> {

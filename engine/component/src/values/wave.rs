@@ -109,7 +109,7 @@ impl WasmType for Type {
 
 fn checked(value: Val, ty: &Type) -> Made {
     value
-        .check(ty)
+        .check(ty, &Default::default())
         .map_err(|error| WasmValueError::Other(format!("{error:#}")))?;
     Ok(value)
 }

@@ -1,5 +1,6 @@
 //! Components as an embedder sees them. The board has the component model's own scripts.
 
+mod concurrent;
 mod hostile;
 mod round_trip;
 mod suspending;

@@ -12,6 +12,8 @@ use super::{Scope, camel, docs, snake};
 struct Fields {
     declarations: TokenStream,
     values: TokenStream,
+    /// The statements of `check`, which has `pre` and, in an interface, that export's index in `interface`.
+    checks: TokenStream,
 }
 
 impl Scope<'_> {
@@ -23,12 +25,18 @@ impl Scope<'_> {
         format_ident!("function{}", index.expect("it is this interface's"))
     }
 
+    /// Whether a function is called with an accessor, and so owns its arguments.
+    fn is_concurrent(&self, function: &Function) -> bool {
+        let style = self.style_of(function);
+        style.is_async && style.has_store
+    }
+
     /// A function's parameters and results, as tuples.
     fn tuples(&self, function: &Function) -> Result<(Vec<TokenStream>, TokenStream)> {
         let params = function
             .params
             .iter()
-            .map(|param| self.rust(&param.ty, true));
+            .map(|param| self.rust(&param.ty, !self.is_concurrent(function)));
         let result = function
             .result
             .iter()
@@ -47,6 +55,7 @@ impl Scope<'_> {
                 .declarations
                 .extend(quote!(#field: ::breakeven_component::Func,));
             fields.values.extend(quote!(#field: *instance.require_typed_func::<(#(#params,)*), #results>(&store, interface.as_ref(), #name)?.func(),));
+            fields.checks.extend(quote!(pre.check_func::<(#(#params,)*), #results>(&pre.component().require_export(interface.as_ref(), #name)?)?;));
         }
         Ok(fields)
     }
@@ -55,15 +64,11 @@ impl Scope<'_> {
     fn calls(&self, functions: &[&Function], holder: TokenStream) -> Result<TokenStream> {
         let call = |function: &&Function| {
             let is_constructor = matches!(function.kind, FunctionKind::Constructor(_));
-            let name = format_ident!(
-                "call_{}",
-                heck::AsSnakeCase(if is_constructor {
-                    "constructor"
-                } else {
-                    function.item_name()
-                })
-                .to_string()
-            );
+            let name = match is_constructor {
+                true => "constructor".into(),
+                false => heck::AsSnakeCase(function.item_name()).to_string(),
+            };
+            let (name, getter) = (format_ident!("call_{name}"), format_ident!("func_{name}"));
             let (field, about, (types, results)) = (
                 self.field(function),
                 docs(&function.docs),
@@ -76,19 +81,27 @@ impl Scope<'_> {
                 self.optional(function.result.as_ref(), false)?,
                 function.result.map(|_| quote!(.0)),
             );
-            let (asyncness, send, call) = match self.style(&function.name).is_async {
-                true => (
-                    quote!(async),
-                    quote!(<Data: ::core::marker::Send>),
-                    quote!(call_async(store, (#(#params,)*)).await),
+            let send = quote!(<Data: ::core::marker::Send>);
+            let is_async = self.style_of(function).is_async;
+            let (store, call) = match (self.is_concurrent(function), is_async) {
+                (true, _) => (
+                    quote!(::breakeven_component::AsAccessor #send),
+                    quote!(call_concurrent),
                 ),
-                false => (quote!(), quote!(), quote!(call(store, (#(#params,)*)))),
+                (_, true) => (quote!(::breakeven::AsContextMut #send), quote!(call_async)),
+                _ => (quote!(::breakeven::AsContextMut), quote!(call)),
             };
+            let (asyncness, wait) = is_async.then(|| (quote!(async), quote!(.await))).unzip();
+            let func = quote!(::breakeven_component::TypedFunc::<(#(#types,)*), #results>);
             Ok(quote! {
+                pub fn #getter(&self) -> #func {
+                    #func::new_unchecked(#holder.#field)
+                }
+
                 #about
-                pub #asyncness fn #name(&self, store: impl ::breakeven::AsContextMut #send, #(#params: #types),*) -> ::breakeven::Result<#result> {
-                    let func = ::breakeven_component::TypedFunc::<(#(#types,)*), #results>::new_unchecked(#holder.#field);
-                    ::core::result::Result::Ok(func.#call? #first)
+                pub #asyncness fn #name(&self, store: impl #store, #(#params: #types),*) -> ::breakeven::Result<#result> {
+                    let func = #func::new_unchecked(#holder.#field);
+                    ::core::result::Result::Ok(func.#call(store, (#(#params,)*)) #wait ? #first)
                 }
             })
         };
@@ -101,6 +114,7 @@ impl Scope<'_> {
             Fields {
                 declarations,
                 values,
+                checks,
             },
             name,
         ) = (self.fields()?, &self.name);
@@ -133,6 +147,14 @@ impl Scope<'_> {
                     ::core::result::Result::Ok(Self { #values })
                 }
 
+                #[doc(hidden)]
+                #[allow(unused_variables)]
+                pub fn check<T>(pre: &::breakeven_component::InstancePre<T>) -> ::breakeven::Result<()> {
+                    let interface = ::core::option::Option::Some(pre.component().require_export(::core::option::Option::None, #name)?);
+                    #checks
+                    ::core::result::Result::Ok(())
+                }
+
                 #calls
             }
 
@@ -146,6 +168,7 @@ impl Scope<'_> {
             Fields {
                 declarations,
                 values,
+                checks,
             },
             calls,
         ) = (self.fields()?, self.calls(&self.functions, quote!(self))?);
@@ -181,7 +204,7 @@ impl Scope<'_> {
                     component: &::breakeven_component::Component,
                     linker: &::breakeven_component::Linker<T>,
                 ) -> ::breakeven::Result<Self> {
-                    #pre(linker.instantiate_pre(component)?).instantiate(store)
+                    #pre::new(linker.instantiate_pre(component)?)?.instantiate(store)
                 }
 
                 pub async fn instantiate_async<T: ::core::marker::Send + 'static>(
@@ -189,7 +212,7 @@ impl Scope<'_> {
                     component: &::breakeven_component::Component,
                     linker: &::breakeven_component::Linker<T>,
                 ) -> ::breakeven::Result<Self> {
-                    #pre(linker.instantiate_pre(component)?).instantiate_async(store).await
+                    #pre::new(linker.instantiate_pre(component)?)?.instantiate_async(store).await
                 }
 
                 #(pub fn #getters(&self) -> &#modules::Guest { &self.#getters })*
@@ -206,9 +229,13 @@ impl Scope<'_> {
                 }
             }
 
-            #[allow(missing_docs, dead_code)]
+            #[allow(missing_docs, dead_code, unused_variables)]
             impl<T> #pre<T> {
+                /// Checks the component's exports, before any of its code runs.
                 pub fn new(pre: ::breakeven_component::InstancePre<T>) -> ::breakeven::Result<Self> {
+                    let interface: ::core::option::Option<::breakeven_component::ComponentExportIndex> = ::core::option::Option::None;
+                    #checks
+                    #(#modules::Guest::check(&pre)?;)*
                     ::core::result::Result::Ok(Self(pre))
                 }
 

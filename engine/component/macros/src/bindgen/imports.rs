@@ -16,6 +16,8 @@ struct Method {
     types: Vec<TokenStream>,
     result: TokenStream,
     style: Style,
+    /// Whether other tasks run while it waits.
+    is_concurrent: bool,
 }
 
 impl Method {
@@ -33,7 +35,21 @@ impl Method {
         if self.style.is_async {
             result = quote!(impl ::core::future::Future<Output = #result> + ::core::marker::Send);
         }
-        quote!(fn #name(&mut self, #(#params: #types),*) -> #result)
+        let receiver = match (self.is_concurrent, self.style.has_store) {
+            (true, _) => quote!(accessor: &::breakeven_component::Accessor<T, Self>),
+            (_, true) => quote!(host: ::breakeven_component::Access<'_, T, Self>),
+            _ => quote!(&mut self),
+        };
+        quote!(fn #name(#receiver, #(#params: #types),*) -> #result)
+    }
+
+    /// The linker's method that defines it, of those that start with `stem`.
+    fn definer(&self, stem: &str) -> Ident {
+        match (self.is_concurrent, self.style.is_async) {
+            (true, _) => format_ident!("{stem}_concurrent"),
+            (_, true) => format_ident!("{stem}_async"),
+            _ => format_ident!("{stem}"),
+        }
     }
 
     /// A closure for the linker, which binds `pattern`, calls the method and gives what `finish` makes of `result`.
@@ -49,33 +65,69 @@ impl Method {
             self.style.is_async.then(|| quote!(.await)),
             self.style.is_trappable.then(|| quote!(?)),
         );
+        let with_store = with_store(owner);
+        let call = match (self.is_concurrent, self.style.has_store) {
+            (true, _) => {
+                quote!(<D as #with_store<T>>::#name(&accessor.with_getter::<D>(host_getter), #arguments))
+            }
+            (_, true) => {
+                quote!(<D as #with_store<T>>::#name(::breakeven_component::Access::new(store, host_getter), #arguments))
+            }
+            _ => quote!(#owner::#name(&mut host_getter(store.data_mut()), #arguments)),
+        };
         let mut body = quote!({
-            let result = #owner::#name(&mut host_getter(store.data_mut()), #arguments) #wait #check;
+            let result = #call #wait #check;
             ::core::result::Result::Ok(#finish)
         });
-        if self.style.is_async {
+        if self.is_concurrent {
+            let accessor = quote!(accessor: &::breakeven_component::Accessor<T>);
+            return quote!(move |#accessor, #pattern| ::std::boxed::Box::pin(async move #body));
+        } else if self.style.is_async {
             body = quote!(::std::boxed::Box::new(async move #body));
         }
         quote!(move |mut store: ::breakeven::StoreContextMut<'_, T>, #pattern| #body)
     }
 }
 
-/// A trait, and its implementation for a reference to whatever has it.
-fn host_trait(name: &Ident, bounds: &[TokenStream], methods: &[Method]) -> TokenStream {
-    let about = methods.iter().map(|method| &method.about);
-    let signatures: Vec<_> = methods.iter().map(Method::signature).collect();
-    let calls = methods.iter().map(
-        |Method {
-             name: method,
-             params,
-             ..
-         }| quote!(#name::#method(*self, #(#params),*)),
-    );
+fn with_store(host: &Ident) -> Ident {
+    format_ident!("{host}WithStore")
+}
+
+/// A trait of the host's data, with its implementation for a reference to that, and a trait of the methods
+/// that take the store instead. Each includes those of `resources`.
+fn host_traits(
+    name: &Ident,
+    resources: &[Ident],
+    send: &[TokenStream],
+    methods: Vec<Method>,
+) -> TokenStream {
+    let (stored, methods): (Vec<_>, Vec<_>) = methods
+        .into_iter()
+        .partition(|method| method.style.has_store);
+    let declared = |methods: &[Method]| {
+        let about = methods.iter().map(|method| &method.about);
+        let signatures = methods.iter().map(Method::signature);
+        quote!(#(#about #signatures;)*)
+    };
+    let forwarded = methods.iter().map(|method| {
+        let (signature, params, method) = (method.signature(), &method.params, &method.name);
+        quote!(#signature { #name::#method(*self, #(#params),*) })
+    });
+    let (other, others) = (with_store(name), resources.iter().map(with_store));
+    let bounds = quote!(::breakeven_component::HasData #(+ #others<T>)*);
+    let blanket = (stored.is_empty())
+        .then(|| quote!(impl<T, D: #bounds + ?::core::marker::Sized> #other<T> for D {}));
+    let (own, stored) = (declared(&methods), declared(&stored));
     quote! {
         #[allow(missing_docs, clippy::all)]
-        pub trait #name: #(#bounds +)* { #(#about #signatures;)* }
+        pub trait #name: #(#send +)* #(#resources +)* { #own }
 
-        impl<Inner: #name + ?::core::marker::Sized> #name for &mut Inner { #(#signatures { #calls })* }
+        impl<Inner: #name + ?::core::marker::Sized> #name for &mut Inner { #(#forwarded)* }
+
+        #[allow(missing_docs, clippy::all)]
+        pub trait #other<T>: #bounds { #stored }
+
+        #blanket
     }
 }
 
@@ -104,12 +156,13 @@ impl Scope<'_> {
                 .map(|param| self.rust(&param.ty, false))
                 .collect::<Result<_>>()?,
             result: self.optional(function.result.as_ref(), false)?,
-            style: self.style(&function.name),
+            style: self.style_of(function),
+            is_concurrent: function.kind.is_async(),
         })
     }
 
     fn destructor(&self, resource: &str) -> Method {
-        let ty = camel(resource);
+        let (ty, style) = (camel(resource), self.style(&format!("[drop]{resource}")));
         Method {
             name: snake("drop"),
             about: quote!(#[doc = "Called when a guest drops one that it owns."]),
@@ -118,8 +171,9 @@ impl Scope<'_> {
             result: quote!(()),
             style: Style {
                 is_trappable: true,
-                ..self.style(&format!("[drop]{resource}"))
+                ..style
             },
+            is_concurrent: style.is_async && style.has_store,
         }
     }
 
@@ -140,18 +194,16 @@ impl Scope<'_> {
                 .map(|function| self.method(function))
                 .collect::<Result<Vec<_>>>()
         };
-        let (mut traits, mut bounds) = (TokenStream::new(), Vec::from_iter(self.send()));
+        let (mut traits, mut resources) = (TokenStream::new(), Vec::new());
+        let send = Vec::from_iter(self.send());
         for (resource, functions) in self.resources() {
             let (name, mut methods) = (resource_trait(resource), methods(functions)?);
             methods.push(self.destructor(resource));
-            traits.extend(host_trait(&name, self.send().as_slice(), &methods));
-            bounds.push(quote!(#name));
+            traits.extend(host_traits(&name, &[], &send, methods));
+            resources.push(name);
         }
-        traits.extend(host_trait(
-            name,
-            &bounds,
-            &methods(self.functions_of(None))?,
-        ));
+        let methods = methods(self.functions_of(None))?;
+        traits.extend(host_traits(name, &resources, &send, methods));
         Ok(traits)
     }
 
@@ -171,11 +223,7 @@ impl Scope<'_> {
                 quote!(::breakeven_component::Resource::new_own(rep)),
                 quote!(result),
             );
-            let define = if method.style.is_async {
-                quote!(resource_async)
-            } else {
-                quote!(resource)
-            };
+            let define = method.definer("resource");
             links.extend(quote!(instance.#define(#resource, ::breakeven_component::ResourceType::host::<#ty>(), #closure)?;));
             groups.push((owner, functions));
         }
@@ -201,22 +249,24 @@ impl Scope<'_> {
                 quote!(#(#arguments),*),
                 finish,
             );
-            let define = if method.style.is_async {
-                quote!(func_wrap_async)
-            } else {
-                quote!(func_wrap)
-            };
+            let define = method.definer("func_wrap");
             links.extend(quote!(instance.#define(#name, #closure)?;));
         }
         Ok(links)
     }
 
-    fn linker(&self, hosts: &[TokenStream], body: TokenStream) -> TokenStream {
+    /// `hosts` has the module and the name of each trait that is needed.
+    fn linker(&self, hosts: &[(TokenStream, Ident)], body: TokenStream) -> TokenStream {
+        let stored = hosts.iter().map(|(module, name)| {
+            let name = with_store(name);
+            quote!(#module::#name<T>)
+        });
+        let hosts = hosts.iter().map(|(module, name)| quote!(#module::#name));
         let send = self.send().into_iter();
         quote! {
             /// Defines these imports, as methods of what `host_getter` finds in a store's data.
             #[allow(unused_mut, unused_variables, clippy::all)]
-            pub fn add_to_linker<T: 'static #(+ #send)*, D: ::breakeven_component::HasData>(
+            pub fn add_to_linker<T: 'static #(+ #send)*, D: ::breakeven_component::HasData #(+ #stored)*>(
                 linker: &mut ::breakeven_component::Linker<T>,
                 host_getter: fn(&mut T) -> D::Data<'_>,
             ) -> ::breakeven::Result<()>
@@ -232,7 +282,7 @@ impl Scope<'_> {
     pub(super) fn interface_linker(&self) -> Result<TokenStream> {
         let (name, links) = (&self.name, self.links(&format_ident!("Host"))?);
         Ok(self.linker(
-            &[quote!(Host)],
+            &[(quote!(self), format_ident!("Host"))],
             quote!(let mut instance = linker.instance(#name)?; #links),
         ))
     }
@@ -253,8 +303,8 @@ impl Scope<'_> {
             .collect();
         let hosts = modules
             .iter()
-            .map(|module| quote!(#module::Host))
-            .chain(has_own.then(|| quote!(#own)));
+            .map(|module| (module.clone(), format_ident!("Host")))
+            .chain(has_own.then(|| (quote!(self), own.clone())));
         let (traits, links) = (
             has_own.then(|| self.host(&own)).transpose()?,
             self.links(&own)?,

@@ -272,6 +272,14 @@ impl Scope<'_> {
         rules.style(&[self.names(Some(function)), self.names(None)].concat())
     }
 
+    /// An `async func` runs beside others, whatever the rules say.
+    fn style_of(&self, function: &Function) -> options::Style {
+        let mut style = self.style(&function.name);
+        style.is_async |= function.kind.is_async();
+        style.has_store |= function.kind.is_async();
+        style
+    }
+
     /// Its resource types, each with its functions.
     fn resources(&self) -> impl Iterator<Item = (&str, Vec<&Function>)> {
         self.types.iter().filter_map(|&id| {

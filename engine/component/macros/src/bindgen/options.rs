@@ -23,6 +23,8 @@ pub struct Style {
     pub is_async: bool,
     /// Whether the host's function returns a `Result` whose error is a trap.
     pub is_trappable: bool,
+    /// Whether it is given the store, and not only the host's data.
+    pub has_store: bool,
 }
 
 /// Styles by a function's or an interface's name, and then for the rest.
@@ -92,11 +94,14 @@ impl Parse for Rules {
             )? {
                 match word.to_string().as_str() {
                     "async" => style.is_async = true,
+                    "store" => style.has_store = true,
                     "trappable" => style.is_trappable = true,
                     _ => {
                         return Err(Error::new(
                             word.span(),
-                            format!("`{word}` is not supported; use `async` or `trappable`"),
+                            format!(
+                                "`{word}` is not supported; use `async`, `store` or `trappable`"
+                            ),
                         ));
                     }
                 }

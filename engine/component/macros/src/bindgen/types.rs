@@ -135,7 +135,14 @@ impl Scope<'_> {
             Kind::Handle(Handle::Own(resource) | Handle::Borrow(resource)) => {
                 self.handle(*resource)
             }
-            Kind::Future(_) | Kind::Stream(_) => quote!(::breakeven_component::ReadableEnd),
+            Kind::Future(value) => {
+                let value = self.optional(value.as_ref(), false)?;
+                quote!(::breakeven_component::FutureReader<#value>)
+            }
+            Kind::Stream(item) => {
+                let item = self.optional(item.as_ref(), false)?;
+                quote!(::breakeven_component::StreamReader<#item>)
+            }
             Kind::List(element) => {
                 let element = owned(element)?;
                 if is_lent {
