@@ -6,6 +6,7 @@ use std::net::TcpListener;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use breakeven_sys::io as sys;
 use rand_core::Rng;
 
 use crate::host::{Clocks, Dir, Listener, Network, Random, Stream, Table};
@@ -141,19 +142,19 @@ impl WasiCtxBuilder {
 
     /// Lets the guest read this process's standard input.
     pub fn inherit_stdin(&mut self) -> &mut Self {
-        self.stdin = Some(Stream::stdio(rustix::stdio::stdin()));
+        self.stdin = Some(Stream::stdio(sys::stdin()));
         self
     }
 
     /// Lets the guest write to this process's standard output, unbuffered.
     pub fn inherit_stdout(&mut self) -> &mut Self {
-        self.stdout = Some(Stream::stdio(rustix::stdio::stdout()));
+        self.stdout = Some(Stream::stdio(sys::stdout()));
         self
     }
 
     /// Lets the guest write to this process's standard error.
     pub fn inherit_stderr(&mut self) -> &mut Self {
-        self.stderr = Some(Stream::stdio(rustix::stdio::stderr()));
+        self.stderr = Some(Stream::stdio(sys::stderr()));
         self
     }
 

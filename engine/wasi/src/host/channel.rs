@@ -7,8 +7,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use breakeven_sys::io as sys;
-use rustix::event::PollFlags;
-use rustix::io::{Errno as OsErrno, read, readv, write, writev};
+use breakeven_sys::io::event::PollFlags;
+use breakeven_sys::io::{Errno as OsErrno, read, readv, write, writev};
 
 use super::{Errno, FileType, Finish, Metadata, Result, Waiter};
 
@@ -132,9 +132,9 @@ impl Channel {
     pub(super) fn unread(&self) -> Result<u64, Errno> {
         if self.is_disk() {
             let size = Metadata::of(self.as_fd())?.size;
-            return Ok(size.saturating_sub(rustix::fs::tell(self)?));
+            return Ok(size.saturating_sub(sys::fs::tell(self)?));
         }
-        Ok(rustix::io::ioctl_fionread(self).unwrap_or(0))
+        Ok(sys::ioctl_fionread(self).unwrap_or(0))
     }
 
     #[inline]
@@ -191,7 +191,7 @@ impl Channel {
     pub(super) fn prepare(&mut self, should_block: bool) -> Result<bool, Errno> {
         match &mut self.kind {
             Kind::Private { nonblocking } if *nonblocking != Some(!should_block) => {
-                rustix::io::ioctl_fionbio(&self.handle, !should_block)?;
+                sys::ioctl_fionbio(&self.handle, !should_block)?;
                 *nonblocking = Some(!should_block);
                 Ok(false)
             }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
+use breakeven_sys::io::time::{ClockId, Timespec, clock_getres, clock_gettime};
 
 use super::metadata::nanoseconds;
 use super::{Errno, Result};

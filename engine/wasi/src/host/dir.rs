@@ -7,7 +7,7 @@ use std::path::Path;
 use breakeven_sys::io as sys;
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt};
 use cap_std::fs::OpenOptionsExt;
-use rustix::fs::{AtFlags, Mode, OFlags};
+use breakeven_sys::io::fs::{AtFlags, Mode, OFlags};
 
 use super::listing::{Budget, Entry, Listing};
 use super::metadata::timestamps;
@@ -85,7 +85,7 @@ impl Dir {
     /// Opens one of the host's folders, to be given to a guest.
     pub fn grant(path: &Path, access: Access) -> std::io::Result<Self> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let fd = rustix::fs::open(path, flags, Mode::empty())?;
+        let fd = sys::fs::open(path, flags, Mode::empty())?;
         Ok(Self::new(fd, access, Budget::default()))
     }
 
@@ -206,7 +206,7 @@ impl Dir {
         self.access.allow_change()?;
         Place::resolve(&self.dir, path, follow, |place, _| {
             let (times, flags) = (timestamps(times), AtFlags::SYMLINK_NOFOLLOW);
-            Ok(rustix::fs::utimensat(
+            Ok(sys::fs::utimensat(
                 place.parent(),
                 place.name,
                 &times,
@@ -224,7 +224,7 @@ impl Dir {
 
     pub fn create_dir(&self, path: &[u8]) -> Result<(), Errno> {
         let place = self.locate_to_change(path)?;
-        Ok(rustix::fs::mkdirat(
+        Ok(sys::fs::mkdirat(
             place.parent(),
             place.name,
             Mode::from_raw_mode(0o777),
@@ -234,7 +234,7 @@ impl Dir {
     pub fn remove_dir(&self, path: &[u8]) -> Result<(), Errno> {
         let place = self.locate_to_change(path)?;
         match place.last {
-            Last::Name => Ok(rustix::fs::unlinkat(
+            Last::Name => Ok(sys::fs::unlinkat(
                 place.parent(),
                 place.name,
                 AtFlags::REMOVEDIR,
@@ -252,7 +252,7 @@ impl Dir {
                 _ => Errno::NotDir,
             });
         }
-        Ok(rustix::fs::unlinkat(
+        Ok(sys::fs::unlinkat(
             place.parent(),
             place.name,
             AtFlags::empty(),
@@ -268,7 +268,7 @@ impl Dir {
         if from.slash || to.slash {
             return Ok(sys::rename_dir(old, new)?);
         }
-        Ok(rustix::fs::renameat(old.0, old.1, new.0, new.1)?)
+        Ok(sys::fs::renameat(old.0, old.1, new.0, new.1)?)
     }
 
     pub fn link(&self, from: &[u8], follow: bool, to_dir: &Self, to: &[u8]) -> Result<(), Errno> {
@@ -277,7 +277,7 @@ impl Dir {
         Place::resolve(&self.dir, from, follow, |from, _| {
             let (to, flags) = (to_dir.locate_to_change(to)?, AtFlags::empty());
             to.allow_new_file()?;
-            Ok(rustix::fs::linkat(
+            Ok(sys::fs::linkat(
                 from.parent(),
                 from.name,
                 to.parent(),
@@ -291,7 +291,7 @@ impl Dir {
         relative_path(target)?;
         let place = self.locate_to_change(path)?;
         place.allow_new_file()?;
-        Ok(rustix::fs::symlinkat(target, place.parent(), place.name)?)
+        Ok(sys::fs::symlinkat(target, place.parent(), place.name)?)
     }
 
     fn locate_to_change<'a>(&'a self, path: &'a [u8]) -> Result<Place<'a>, Errno> {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use rustix::io::Errno as OsErrno;
+use breakeven_sys::io::Errno as OsErrno;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Error {

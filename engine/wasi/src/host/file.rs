@@ -4,8 +4,8 @@ use std::io::{IoSlice, IoSliceMut};
 use std::os::fd::{AsFd, OwnedFd};
 
 use breakeven_sys::io as sys;
-use rustix::fs::{OFlags, SeekFrom};
-use rustix::io::{Errno as OsErrno, pread, preadv, pwrite, pwritev, retry_on_intr};
+use breakeven_sys::io::fs::{OFlags, SeekFrom};
+use breakeven_sys::io::{Errno as OsErrno, pread, preadv, pwrite, pwritev, retry_on_intr};
 
 use super::{Access, Channel, Errno, FileType, Result, Waiter};
 
@@ -29,7 +29,7 @@ impl File {
     }
 
     pub fn seek(&self, target: SeekFrom) -> Result<u64> {
-        Ok(rustix::fs::seek(&self.channel, target)?)
+        Ok(sys::fs::seek(&self.channel, target)?)
     }
 
     pub fn read_at(&self, into: &mut [IoSliceMut], offset: u64) -> Result<usize> {
@@ -49,7 +49,7 @@ impl File {
     }
 
     pub fn set_size(&self, size: u64) -> Result {
-        self.change(|| rustix::fs::ftruncate(&self.channel, size))
+        self.change(|| sys::fs::ftruncate(&self.channel, size))
     }
 
     /// Claims disk space for a range, making the file longer if need be and never shorter.
@@ -76,9 +76,9 @@ impl File {
     }
 
     pub(super) fn set_append(&self, append: bool) -> Result {
-        let mut flags = rustix::fs::fcntl_getfl(&self.channel)?;
+        let mut flags = sys::fs::fcntl_getfl(&self.channel)?;
         flags.set(OFlags::APPEND, append);
-        Ok(rustix::fs::fcntl_setfl(&self.channel, flags)?)
+        Ok(sys::fs::fcntl_setfl(&self.channel, flags)?)
     }
 
     fn change<T>(&self, call: impl FnMut() -> Result<T, OsErrno>) -> Result<T> {

@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use rustix::event::PollFlags;
+use breakeven_sys::io::event::PollFlags;
 
 use super::{Channel, Errno, Handle, Result, Wait, Waiter};
 

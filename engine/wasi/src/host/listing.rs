@@ -9,8 +9,9 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use breakeven_sys::io as sys;
 use breakeven_sys::io::DirReader;
-use rustix::fs::AtFlags;
+use breakeven_sys::io::fs::AtFlags;
 
 use super::{Errno, FileType, Metadata, Result, Waiter};
 
@@ -172,6 +173,6 @@ impl Drop for Listing {
 }
 
 fn inspect(dir: BorrowedFd, name: &[u8]) -> Option<Metadata> {
-    let stat = rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW);
+    let stat = sys::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW);
     stat.ok().map(Metadata::from)
 }

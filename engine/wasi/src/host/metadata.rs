@@ -2,8 +2,9 @@
 
 use std::os::fd::BorrowedFd;
 
-pub(crate) use rustix::fs::FileType;
-use rustix::fs::{Stat, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
+pub(crate) use breakeven_sys::io::fs::FileType;
+use breakeven_sys::io as sys;
+use breakeven_sys::io::fs::{Stat, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 
 use super::{Errno, Result};
 
@@ -24,7 +25,7 @@ pub(crate) struct Metadata {
 
 impl Metadata {
     pub(super) fn of(fd: BorrowedFd) -> Result<Self, Errno> {
-        Ok(rustix::fs::fstat(fd)?.into())
+        Ok(sys::fs::fstat(fd)?.into())
     }
 
     /// That of something which is not in the file system.

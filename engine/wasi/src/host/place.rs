@@ -9,8 +9,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use breakeven_sys::io as sys;
 use cap_std::fs::Dir;
-use rustix::fs::AtFlags;
+use breakeven_sys::io::fs::AtFlags;
 
 use super::{Errno, FileType, Metadata, Result};
 
@@ -105,12 +106,12 @@ impl<'a> Place<'a> {
     }
 
     pub fn metadata(&self) -> Result<Metadata, Errno> {
-        Ok(rustix::fs::statat(self.parent(), self.name, AtFlags::SYMLINK_NOFOLLOW)?.into())
+        Ok(sys::fs::statat(self.parent(), self.name, AtFlags::SYMLINK_NOFOLLOW)?.into())
     }
 
     /// The symlink's target. An absolute one would tell of the host's folders, and is refused.
     pub fn read_link(&self) -> Result<Vec<u8>, Errno> {
-        let target = rustix::fs::readlinkat(self.parent(), self.name, Vec::new())?.into_bytes();
+        let target = sys::fs::readlinkat(self.parent(), self.name, Vec::new())?.into_bytes();
         relative_path(&target)?;
         Ok(target)
     }

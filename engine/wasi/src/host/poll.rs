@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::time::Duration;
 
-use rustix::event::PollFlags;
+use breakeven_sys::io::event::PollFlags;
 
 use super::clocks::Instant;
 use super::wait::Few;

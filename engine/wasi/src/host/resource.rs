@@ -127,7 +127,7 @@ impl Resource {
     pub fn set_times(&self, times: [NewTime; 2]) -> Result {
         let (fd, access) = self.stored()?;
         access.allow_change()?;
-        Ok(rustix::fs::futimens(fd, &timestamps(times))?)
+        Ok(sys::fs::futimens(fd, &timestamps(times))?)
     }
 
     /// Returns once what was written is on the disk: all of it, or only what reading it back needs.

@@ -6,8 +6,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use breakeven_sys::io as sys;
-use rustix::fs::OFlags;
-use rustix::net::{AddressFamily, RecvAncillaryBuffer, RecvFlags, Shutdown, SocketType};
+use breakeven_sys::io::fs::OFlags;
+use breakeven_sys::io::net::{AddressFamily, RecvAncillaryBuffer, RecvFlags, Shutdown, SocketType};
 
 use super::network::in_background;
 use super::{Channel, Direction, Errno, FileType, Finish, Result, Wait, Waiter};
@@ -22,7 +22,7 @@ pub(crate) struct Connection(pub(super) Channel);
 impl Listener {
     /// To the guest it is non-blocking if the embedder made it so.
     pub fn new(listener: TcpListener) -> Self {
-        let flags = rustix::fs::fcntl_getfl(&listener);
+        let flags = sys::fs::fcntl_getfl(&listener);
         let nonblocking = flags.is_ok_and(|flags| flags.contains(OFlags::NONBLOCK));
         Self(Channel::private(
             listener.into(),
@@ -56,7 +56,7 @@ impl Connection {
     pub fn unconnected(family: AddressFamily, ty: SocketType) -> Result<Self, Errno> {
         let fd = sys::socket(family, ty)?;
         if family == AddressFamily::INET6 {
-            rustix::net::sockopt::set_ipv6_v6only(&fd, true)?;
+            sys::net::sockopt::set_ipv6_v6only(&fd, true)?;
         }
         Ok(Self::new(fd))
     }
@@ -90,11 +90,11 @@ impl Connection {
                 }
                 .block(left)?;
                 match sys::send(handle.as_fd(), &[IoSlice::new(rest)]) {
-                    Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR) => {}
+                    Err(sys::Errno::AGAIN | sys::Errno::INTR) => {}
                     sent => rest = &rest[sent?..],
                 }
             }
-            Ok(rustix::net::shutdown(&handle, Shutdown::Write)?)
+            Ok(sys::net::shutdown(&handle, Shutdown::Write)?)
         };
         in_background(finish).map(drop)
     }
@@ -118,7 +118,7 @@ impl Connection {
             return Ok(0);
         }
         self.0.when_ready(Direction::Read, waiter, |fd, _| {
-            Ok(rustix::net::recvmsg(fd, into, &mut RecvAncillaryBuffer::default(), flags)?.bytes)
+            Ok(sys::net::recvmsg(fd, into, &mut RecvAncillaryBuffer::default(), flags)?.bytes)
         })
     }
 
@@ -128,6 +128,6 @@ impl Connection {
     }
 
     pub fn shut_down(&self, how: Shutdown) -> Result {
-        Ok(rustix::net::shutdown(&self.0, how)?)
+        Ok(sys::net::shutdown(&self.0, how)?)
     }
 }

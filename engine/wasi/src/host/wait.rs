@@ -11,8 +11,9 @@ use std::mem;
 use std::ops::Range;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::io::Errno as OsErrno;
+use breakeven_sys::io as sys;
+use breakeven_sys::io::event::{PollFd, PollFlags, Timespec};
+use breakeven_sys::io::Errno as OsErrno;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Errno, Error, Handle, Result};
@@ -46,7 +47,7 @@ impl Wait {
         let mut fds: Few<_> = sources
             .map(|(fd, events)| PollFd::new(fd, *events))
             .collect();
-        match rustix::event::poll(&mut fds, Timespec::try_from(timeout).ok().as_ref()) {
+        match sys::event::poll(&mut fds, Timespec::try_from(timeout).ok().as_ref()) {
             Ok(_) | Err(OsErrno::INTR) => Ok(fds.iter().map(PollFd::revents).collect()),
             Err(error) => Err(error.into()),
         }

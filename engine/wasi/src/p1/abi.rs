@@ -1,7 +1,7 @@
 //! Preview 1's flags and records, and how those of the snapshot before it differ.
 
 use bitflags::{Flags, bitflags};
-use rustix::fs::SeekFrom;
+use breakeven_sys::io::fs::SeekFrom;
 
 use crate::host::{Clock, Errno, FileType, NewTime};
 

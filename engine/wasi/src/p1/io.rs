@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use rustix::fs::SeekFrom;
+use breakeven_sys::io::fs::SeekFrom;
 
 use super::Call;
 use super::abi::Rights;

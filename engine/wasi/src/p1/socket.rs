@@ -1,6 +1,6 @@
 //! Sockets.
 
-use rustix::net::{RecvFlags as HostRecvFlags, Shutdown};
+use breakeven_sys::io::net::{RecvFlags as HostRecvFlags, Shutdown};
 
 use super::abi::{self, FdFlags, RecvFlags, Rights};
 use super::error::Result;

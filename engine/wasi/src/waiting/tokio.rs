@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use breakeven::{AsContextMut, Result, StoreContextMut};
-use rustix::event::PollFlags;
+use breakeven_sys::io::event::PollFlags;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 

@@ -7,6 +7,8 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 
+use breakeven_sys::io as sys;
+
 use super::Watch;
 use crate::host::{Channel, Errno, Handle};
 use crate::p2::link::{Call, Result};
@@ -69,7 +71,7 @@ impl Bell {
         if std::mem::take(&mut state.has_rung)
             && let Some((reader, _)) = &state.pipe
         {
-            state.has_rung = rustix::io::read(reader, &mut [0]).is_err();
+            state.has_rung = sys::read(reader, &mut [0]).is_err();
         }
     }
 

@@ -8,8 +8,9 @@ mod udp;
 use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 
+use breakeven_sys::io as sys;
 use breakeven_component::{Lower, Resource};
-use rustix::net::{AddressFamily, SocketType};
+use breakeven_sys::io::net::{AddressFamily, SocketType};
 
 use super::WasiView;
 use super::io::{Pollable, Watch};
@@ -107,14 +108,14 @@ fn define_common<T: WasiView, State: Copy + Send + 'static>(
         move |call, (this,): &Only<Socket<State>>| {
             let (socket, fd) = call.socket(this)?;
             require(is_bound(socket.state))?;
-            to_guest(rustix::net::getsockname(fd)?)
+            to_guest(sys::net::getsockname(fd)?)
         },
     )?;
     define_one(
         interface,
         ".remote-address",
         |call, (this,): &Only<Socket<State>>| {
-            to_guest(rustix::net::getpeername(call.socket(this)?.1)?.ok_or(INVALID_STATE)?)
+            to_guest(sys::net::getpeername(call.socket(this)?.1)?.ok_or(INVALID_STATE)?)
         },
     )
 }
@@ -127,7 +128,7 @@ fn allow(is_granted: bool) -> Result {
     Ok(is_granted.then_some(()).ok_or(Errno::Acces)?)
 }
 
-fn to_guest(address: rustix::net::SocketAddrAny) -> Result<SocketAddress> {
+fn to_guest(address: sys::net::SocketAddrAny) -> Result<SocketAddress> {
     Ok(SocketAddr::try_from(address)?.into())
 }
 

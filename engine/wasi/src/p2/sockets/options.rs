@@ -3,8 +3,9 @@
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
+use breakeven_sys::io as sys;
 use breakeven_component::{Lift, Lower, Resource};
-use rustix::net::sockopt;
+use breakeven_sys::io::net::sockopt;
 
 use super::types::Family;
 use super::{Socket, define_one};
@@ -12,8 +13,8 @@ use crate::host::Errno;
 use crate::p2::WasiView;
 use crate::p2::link::{Interface, Only};
 
-type Get<V> = fn(BorrowedFd, Family) -> rustix::io::Result<V>;
-type Set<V> = fn(BorrowedFd, Family, V) -> rustix::io::Result<()>;
+type Get<V> = fn(BorrowedFd, Family) -> sys::Result<V>;
+type Set<V> = fn(BorrowedFd, Family, V) -> sys::Result<()>;
 
 fn option<T: WasiView, State: Copy + Send + 'static, V>(
     interface: &mut Interface<T>,
@@ -45,7 +46,7 @@ where
 }
 
 fn reported(size: usize) -> u64 {
-    (size / breakeven_sys::io::SOCKET_BUFFER_FACTOR) as u64
+    (size / sys::SOCKET_BUFFER_FACTOR) as u64
 }
 
 fn buffer(size: u64) -> usize {

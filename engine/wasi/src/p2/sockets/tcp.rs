@@ -2,9 +2,10 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use breakeven_sys::io as sys;
 use breakeven_component::Resource;
-use rustix::io::Errno as OsErrno;
-use rustix::net::{Shutdown, SocketType, sockopt};
+use breakeven_sys::io::Errno as OsErrno;
+use breakeven_sys::io::net::{Shutdown, SocketType, sockopt};
 
 use super::types::{INVALID_STATE, NOT_IN_PROGRESS};
 use super::{
@@ -101,7 +102,7 @@ pub(super) fn define<T: WasiView>(definer: &mut Definer<T>) -> breakeven::Result
     define_one(tcp, ".start-listen", |call, (this,): &Only<TcpSocket>| {
         let (socket, fd) = call.socket(this)?;
         require(socket.state.phase == Phase::Bound)?;
-        rustix::net::listen(fd, socket.state.backlog)?;
+        sys::net::listen(fd, socket.state.backlog)?;
         call.enter(this, Phase::StartingToListen)
     })?;
     for (name, from, to) in [
@@ -126,7 +127,7 @@ pub(super) fn define<T: WasiView>(definer: &mut Definer<T>) -> breakeven::Result
                 (call.socket(this)?, (*size).try_into().unwrap_or(i32::MAX));
             match socket.state.phase {
                 _ if backlog == 0 => return Err(Errno::Inval.into()),
-                Phase::Listening => rustix::net::listen(fd, backlog)?,
+                Phase::Listening => sys::net::listen(fd, backlog)?,
                 phase => require(matches!(phase, Phase::Unbound | Phase::Bound))?,
             }
             call.get(this)?.state.backlog = backlog;
@@ -175,7 +176,7 @@ impl Call<'_> {
         check_unicast(local)?;
         // A port that a closed connection still holds is free, as the interface requires.
         sockopt::set_socket_reuseaddr(fd, local.port() != 0)?;
-        rustix::net::bind(fd, &local)?;
+        sys::net::bind(fd, &local)?;
         self.enter(this, Phase::Binding)
     }
 
@@ -185,7 +186,7 @@ impl Call<'_> {
         require(matches!(socket.state.phase, Phase::Unbound | Phase::Bound))?;
         socket.family.check_remote(peer)?;
         check_unicast(peer)?;
-        let phase = match rustix::net::connect(fd, &peer) {
+        let phase = match sys::net::connect(fd, &peer) {
             Ok(()) | Err(OsErrno::INPROGRESS | OsErrno::INTR) => Phase::Connecting,
             Err(error) => Phase::Closed(Some(error.into())),
         };
@@ -197,7 +198,7 @@ impl Call<'_> {
         let outcome = match socket.state.phase {
             Phase::Closed(Some(errno)) => Err(errno),
             Phase::Connecting => match sockopt::socket_error(fd)? {
-                Ok(()) if rustix::net::getpeername(fd).is_err() => return Err(Errno::Again.into()),
+                Ok(()) if sys::net::getpeername(fd).is_err() => return Err(Errno::Again.into()),
                 outcome => outcome.map_err(Errno::from),
             },
             _ => return Err(NOT_IN_PROGRESS.into()),

@@ -2,9 +2,10 @@
 
 use std::net::SocketAddr;
 
+use breakeven_sys::io as sys;
 use breakeven_component::{ComponentType, Lift, Lower, Resource};
-use rustix::io::Errno as OsErrno;
-use rustix::net::{RecvFlags, SendFlags, SocketType};
+use breakeven_sys::io::Errno as OsErrno;
+use breakeven_sys::io::net::{RecvFlags, SendFlags, SocketType};
 
 use super::types::{NOT_IN_PROGRESS, SocketAddress};
 use super::{Addressed, Socket, allow, define_common, define_one, options, require};
@@ -75,7 +76,7 @@ pub(super) fn define<T: WasiView>(definer: &mut Definer<T>) -> breakeven::Result
             let (socket, fd) = call.socket(this)?;
             require(socket.state == Phase::Unbound)?;
             socket.family.check_local(local)?;
-            rustix::net::bind(fd, &local)?;
+            sys::net::bind(fd, &local)?;
             call.get(this)?.state = Phase::Binding;
             Ok(())
         },
@@ -169,9 +170,9 @@ impl Call<'_> {
         peer.map_or(Ok(()), |peer| socket.family.check_remote(peer))?;
         if socket.state == Phase::Connected {
             // BSDs report an error, having done it.
-            let _ = rustix::net::connect_unspec(fd);
+            let _ = sys::net::connect_unspec(fd);
         }
-        let connected = peer.map(|peer| rustix::net::connect(fd, &peer));
+        let connected = peer.map(|peer| sys::net::connect(fd, &peer));
         self.get(this)?.state = if connected == Some(Ok(())) {
             Phase::Connected
         } else {
@@ -188,7 +189,7 @@ impl Call<'_> {
     ) -> Result<Vec<IncomingDatagram>> {
         let (mut datagrams, mut buffer) = (Vec::new(), vec![0; LARGEST]);
         for _ in 0..most.min(BATCH) {
-            match rustix::net::recvfrom(self.socket(this)?.1, &mut buffer[..], RecvFlags::empty()) {
+            match sys::net::recvfrom(self.socket(this)?.1, &mut buffer[..], RecvFlags::empty()) {
                 Ok((size, _, peer)) => {
                     let peer = SocketAddr::try_from(peer.ok_or(Errno::Io)?)?;
                     if self.ctx.network.reaches(peer) {
@@ -230,8 +231,8 @@ impl Call<'_> {
         allow(self.ctx.network.reaches(peer))?;
         let fd = self.socket(this)?.1;
         let sent = match only {
-            Some(_) => rustix::net::send(fd, &datagram.data, SendFlags::empty()),
-            None => rustix::net::sendto(fd, &datagram.data, SendFlags::empty(), &peer),
+            Some(_) => sys::net::send(fd, &datagram.data, SendFlags::empty()),
+            None => sys::net::sendto(fd, &datagram.data, SendFlags::empty(), &peer),
         };
         match sent {
             Err(OsErrno::AGAIN) => Ok(false),
