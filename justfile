@@ -81,9 +81,9 @@ features *args:
     cargo lab workloads run --corpus benches/features/manifest.toml --sizes short,medium fuel --rounds 5 \
         --fuel --engine breakeven --engine library --engine wasmi --engine winch --engine cranelift
 
-# Run the preview 1 tests in a checkout of WebAssembly/wasi-testsuite, branch prod/testsuite-base.
-wasi-testsuite path:
-    WASI_TESTSUITE="$(cd "$1" && pwd)" cargo test --package breakeven-cli --test it -- --ignored --nocapture wasi_testsuite
+# Run a checkout of WebAssembly/wasi-testsuite, branch prod/testsuite-base. `any` adds the tests that reach past loopback.
+wasi-testsuite path network="loopback":
+    WASI_TESTSUITE="$(cd "$1" && pwd)" WASI_TESTSUITE_NETWORK="$2" cargo test --package breakeven-cli --test it -- --ignored --nocapture wasi_testsuite
 
 # Fuzz the validator, the tiers, sequences of API calls and WASI: `just fuzz execute --count 200000`.
 fuzz *args:

@@ -26,11 +26,11 @@ pub struct WasiCtx {
     /// How many descriptors the guest was given.
     pub(crate) given: u32,
     #[cfg(feature = "p2")]
-    pub(crate) shares: crate::p2::Shares,
+    pub(crate) shares: crate::common::Shares,
     #[cfg(feature = "p2")]
-    pub(crate) bell: std::sync::Arc<crate::p2::Bell>,
+    pub(crate) bell: std::sync::Arc<crate::host::Bell>,
     #[cfg(feature = "http")]
-    pub(crate) http: crate::p2::http::Allowance,
+    pub(crate) http: crate::common::http::Allowance,
     pub(crate) initial_cwd: Option<String>,
     pub(crate) network: Network,
     pub(crate) clocks: Clocks,

@@ -1,4 +1,4 @@
-//! WASI for Breakeven: preview 1 for modules and, with the feature `p2`, 0.2 for components.
+//! WASI for Breakeven: preview 1 for modules and, with the features `p2` and `p3`, 0.2 and 0.3 for components.
 //!
 //! Describe what the guest is given with a [`WasiCtxBuilder`], keep the [`WasiCtx`] in the store,
 //! and define the functions with [`add_to_linker`]. A guest gets nothing that it is not given.
@@ -32,6 +32,9 @@
 // Part of the core serves only 0.2.
 #![cfg_attr(not(feature = "p2"), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "p2")]
+#[macro_use]
+mod common;
 mod context;
 mod error;
 mod host;
@@ -43,6 +46,8 @@ mod pipe;
 pub mod trace;
 mod waiting;
 
+#[cfg(feature = "p2")]
+pub use common::{WasiCtxView, WasiView};
 pub use context::{WasiCtx, WasiCtxBuilder};
 pub use error::{BadPointer, I32Exit};
 /// wasmtime's name for [`Access`].
@@ -51,7 +56,5 @@ pub use host::{Access, Deterministic, HostMonotonicClock, HostWallClock, Resolve
 pub use p1::error::errno_name;
 pub use p1::link::{add_imports_to_linker, add_to_linker};
 pub use p1::signatures::{FUNCTIONS, MODULE, Param, Signature};
-#[cfg(feature = "p2")]
-pub use p2::{WasiCtxView, WasiView};
 pub use pipe::MemoryOutputPipe;
 pub use rand_core::Rng;

@@ -1,7 +1,9 @@
 //! Capturing a guest's output.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use crate::host::lock;
 
 /// Collects output in memory. Give the guest a clone, and read [`contents`](Self::contents) later.
 #[derive(Debug, Clone)]
@@ -21,17 +23,13 @@ impl MemoryOutputPipe {
 
     /// Everything written so far.
     pub fn contents(&self) -> Vec<u8> {
-        self.lock().clone()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<u8>> {
-        self.bytes.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.bytes).clone()
     }
 }
 
 impl io::Write for MemoryOutputPipe {
     fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
-        let mut bytes = self.lock();
+        let mut bytes = lock(&self.bytes);
         let len = buffer.len().min(self.capacity - bytes.len());
         if len == 0 && !buffer.is_empty() {
             return Err(io::ErrorKind::StorageFull.into());

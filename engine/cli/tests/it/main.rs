@@ -5,6 +5,7 @@ mod commands;
 mod components;
 mod corpus;
 mod errors;
+mod http;
 mod invoke;
 mod limits;
 mod probe;

@@ -1,7 +1,7 @@
 //! A temporary folder in which to run `breakeven`.
 
 use std::path::PathBuf;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_breakeven");
 
@@ -49,6 +49,18 @@ impl Scene {
     pub fn run(&self, line: &str) -> Ran {
         Ran::of(&mut self.command(line))
     }
+}
+
+/// Sends a signal, such as `TERM`.
+pub fn signal(child: &Child, name: &str) {
+    let kill = format!("kill -{name} {}", child.id());
+    assert!(
+        Command::new("sh")
+            .args(["-c", &kill])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[derive(Debug)]

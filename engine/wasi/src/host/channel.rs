@@ -63,6 +63,7 @@ enum Kind {
 }
 
 /// A descriptor that bytes go through.
+#[derive(Clone)]
 pub(crate) struct Channel {
     handle: Handle,
     kind: Kind,

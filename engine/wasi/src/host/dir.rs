@@ -5,9 +5,9 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
 use breakeven_sys::io as sys;
+use breakeven_sys::io::fs::{AtFlags, Mode, OFlags};
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt};
 use cap_std::fs::OpenOptionsExt;
-use breakeven_sys::io::fs::{AtFlags, Mode, OFlags};
 
 use super::listing::{Budget, Entry, Listing};
 use super::metadata::timestamps;

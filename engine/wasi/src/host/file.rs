@@ -12,6 +12,7 @@ use super::{Access, Channel, Errno, FileType, Result, Waiter};
 /// The bytes that are allocated between two looks at the deadline. In memory, they are zeroed.
 const ALLOCATION_STEP: u64 = 16 << 20;
 
+#[derive(Clone)]
 pub(crate) struct File {
     pub(super) channel: Channel,
     pub(super) filetype: FileType,

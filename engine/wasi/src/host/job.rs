@@ -42,10 +42,7 @@ impl<T: Send + 'static> Job<T> {
     /// Waits for the work's result, which can be taken once. A panic in it goes on here.
     pub fn finish(&mut self, waiter: &mut Waiter) -> Result<T> {
         loop {
-            let wait = Wait {
-                sources: smallvec::smallvec![(self.over.clone(), PollFlags::IN)],
-                timeout: None,
-            };
+            let wait = Wait::on(&self.over, PollFlags::IN);
             if !wait.block(Duration::ZERO)?[0].is_empty() {
                 break;
             }

@@ -2,8 +2,8 @@
 
 use std::os::fd::BorrowedFd;
 
-pub(crate) use breakeven_sys::io::fs::FileType;
 use breakeven_sys::io as sys;
+pub(crate) use breakeven_sys::io::fs::FileType;
 use breakeven_sys::io::fs::{Stat, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 
 use super::{Errno, Result};

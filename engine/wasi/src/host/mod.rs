@@ -4,6 +4,7 @@
 //! Each operation is written once, for callers that may block and for those that may not: see
 //! [`Waiter`].
 
+mod bell;
 mod channel;
 mod clocks;
 mod dir;
@@ -22,6 +23,9 @@ mod stream;
 mod table;
 mod wait;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use bell::Bell;
 pub(crate) use channel::{Channel, Direction, Handle};
 pub(crate) use clocks::{Clock, Clocks, Instant, Timers};
 pub use clocks::{HostMonotonicClock, HostWallClock};
@@ -40,3 +44,7 @@ pub(crate) use socket::{Connection, Listener};
 pub(crate) use stream::Stream;
 pub(crate) use table::{MOST_BY_DEFAULT, Table};
 pub(crate) use wait::{Finish, RETRY, Wait, Waiter};
+
+pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

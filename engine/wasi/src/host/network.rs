@@ -121,11 +121,11 @@ impl Lookup {
         }
     }
 
-    /// Takes the next address, or is pending.
-    pub fn take(&mut self) -> Result<Option<IpAddr>> {
+    /// Takes the next address.
+    pub fn take(&mut self, waiter: &mut Waiter) -> Result<Option<IpAddr>> {
         loop {
             match &mut self.0 {
-                State::Asking(job) => self.0 = State::Found(job.finish(&mut Waiter::new(false))?),
+                State::Asking(job) => self.0 = State::Found(job.finish(waiter)?),
                 State::Found(Ok(left)) => return Ok((!left.is_empty()).then(|| left.remove(0))),
                 State::Found(Err(errno)) => return Err((*errno).into()),
             }

@@ -10,8 +10,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use breakeven_sys::io as sys;
-use cap_std::fs::Dir;
 use breakeven_sys::io::fs::AtFlags;
+use cap_std::fs::Dir;
 
 use super::{Errno, FileType, Metadata, Result};
 

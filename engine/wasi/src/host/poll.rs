@@ -17,6 +17,16 @@ pub(crate) enum Pollable<'a> {
     Channel(&'a Channel, Direction),
 }
 
+impl Pollable<'_> {
+    /// Waits until it is ready.
+    #[cfg(feature = "p3")]
+    pub fn wait(self, waiter: &mut Waiter) -> Result {
+        let mut set = PollSet::default();
+        set.add(self);
+        set.wait(waiter)
+    }
+}
+
 /// What is known of something that is ready.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Readiness {
@@ -76,7 +86,7 @@ impl<'a> PollSet<'a> {
             .map(|each| (each.channel.handle().clone(), each.wanted));
         let mut wait = Wait {
             sources: sources.collect(),
-            timeout: None,
+            ..Wait::default()
         };
         loop {
             let now = self.earliest.map(|_| Instant::now());

@@ -17,6 +17,7 @@ const LINGER: Duration = Duration::from_secs(60);
 
 pub(crate) struct Listener(pub(super) Channel);
 
+#[derive(Clone)]
 pub(crate) struct Connection(pub(super) Channel);
 
 impl Listener {
@@ -83,12 +84,7 @@ impl Connection {
             let (mut rest, start) = (&bytes[..], std::time::Instant::now());
             while !rest.is_empty() {
                 let left = LINGER.checked_sub(start.elapsed()).ok_or(Errno::TimedOut)?;
-                let sources = smallvec::smallvec![(handle.clone(), Direction::Write.events())];
-                Wait {
-                    sources,
-                    timeout: None,
-                }
-                .block(left)?;
+                Wait::on(&handle, Direction::Write.events()).block(left)?;
                 match sys::send(handle.as_fd(), &[IoSlice::new(rest)]) {
                     Err(sys::Errno::AGAIN | sys::Errno::INTR) => {}
                     sent => rest = &rest[sent?..],

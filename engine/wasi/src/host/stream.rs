@@ -7,10 +7,10 @@ use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::{ChildStderr, ChildStdin, ChildStdout};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::job::Job;
-use super::{Channel, Errno, Handle, Result, Waiter};
+use super::{Channel, Errno, Handle, Result, Waiter, lock};
 
 /// What a [`Feed`] asks its reader for at a time.
 const READ_AHEAD: usize = 1 << 16;
@@ -115,12 +115,12 @@ impl Feed {
     fn read(&mut self, into: &mut [IoSliceMut], waiter: &mut Waiter) -> Result<usize> {
         if self.ahead.is_empty() && self.job.is_none() && !into.is_empty() {
             if waiter.may_block() {
-                return Ok(read_locked(&self.reader, into)?);
+                return Ok(lock(&self.reader).read_vectored(into)?);
             }
             let reader = Arc::clone(&self.reader);
             self.job = Some(Job::start(move || {
                 let mut bytes = vec![0; READ_AHEAD];
-                let size = read_locked(&reader, &mut [IoSliceMut::new(&mut bytes)])?;
+                let size = lock(&reader).read(&mut bytes)?;
                 bytes.truncate(size);
                 Ok(bytes)
             })?);
@@ -132,11 +132,6 @@ impl Feed {
         }
         Ok(self.ahead.read_vectored(into)?)
     }
-}
-
-fn read_locked(reader: &Mutex<dyn Read + Send>, into: &mut [IoSliceMut]) -> io::Result<usize> {
-    let mut reader = reader.lock().unwrap_or_else(PoisonError::into_inner);
-    reader.read_vectored(into)
 }
 
 /// Most writers' `write_vectored` takes only the first buffer, and guests that ignore a short count

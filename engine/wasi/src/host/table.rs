@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::Weak;
 
 use super::{Errno, Result};
 
@@ -11,6 +12,8 @@ pub(crate) const MOST_BY_DEFAULT: usize = 16_384;
 pub(crate) struct Table<T> {
     slots: Vec<Option<T>>,
     free: BinaryHeap<Reverse<u32>>,
+    /// Entries that were removed while streams still used them. They count until those end.
+    lingering: Vec<Weak<()>>,
     /// The most entries. The default takes a system call, and is found when it first matters.
     limit: Option<usize>,
 }
@@ -22,6 +25,7 @@ impl<T> Table<T> {
         Self {
             slots: entries.into_iter().map(Some).collect(),
             free: BinaryHeap::new(),
+            lingering: Vec::new(),
             limit,
         }
     }
@@ -33,7 +37,11 @@ impl<T> Table<T> {
     ) -> Result<u32, E> {
         let default = || (breakeven_sys::limits::descriptors() / 2).min(MOST_BY_DEFAULT);
         let limit = *self.limit.get_or_insert_with(default);
-        if self.slots.len() - self.free.len() >= limit {
+        let room = limit.saturating_sub(self.slots.len() - self.free.len());
+        if self.lingering.len() >= room {
+            self.lingering.retain(|lease| lease.strong_count() > 0);
+        }
+        if self.lingering.len() >= room {
             return Err(Errno::MFile.into());
         }
         let entry = Some(open(self)?);
@@ -50,6 +58,11 @@ impl<T> Table<T> {
         let entry = slot.and_then(Option::take).ok_or(Errno::BadF)?;
         self.free.push(Reverse(number));
         Ok(entry)
+    }
+
+    /// Counts one more entry, for as long as anything holds the lease.
+    pub fn keep_counting(&mut self, lease: Weak<()>) {
+        self.lingering.push(lease);
     }
 
     #[inline]

@@ -9,14 +9,15 @@
 use std::any::Any;
 use std::mem;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use breakeven_sys::io as sys;
-use breakeven_sys::io::event::{PollFd, PollFlags, Timespec};
 use breakeven_sys::io::Errno as OsErrno;
+use breakeven_sys::io::event::{PollFd, PollFlags, Timespec};
 use smallvec::{SmallVec, smallvec};
 
-use super::{Errno, Error, Handle, Result};
+use super::{Bell, Errno, Error, Handle, Result};
 
 /// The bytes that a long operation handles between two looks at the deadline: a few milliseconds
 /// of the slowest, which is making random ones.
@@ -26,24 +27,34 @@ pub(crate) const RETRY: Duration = Duration::from_millis(5);
 
 pub(super) type Few<T> = SmallVec<[T; 4]>;
 
-/// Something to wait for: the first source to be ready, or else the timeout.
+/// Something to wait for: the first source to be ready or the bell to ring, or else the timeout.
 #[derive(Default)]
 pub(crate) struct Wait {
     pub sources: Few<(Handle, PollFlags)>,
     pub timeout: Option<Duration>,
+    pub bell: Option<Arc<Bell>>,
 }
 
 impl Wait {
+    pub fn on(handle: &Handle, events: PollFlags) -> Self {
+        Self {
+            sources: smallvec![(handle.clone(), events)],
+            ..Self::default()
+        }
+    }
+
     /// Blocks for the wait, or for `limit` if that is shorter, and says what each source is ready
     /// for. A signal may cut it short.
     pub fn block(&self, limit: Duration) -> Result<Few<PollFlags>, Errno> {
         // Some hosts refuse a longer wait.
         let limit = limit.min(Duration::from_secs(86_400));
         let timeout = self.timeout.map_or(limit, |timeout| timeout.min(limit));
-        if self.sources.is_empty() && timeout.is_zero() {
+        let bell = self.bell.as_deref().map(Bell::handle).transpose()?;
+        let bell = bell.map(|handle| (handle, PollFlags::IN));
+        if self.sources.is_empty() && bell.is_none() && timeout.is_zero() {
             return Ok(Few::new());
         }
-        let sources = self.sources.iter();
+        let sources = self.sources.iter().chain(&bell);
         let mut fds: Few<_> = sources
             .map(|(fd, events)| PollFd::new(fd, *events))
             .collect();
@@ -106,6 +117,11 @@ impl Waiter {
         mem::take(&mut self.pending.get_or_insert_default().wait)
     }
 
+    /// Makes the attempt that was just left pending wait for a bell too.
+    pub fn listen_for(&mut self, bell: &Arc<Bell>) {
+        self.pending.get_or_insert_default().wait.bell = Some(Arc::clone(bell));
+    }
+
     /// Blocks for `wait`, or leaves the operation pending on it.
     pub fn wait(&mut self, wait: Wait) -> Result {
         if self.may_block {
@@ -117,16 +133,13 @@ impl Waiter {
     }
 
     pub fn wait_for(&mut self, handle: &Handle, events: PollFlags) -> Result {
-        self.wait(Wait {
-            sources: smallvec![(handle.clone(), events)],
-            timeout: None,
-        })
+        self.wait(Wait::on(handle, events))
     }
 
     pub fn sleep(&mut self, time: Duration) -> Result {
         self.wait(Wait {
-            sources: Few::new(),
             timeout: Some(time),
+            ..Wait::default()
         })
     }
 

@@ -1,6 +1,7 @@
 //! A resource with the flags and rights that preview 1 gives it.
 
 use super::abi::{FdFlags, Rights};
+use crate::I32Exit;
 use crate::host::{Connection, Dir, Errno, File, Listener, Resource, Stream, Table};
 
 /// Toolchains disagree on which rights to ask for in `path_open`, so only the wish to read or write
@@ -17,7 +18,7 @@ pub(crate) struct Descriptor {
     /// The name by which the guest finds a folder that it was given.
     pub preopen: Option<String>,
     /// Whether a write has told the guest that nothing reads it.
-    pub is_broken: bool,
+    pub(super) is_broken: bool,
 }
 
 impl Descriptor {
@@ -62,6 +63,17 @@ impl Descriptor {
         let mut flags = FdFlags::empty();
         flags.set(FdFlags::NONBLOCK, listener.is_nonblocking());
         Self::new(Resource::Listener(listener), flags, Rights::empty())
+    }
+
+    /// Notes that a write found nothing reading. If the guest is to exit for that, it does so the
+    /// second time, having been told once. A peer that leaves a connection never ends it.
+    pub fn note_broken_pipe(&mut self, exits: bool) -> Result<(), I32Exit> {
+        let was_told = std::mem::replace(&mut self.is_broken, true);
+        match self.resource {
+            Resource::Connection(_) => Ok(()),
+            _ if was_told && exits => Err(I32Exit::BROKEN_PIPE),
+            _ => Ok(()),
+        }
     }
 
     /// The base and inheriting rights that the guest is told of.

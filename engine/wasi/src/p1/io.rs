@@ -1,13 +1,11 @@
 //! Reading, writing and seeking.
 
-use std::mem;
-
 use breakeven_sys::io::fs::SeekFrom;
 
 use super::Call;
 use super::abi::Rights;
 use super::error::{Failure, Result};
-use crate::host::{Direction, Errno, Error, Finish, Resource};
+use crate::host::{Direction, Errno, Error, Finish};
 
 impl Call<'_> {
     pub fn fd_read(&mut self, fd: u32, iovs: u32, iovs_len: u32, out: u32) -> Result {
@@ -36,12 +34,9 @@ impl Call<'_> {
             self.memory
                 .gather(&buffers, part, |from| resource.write(from, waiter))
         });
-        if written == Err(Error::Errno(Errno::Pipe))
-            && self.ctx.exit_on_broken_pipe
-            && !matches!(resource, Resource::Connection(_))
-            && mem::replace(&mut descriptor.is_broken, true)
-        {
-            return Err(Failure::Exit(crate::I32Exit::BROKEN_PIPE));
+        if written == Err(Error::Errno(Errno::Pipe)) {
+            let noted = descriptor.note_broken_pipe(self.ctx.exit_on_broken_pipe);
+            noted.map_err(Failure::Exit)?;
         }
         self.memory.write_size(out, written?)
     }

@@ -1,7 +1,9 @@
 //! The exports of the world `wasi:cli/command`.
 
-use breakeven::{AsContextMut, Context, Result};
+use breakeven::{AsContextMut, Result};
 use breakeven_component::{Component, Instance, Linker, TypedFunc};
+
+use crate::common::cli::find_run;
 
 /// An instance that exports `wasi:cli/run`.
 #[derive(Clone, Copy)]
@@ -17,12 +19,8 @@ impl Command {
     /// # Errors
     ///
     /// If it is missing, or has another type.
-    pub fn new(mut store: impl AsContextMut, instance: &Instance) -> Result<Self> {
-        let run = instance
-            .get_export_index(&store, None, "wasi:cli/run@0.2.0")
-            .and_then(|interface| instance.get_export_index(&store, Some(&interface), "run"))
-            .context("the component is not a command: it does not export `wasi:cli/run@0.2`")?;
-        Ok(Self(Run(instance.get_typed_func(&mut store, run)?)))
+    pub fn new(store: impl AsContextMut, instance: &Instance) -> Result<Self> {
+        find_run(store, instance, "0.2").map(|run| Self(Run(run)))
     }
 
     /// Instantiates a component, and finds the export.

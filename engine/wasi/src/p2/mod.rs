@@ -31,23 +31,7 @@
 //! # Ok::<(), breakeven::Error>(())
 //! ```
 
-// Each function is a closure over a `Call` and its lifted parameters, which asks `crate::host`. Only
-// `link` knows the engine.
-
-/// Declares a WIT `enum`.
-macro_rules! wit_enum {
-    ($name:ident { $($case:ident = $wit:literal,)+ }) => {
-        #[derive(
-            Clone, Copy, Debug, PartialEq, Eq,
-            breakeven_component::ComponentType, breakeven_component::Lift, breakeven_component::Lower,
-        )]
-        #[component(enum)]
-        pub(crate) enum $name {
-            $(#[component(name = $wit)] $case,)+
-        }
-    };
-}
-
+pub mod bindings;
 mod cli;
 mod clocks;
 mod command;
@@ -55,35 +39,19 @@ mod filesystem;
 #[cfg(feature = "http")]
 pub mod http;
 mod io;
-mod link;
-mod random;
-mod shares;
 mod sockets;
 
 use breakeven::Result;
-use breakeven_component::{Linker, ResourceTable};
+use breakeven_component::Linker;
 
 pub use command::{Command, Run};
-pub(crate) use io::Bell;
-pub(crate) use shares::Shares;
+pub use io::{
+    InputStream as DynInputStream, OutputStream as DynOutputStream, Pollable as DynPollable,
+};
 
-use crate::WasiCtx;
-use crate::waiting;
-use link::Definer;
-
-/// What WASI 0.2 keeps in a store.
-pub struct WasiCtxView<'a> {
-    /// What the guest is given.
-    pub ctx: &'a mut WasiCtx,
-    /// The values behind its handles. Other interfaces may use the same table.
-    pub table: &'a mut ResourceTable,
-}
-
-/// A store's data, in which WASI 0.2 finds its state.
-pub trait WasiView: Send {
-    /// The same context and table each time.
-    fn ctx(&mut self) -> WasiCtxView<'_>;
-}
+use crate::WasiView;
+use crate::common::link::Definer;
+use crate::common::random;
 
 /// Defines every interface that `wasi:cli/command` imports. A guest that waits blocks its thread.
 ///
@@ -91,8 +59,7 @@ pub trait WasiView: Send {
 ///
 /// If a function is defined already, and the linker does not allow shadowing.
 pub fn add_to_linker_sync<T: WasiView>(linker: &mut Linker<T>) -> Result<()> {
-    let may_block = !linker.engine().get_epoch_interruption();
-    define_all(&mut Definer::new(linker, may_block, waiting::blocking))
+    define_all(&mut Definer::blocking(linker))
 }
 
 /// Like [`add_to_linker_sync`], for async calls on a tokio runtime that has its I/O and time drivers.
@@ -103,7 +70,10 @@ pub fn add_to_linker_sync<T: WasiView>(linker: &mut Linker<T>) -> Result<()> {
 /// As for [`add_to_linker_sync`].
 #[cfg(feature = "tokio")]
 pub fn add_to_linker_async<T: WasiView>(linker: &mut Linker<T>) -> Result<()> {
-    define_all(&mut Definer::new(linker, false, waiting::tokio::suspending))
+    define_all(&mut Definer::suspending(
+        linker,
+        crate::common::link::Version::P2,
+    ))
 }
 
 fn define_all<T: WasiView>(definer: &mut Definer<T>) -> Result<()> {

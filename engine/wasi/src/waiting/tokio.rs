@@ -14,7 +14,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use super::nap;
-use crate::host::{Handle, RETRY, Wait};
+use crate::host::{Bell, Handle, RETRY, Wait};
 
 /// A server may have very many guests asleep, so they look at their deadlines this seldom.
 const LONGEST_NAP: Duration = Duration::from_secs(1);
@@ -29,25 +29,32 @@ pub(crate) fn suspending<T: Send>(
         suspend(store, tokio::task::yield_now())?;
         return store.check_epoch_deadline();
     }
-    let after = |time| Instant::now().checked_add(time);
-    let end = wait.timeout.and_then(after);
     // Registering needs a runtime, and this fails first if the call is not even async.
-    let register = async move { wait.sources.iter().map(Source::register).collect() };
-    let (sources, end): (Arc<[_]>, _) = match suspend::<_, io::Result<_>>(store, register)? {
-        Ok(sources) => (sources, end),
-        // Trying the operation again will do instead.
-        Err(_) => (Arc::default(), end.into_iter().chain(after(RETRY)).min()),
-    };
+    let watch = Arc::new(suspend(store, async { Watch::new(wait) })?);
     let has_deadline = store.engine().get_epoch_interruption();
     loop {
         let look = after(nap(since, LONGEST_NAP)).filter(|_| has_deadline);
-        let until = end.into_iter().chain(look).min();
-        let is_ready = suspend(store, ready_before(Arc::clone(&sources), until))?;
+        let (until, watching) = (watch.end.into_iter().chain(look).min(), Arc::clone(&watch));
+        let is_ready = suspend(store, async move { watching.ready_before(until).await })?;
         store.check_epoch_deadline()?;
-        if is_ready || until == end {
+        if is_ready || until == watch.end {
             return Ok(());
         }
     }
+}
+
+/// Waits, while the guest goes on.
+#[cfg(feature = "p3")]
+pub(crate) async fn concurrently(wait: Wait) {
+    if wait.timeout == Some(Duration::ZERO) {
+        return tokio::task::yield_now().await;
+    }
+    let watch = Watch::new(wait);
+    watch.ready_before(watch.end).await;
+}
+
+fn after(time: Duration) -> Option<Instant> {
+    Instant::now().checked_add(time)
 }
 
 fn suspend<T: Send, R>(
@@ -60,20 +67,37 @@ fn suspend<T: Send, R>(
     unsafe { store.as_context_mut().block_on(|_| Box::pin(future)) }
 }
 
-/// Whether a source became ready before the time came.
-async fn ready_before(sources: Arc<[Source]>, until: Option<Instant>) -> bool {
-    let ready = poll_fn(|context| {
-        if sources.iter().any(|source| source.is_ready(context)) {
-            Poll::Ready(())
-        } else {
-            Poll::Pending
-        }
-    });
-    match until {
-        Some(until) => tokio::time::timeout_at(until.into(), ready).await.is_ok(),
-        None => {
-            ready.await;
-            true
+/// A wait that the reactor knows of.
+struct Watch {
+    sources: Vec<Source>,
+    bell: Option<Arc<Bell>>,
+    end: Option<Instant>,
+}
+
+impl Watch {
+    fn new(wait: Wait) -> Self {
+        let (end, bell) = (wait.timeout.and_then(after), wait.bell);
+        let (sources, end) = match wait.sources.iter().map(Source::register).collect() {
+            Ok(sources) => (sources, end),
+            // Trying the operation again will do instead.
+            Err(_) => (Vec::new(), end.into_iter().chain(after(RETRY)).min()),
+        };
+        Self { sources, bell, end }
+    }
+
+    /// Whether something became ready before the time came.
+    async fn ready_before(&self, until: Option<Instant>) -> bool {
+        let ready = poll_fn(|context| match &self.bell {
+            _ if self.sources.iter().any(|source| source.is_ready(context)) => Poll::Ready(()),
+            Some(bell) => bell.poll_rung(context),
+            None => Poll::Pending,
+        });
+        match until {
+            Some(until) => tokio::time::timeout_at(until.into(), ready).await.is_ok(),
+            None => {
+                ready.await;
+                true
+            }
         }
     }
 }
@@ -86,18 +110,22 @@ struct Source {
 
 impl Source {
     fn register((handle, events): &(Handle, PollFlags)) -> io::Result<Self> {
-        let fd = match handle {
-            Handle::Owned(fd) => Arc::clone(fd),
-            // A reactor takes each number once, and other guests may be waiting on this one.
-            Handle::Stdio(_) => Arc::new(handle.as_fd().try_clone_to_owned()?),
-        };
         let interest = match *events {
             PollFlags::IN => Interest::READABLE,
             PollFlags::OUT => Interest::WRITABLE,
             _ => Interest::READABLE | Interest::WRITABLE,
         };
         // SAFETY: the `AsyncFd` holds a share of the descriptor, which keeps it open and the same.
-        let fd = unsafe { AsyncFd::register_with_interest(fd, interest) }?;
+        let register = |fd| unsafe { AsyncFd::register_with_interest(fd, interest) };
+        let as_it_is = match handle {
+            Handle::Owned(fd) => register(Arc::clone(fd)).ok(),
+            Handle::Stdio(_) => None,
+        };
+        let fd = match as_it_is {
+            Some(fd) => fd,
+            // A reactor takes each number once, and another task or guest may be waiting on this one.
+            None => register(Arc::new(handle.as_fd().try_clone_to_owned()?))?,
+        };
         Ok(Self {
             fd,
             events: *events,

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "tokio")]
 mod asynchronous;
+#[cfg(feature = "p2")]
+mod components;
 mod deadline;
 mod files;
 mod fuzz;

@@ -1,7 +1,8 @@
 //! `serve` and `wasi:http`. Every server here is one that the test starts on loopback.
 
 mod server;
-#[path = "../../../../wasi/tests/it/p2/wit.rs"]
+mod tls;
+#[path = "../../../../wasi/tests/it/components/wit.rs"]
 mod wit;
 
 use std::io::{Read, Write};
@@ -9,13 +10,20 @@ use std::net::TcpListener;
 use std::thread;
 use std::time::Duration;
 
-use crate::scene::Ran;
-use server::{Server, rest, scene, status};
+use crate::scene::{BINARY, Ran, signal};
+use server::{SERVE, Server, rest, scene, status};
 
 // The guest's statuses for cases of `error-code`.
-const TLS_PROTOCOL_ERROR: u16 = 412;
 const DENIED: u16 = 415;
 const URI_INVALID: u16 = 419;
+
+#[track_caller]
+fn eventually(mut is_so: impl FnMut() -> bool) {
+    assert!((0..2000).any(|_| {
+        thread::sleep(Duration::from_millis(10));
+        is_so()
+    }));
+}
 
 #[test]
 fn each_request_has_a_fresh_instance() {
@@ -90,19 +98,13 @@ fn a_body_past_the_limit_is_refused() {
 #[test]
 fn load_is_shed_and_a_client_that_vanishes_frees_its_slot() {
     let server = Server::start("--max-concurrent-requests 1 --timeout 1h");
-    let recovers = || {
-        (0..2000).any(|_| {
-            thread::sleep(Duration::from_millis(10));
-            server.get("/").0 == 200
-        })
-    };
     let mut endless = server.send("GET /i HTTP/1.1", "");
     endless.read_exact(&mut [0; 1000]).unwrap();
     assert_eq!(server.get("/").0, 503);
     drop(endless);
-    assert!(recovers());
+    eventually(|| server.get("/").0 == 200);
     drop(server.send("GET /s HTTP/1.1", ""));
-    assert!(recovers());
+    eventually(|| server.get("/").0 == 200);
 }
 
 #[test]
@@ -119,7 +121,7 @@ fn guests_that_spin_leave_time_for_others() {
 fn sigterm_lets_requests_finish() {
     let mut server = Server::start("");
     let mut held = server.hold();
-    server.terminate();
+    signal(&server.child, "TERM");
     server.says("finishing");
     held.write_all(b"ok").unwrap();
     assert_eq!(rest(held), "ok");
@@ -152,19 +154,22 @@ fn requests_go_only_where_they_are_granted() {
 }
 
 #[test]
-fn https_is_never_sent_in_the_clear() {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
-    let peer = thread::spawn(move || {
-        let mut first = [0];
-        listener.accept().unwrap().0.read_exact(&mut first).unwrap();
-        first[0]
-    });
-    assert_eq!(
-        Server::start("-S http").get(&format!("/g{address}")).0,
-        TLS_PROTOCOL_ERROR
+fn connections_past_the_limit_wait_their_turn() {
+    let (scene, mut shell) = (scene(), std::process::Command::new("sh"));
+    let line = format!("ulimit -n 64 && exec \"$0\" {SERVE} \"$1\"");
+    let server = Server::spawn(
+        shell
+            .args(["-c", &line, BINARY])
+            .arg(scene.path("guest.wasm")),
     );
-    assert_eq!(peer.join().unwrap(), 22, "a handshake record");
+    let mut held: Vec<_> = (0..32).map(|_| server.hold()).collect();
+    let mut next = server.send("GET / HTTP/1.0", "");
+    next.set_read_timeout(Some(Duration::from_millis(300)))
+        .unwrap();
+    assert!(next.read(&mut [0]).is_err(), "it was answered");
+    held.pop();
+    next.set_read_timeout(None).unwrap();
+    assert_eq!(status(&mut next), 200);
 }
 
 #[test]

@@ -12,8 +12,10 @@ use crate::scene::Scene;
 /// It imports all of `wasi:http`, which checks each signature.
 static GUEST: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let world = "package test:guest; world guest { include wasi:http/proxy@0.2.12; export wasi:cli/run@0.2.12; }";
-    World::new(world).component(include_str!("guest.wat"))
+    World::new("wasip2", world).component(include_str!("guest.wat"))
 });
+
+pub const SERVE: &str = "serve --addr 127.0.0.1:0";
 
 pub fn scene() -> Scene {
     Scene::new().file("guest.wasm", &*GUEST)
@@ -27,9 +29,12 @@ pub struct Server {
 
 impl Server {
     pub fn start(options: &str) -> Self {
-        let line = format!("serve --addr 127.0.0.1:0 {options} guest.wasm");
         let scene = scene();
-        let mut child = scene.command(&line).stderr(Stdio::piped()).spawn().unwrap();
+        Self::spawn(&mut scene.command(&format!("{SERVE} {options} guest.wasm")))
+    }
+
+    pub fn spawn(command: &mut Command) -> Self {
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let stderr = BufReader::new(child.stderr.take().unwrap());
         let mut server = Self {
             child,
@@ -49,17 +54,6 @@ impl Server {
             .unwrap();
         assert!(line.contains(phrase), "{line}");
         line
-    }
-
-    pub fn terminate(&self) {
-        let kill = format!("kill -TERM {}", self.child.id());
-        assert!(
-            Command::new("sh")
-                .args(["-c", &kill])
-                .status()
-                .unwrap()
-                .success()
-        );
     }
 
     /// Sends a request's head. With HTTP/1.0, the response's body is not in chunks.

@@ -1,105 +1,16 @@
-//! `incoming-body` and `future-trailers`. A body is read from its connection only as the guest asks.
+//! `incoming-body` and `future-trailers`.
 
-use std::error::Error;
-use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
-use bytes::Bytes;
-use http_body_util::BodyExt;
-use http_body_util::combinators::UnsyncBoxBody;
-use hyper::HeaderMap;
-use hyper::body::{Body, Frame};
-use tokio::time::{Instant, Sleep};
+use crate::WasiView;
+use crate::common::http::reader::Reader;
+use crate::common::link::{Call, Handled, Interface, Only, Result};
+use crate::host::{Errno, lock};
+use crate::p2::io::{CLOSED, Event, InputStream, Pollable, Source, Subscription, find_event};
 
-use super::ErrorCode;
-use super::allowance::Charge;
-use crate::host::Errno;
-use crate::p2::WasiView;
-use crate::p2::io::{CLOSED, Event, InputStream, Pollable, Source, find_event, lock};
-use crate::p2::link::{Call, Handled, Interface, Only, Result};
-
-/// How a body ended: with trailers or none, or in failure.
-type Ending = std::result::Result<Option<HeaderMap>, ErrorCode>;
-
-pub(super) struct Reader {
-    body: UnsyncBoxBody<Bytes, ErrorCode>,
-    unread: Bytes,
-    ending: Option<Ending>,
-    pub patience: Option<Patience>,
-    /// For the connection that it comes from.
-    pub charge: Option<Arc<Charge>>,
-}
-
-/// How long the next bytes may take.
-pub(super) struct Patience {
-    time: Duration,
-    timer: Pin<Box<Sleep>>,
-    is_waiting: bool,
-}
-
-impl Patience {
-    /// It must be made on a runtime.
-    pub fn new(time: Duration) -> Self {
-        Self {
-            time,
-            timer: Box::pin(tokio::time::sleep(time)),
-            is_waiting: false,
-        }
-    }
-
-    fn poll_run_out(&mut self, cx: &mut Context) -> Poll<()> {
-        if !std::mem::replace(&mut self.is_waiting, true) {
-            self.timer.as_mut().reset(Instant::now() + self.time);
-        }
-        self.timer.as_mut().poll(cx)
-    }
-}
-
-impl Reader {
-    pub fn new(
-        body: impl Body<Data = Bytes, Error: Into<Box<dyn Error + Send + Sync>>> + Send + 'static,
-    ) -> Self {
-        Self {
-            body: body
-                .map_err(|error| ErrorCode::of(&*error.into()))
-                .boxed_unsync(),
-            unread: Bytes::new(),
-            ending: None,
-            patience: None,
-            charge: None,
-        }
-    }
-
-    /// Ready once there are unread bytes, or an ending.
-    fn poll_fill(&mut self, cx: &mut Context) -> Poll<()> {
-        while self.unread.is_empty() && self.ending.is_none() {
-            let frame = match (Pin::new(&mut self.body).poll_frame(cx), &mut self.patience) {
-                (Poll::Ready(frame), patience) => {
-                    patience
-                        .iter_mut()
-                        .for_each(|patience| patience.is_waiting = false);
-                    frame
-                }
-                (Poll::Pending, None) => return Poll::Pending,
-                (Poll::Pending, Some(patience)) => {
-                    ready!(patience.poll_run_out(cx));
-                    Some(Err(ErrorCode::ConnectionReadTimeout))
-                }
-            };
-            match frame.map(|frame| frame.map(Frame::into_data)) {
-                Some(Ok(Ok(bytes))) => self.unread = bytes,
-                Some(Ok(Err(frame))) => self.ending = Some(Ok(frame.into_trailers().ok())),
-                Some(Err(code)) => self.ending = Some(Err(code)),
-                None => self.ending = Some(Ok(None)),
-            }
-        }
-        Poll::Ready(())
-    }
-}
-
-pub(super) struct IncomingBody {
+/// The body of a message that a guest has received.
+pub struct IncomingBody {
     reader: Arc<Mutex<Reader>>,
     has_given_stream: bool,
 }
@@ -128,8 +39,8 @@ impl Source for Stream {
     }
 }
 
-/// It is empty once the guest has had them.
-struct FutureTrailers(Option<Arc<Mutex<Reader>>>);
+/// The trailers of an [`IncomingBody`], until the guest has had them.
+pub struct FutureTrailers(Option<Arc<Mutex<Reader>>>);
 
 impl Handled for FutureTrailers {}
 
@@ -180,8 +91,7 @@ pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result
             reader: Arc::clone(&body.reader),
             is_closed: false,
         };
-        call.push_child(InputStream::Source(Box::new(stream)), this)
-            .map(Ok)
+        call.push_child(InputStream(Box::new(stream)), this).map(Ok)
     })?;
     types.func(
         "[static]incoming-body.finish",
@@ -194,11 +104,11 @@ pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result
     types.resource::<FutureTrailers>("future-trailers")?;
     define_subscribe::<T, FutureTrailers>(types)?;
     types.func(".get", |call, (this,): &Only<FutureTrailers>| {
-        if !call.has_happened(this.rep(), find_event::<FutureTrailers>, false)? {
+        let (future, mut io) = call.with(this)?;
+        if !io.has_happened(future, false)? {
             return Ok(None);
         }
-        let ending = call
-            .get(this)?
+        let ending = future
             .0
             .take()
             .and_then(|reader| lock(&reader).ending.take());
@@ -217,7 +127,10 @@ pub(super) fn define_subscribe<T: WasiView, E: Event>(
     types.func(
         ".subscribe",
         |call: &mut Call, (this,): &Only<E>| -> Result<_> {
-            call.push_child(Pollable::Event(this.rep(), find_event::<E>), this)
+            call.push_child(
+                Pollable(Subscription::Event(this.rep(), find_event::<E>)),
+                this,
+            )
         },
     )
 }

@@ -2,16 +2,18 @@
 
 use std::error::Error;
 
-use breakeven::{Context, Result, Store};
+use breakeven::{Result, Store};
 use breakeven_component::{ComponentExportIndex, InstancePre, Resource};
 use bytes::Bytes;
 use hyper::{Request, Response};
 
-use super::incoming_body::Reader;
 use super::request::IncomingRequest;
 use super::response::ResponseOutparam;
 use super::{Body, ErrorCode};
-use crate::p2::WasiView;
+use crate::WasiView;
+use crate::common::http::find_handle;
+use crate::common::http::reader::Reader;
+use crate::common::http::target::Target;
 
 /// Where a guest's response goes. It is sent before its body is complete.
 pub type Responder = tokio::sync::oneshot::Sender<std::result::Result<Response<Body>, ErrorCode>>;
@@ -29,11 +31,7 @@ impl<T: WasiView> ProxyPre<T> {
     ///
     /// If it is missing.
     pub fn new(linked: InstancePre<T>) -> Result<Self> {
-        let component = linked.component();
-        let handle = component
-            .get_export_index(None, "wasi:http/incoming-handler@0.2.0")
-            .and_then(|interface| component.get_export_index(Some(&interface), "handle"))
-            .context("the component does not export `wasi:http/incoming-handler@0.2`")?;
+        let handle = find_handle(&linked, "wasi:http/incoming-handler@0.2")?;
         Ok(Self { linked, handle })
     }
 
@@ -60,7 +58,8 @@ impl<T: WasiView> ProxyPre<T> {
         let (head, body) = request.into_parts();
         let table = store.data_mut().ctx().table;
         let request = table.push(IncomingRequest {
-            head,
+            target: Target::of(&head),
+            headers: head.headers,
             body: Some(Reader::new(body)),
         })?;
         let outparam = table.push(ResponseOutparam(responder))?;

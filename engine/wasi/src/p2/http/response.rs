@@ -1,45 +1,39 @@
 //! `incoming-response`, `outgoing-response` and `response-outparam`.
 
 use breakeven_component::Resource;
-use hyper::{HeaderMap, Response, StatusCode};
+use hyper::{HeaderMap, StatusCode};
 
-use super::fields::Fields;
-use super::incoming_body::{Reader, define_consume};
-use super::outgoing_body::{Body, Message, define_message};
+use super::incoming_body::define_consume;
+use super::outgoing_body::define_message;
 use super::{ErrorCode, Responder};
-use crate::p2::WasiView;
-use crate::p2::link::{Handled, Interface, Only};
+use crate::WasiView;
+use crate::common::http::fields::Fields;
+use crate::common::http::pipe::Message;
+use crate::common::http::reader::Reader;
+use crate::common::http::target::define_status;
+use crate::common::link::{Handled, Interface, Only};
 
-pub(super) struct IncomingResponse {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    pub body: Option<Reader>,
+/// The answer to a guest's request.
+pub struct IncomingResponse {
+    pub(super) status: StatusCode,
+    pub(super) headers: HeaderMap,
+    pub(super) body: Option<Reader>,
 }
 
 impl Handled for IncomingResponse {}
 
-struct OutgoingResponse {
+/// A response that a guest has yet to give.
+pub struct OutgoingResponse {
     status: StatusCode,
     message: Message,
 }
 
 impl Handled for OutgoingResponse {}
 
-pub(super) struct ResponseOutparam(pub Responder);
+/// Where a guest gives its response.
+pub struct ResponseOutparam(pub(super) Responder);
 
 impl Handled for ResponseOutparam {}
-
-impl OutgoingResponse {
-    fn build(self) -> Result<Response<Body>, ErrorCode> {
-        let (headers, body) = self
-            .message
-            .into_parts()
-            .ok_or(ErrorCode::HttpResponseBodySize(None))?;
-        let mut response = Response::new(body);
-        (*response.status_mut(), *response.headers_mut()) = (self.status, headers);
-        Ok(response)
-    }
-}
 
 pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result<()> {
     types.resource::<IncomingResponse>("incoming-response")?;
@@ -56,28 +50,14 @@ pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result
     types.func(
         "[constructor]outgoing-response",
         |call, (headers,): &Only<Fields>| {
-            let message = Message {
-                headers: call.take(headers)?,
-                body: Body::default(),
-            };
+            let message = Message::new(call.take(headers)?);
             call.push(OutgoingResponse {
                 status: StatusCode::OK,
                 message,
             })
         },
     )?;
-    types.func(".status-code", |call, (this,): &Only<OutgoingResponse>| {
-        Ok(call.get(this)?.status.as_u16())
-    })?;
-    types.func(
-        ".set-status-code",
-        |call, (this, code): &(Resource<OutgoingResponse>, u16)| {
-            let response = call.get(this)?;
-            Ok(StatusCode::from_u16(*code)
-                .map(|status| response.status = status)
-                .map_err(drop))
-        },
-    )?;
+    define_status::<T, OutgoingResponse>(types, |response| &mut response.status)?;
     define_message::<T, OutgoingResponse>(
         types,
         |response| &mut response.message,
@@ -93,7 +73,10 @@ pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result
         "[static]response-outparam.set",
         |call, (this, response): &Set| {
             let response = match response {
-                Ok(response) => call.take(response)?.build(),
+                Ok(response) => {
+                    let OutgoingResponse { status, message } = call.take(response)?;
+                    message.into_response(status)
+                }
                 Err(code) => Err(code.clone()),
             };
             // If the client has gone, the guest finds the body closed.

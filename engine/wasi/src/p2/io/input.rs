@@ -1,56 +1,40 @@
 //! `input-stream`.
 
-use std::any::Any;
-use std::io::IoSliceMut;
-
 use breakeven_component::Resource;
 
-use super::woken::{Event, Source};
-use super::{CLOSED, Pollable, Position, StreamError, Watch};
-use crate::host::{self, Direction, Error, Waiter};
-use crate::p2::WasiView;
-use crate::p2::link::{Call, Handled, Interface, Only, Result};
+use super::descriptor::Reading;
+use super::{Io, Pollable, StreamError, Subscription, Watch};
+use crate::WasiView;
+use crate::common::Position;
+use crate::common::link::{Call, Handled, Interface, Only, Result};
 
-/// The most that one read gives: a pipe's or a socket's worth, and more from a file.
-const MOST_FROM_A_PIPE: u64 = 64 << 10;
-const MOST_FROM_A_FILE: u64 = 1 << 20;
+/// The most that one read gives, but from a file: a pipe's or a socket's worth.
+pub(super) const MOST_FROM_A_PIPE: u64 = 64 << 10;
 
-pub(in crate::p2) enum InputStream {
-    Descriptor(Reading),
-    #[cfg_attr(not(feature = "http"), expect(dead_code))]
-    Source(Box<dyn Source>),
+/// What an input stream reads.
+pub(in crate::p2) trait Input: Send {
+    fn descriptor(&self) -> Option<u32> {
+        None
+    }
+
+    fn watch(&mut self, io: &mut Io) -> Watch;
+
+    /// Up to `len` bytes. If there are none yet, it `waits` or gives none.
+    fn read(&mut self, io: &mut Io, len: u64, waits: bool) -> Result<Vec<u8>>;
 }
 
-#[derive(Clone, Copy)]
-pub(in crate::p2) struct Reading {
-    fd: u32,
-    position: Position,
-    is_closed: bool,
-}
+/// A stream that a guest reads.
+pub struct InputStream(pub(in crate::p2) Box<dyn Input>);
 
 impl Handled for InputStream {
     fn descriptor(&self) -> Option<u32> {
-        match self {
-            Self::Descriptor(reading) => Some(reading.fd),
-            Self::Source(_) => None,
-        }
+        self.0.descriptor()
     }
 }
 
 impl InputStream {
-    pub fn new(fd: u32, position: Position) -> Self {
-        Self::Descriptor(Reading {
-            fd,
-            position,
-            is_closed: false,
-        })
-    }
-}
-
-fn find_source(value: &mut dyn Any) -> Option<&mut dyn Event> {
-    match value.downcast_mut()? {
-        InputStream::Source(source) => Some(&mut **source),
-        InputStream::Descriptor(_) => None,
+    pub(in crate::p2) fn new(fd: u32, position: Position) -> Self {
+        Self(Box::new(Reading::new(fd, position)))
     }
 }
 
@@ -69,77 +53,18 @@ pub(super) fn define<T: WasiView>(streams: &mut Interface<T>) -> breakeven::Resu
         })?;
     }
     streams.func(".subscribe", |call, (this,): &Only<InputStream>| {
-        call.push_child(Pollable::Input(this.rep()), this)
+        call.push_child(Pollable(Subscription::Input(this.rep())), this)
     })
 }
 
 impl Call<'_> {
-    pub(super) fn watch_input(&mut self, this: &Resource<InputStream>) -> Result<Watch> {
-        Ok(match self.get(this)? {
-            InputStream::Source(_) => self.watch_event(this.rep(), find_source)?,
-            InputStream::Descriptor(reading) if reading.is_closed => Watch::Ready,
-            InputStream::Descriptor(reading) => Watch::Descriptor(reading.fd, Direction::Read),
-        })
-    }
-
-    /// Up to `len` bytes. If there are none yet, it `waits` or gives none.
     pub(super) fn read(
         &mut self,
         this: &Resource<InputStream>,
         len: u64,
         waits: bool,
     ) -> Result<Vec<u8>> {
-        if let InputStream::Source(_) = self.get(this)? {
-            self.has_happened(this.rep(), find_source, waits)?;
-        }
-        let mut reading = match self.get(this)? {
-            InputStream::Source(source) => {
-                return Ok(source.take(len.min(MOST_FROM_A_PIPE) as usize)?);
-            }
-            InputStream::Descriptor(reading) => *reading,
-        };
-        let outcome = self.read_descriptor(&mut reading, len, waits);
-        *self.get(this)? = InputStream::Descriptor(reading);
-        outcome
-    }
-
-    fn read_descriptor(&mut self, stream: &mut Reading, len: u64, waits: bool) -> Result<Vec<u8>> {
-        let Reading {
-            fd,
-            position,
-            is_closed,
-        } = *stream;
-        if is_closed {
-            return Err(CLOSED.into());
-        }
-        if len == 0 {
-            return Ok(Vec::new());
-        }
-        let most = match position {
-            Position::At(_) => MOST_FROM_A_FILE,
-            _ => MOST_FROM_A_PIPE,
-        };
-        let mut bytes = vec![0; len.min(most) as usize];
-        let into = &mut [IoSliceMut::new(&mut bytes)];
-        let outcome = match (&mut self.ctx.descriptors.get_mut(fd)?.resource, position) {
-            (host::Resource::File(file), Position::At(offset)) => file.read_at(into, offset),
-            (resource, _) if waits => resource.read(into, self.waiter),
-            (resource, _) => resource.read(into, &mut Waiter::new(false)),
-        };
-        let errno = match outcome {
-            Err(Error::Pending) if waits => return Err(Error::Pending.into()),
-            Err(Error::Pending) => return Ok(Vec::new()),
-            Err(Error::Errno(errno)) => errno,
-            Ok(0) => CLOSED,
-            Ok(size) => {
-                if let Position::At(offset) = &mut stream.position {
-                    *offset += size as u64;
-                }
-                bytes.truncate(size);
-                return Ok(bytes);
-            }
-        };
-        stream.is_closed = true;
-        Err(errno.into())
+        let (stream, mut io) = self.with(this)?;
+        stream.0.read(&mut io, len, waits)
     }
 }

@@ -1,44 +1,65 @@
 //! `wasi:io`: errors, streams and polling.
 
+mod descriptor;
 mod input;
 mod output;
 mod poll;
 mod woken;
 
-use breakeven_component::{ComponentType, Lower, Resource};
+use breakeven_component::{ComponentType, Lift, Lower, Resource};
 
-use super::WasiView;
-use super::link::{Call, Definer, ErrorCode, Handled, Only, Result};
-use crate::host::Errno;
-pub(super) use input::InputStream;
-pub(super) use output::OutputStream;
-pub(super) use poll::{Pollable, Watch};
-pub(crate) use woken::Bell;
+use crate::common::link::{Call, Definer, ErrorCode, Failure, Handled, Only, Result};
+use crate::host::{Errno, Waiter};
+use crate::{WasiCtx, WasiView};
+pub use input::InputStream;
+pub use output::OutputStream;
+pub use poll::Pollable;
+pub(super) use poll::{Subscription, Watch};
 #[cfg(feature = "http")]
-pub(super) use woken::{Event, Sink, Source, find_event, lock};
+pub(super) use woken::{Event, Sink, Source, find_event};
 
-/// Where in a descriptor a stream's next bytes are.
-#[derive(Clone, Copy)]
-pub(super) enum Position {
-    /// Wherever the system is, as in a pipe.
-    Next,
-    At(u64),
-    End,
+/// What a call works on, beside the value of one handle.
+pub(super) struct Io<'a> {
+    ctx: &'a mut WasiCtx,
+    waiter: &'a mut Waiter,
+}
+
+impl Call<'_> {
+    fn io(&mut self) -> Io<'_> {
+        Io {
+            ctx: self.ctx,
+            waiter: self.waiter,
+        }
+    }
+
+    pub(super) fn with<R: 'static>(&mut self, handle: &Resource<R>) -> Result<(&mut R, Io<'_>)> {
+        let value = self.table.get_mut(handle).map_err(Failure::table)?;
+        Ok((
+            value,
+            Io {
+                ctx: self.ctx,
+                waiter: self.waiter,
+            },
+        ))
+    }
 }
 
 /// Why a stream failed.
-pub(super) struct IoError(pub Errno);
+pub struct IoError(pub(super) Errno);
 
 impl Handled for IoError {}
 
 /// What a stream fails with once it is over.
 pub(super) const CLOSED: Errno = Errno::Pipe;
 
-#[derive(ComponentType, Lower)]
+/// Why a read or a write gave nothing.
+#[derive(ComponentType, Lift, Lower)]
 #[component(variant)]
-enum StreamError {
+pub enum StreamError {
+    /// It failed, and the stream is now closed.
     #[component(name = "last-operation-failed")]
     LastOperationFailed(Resource<IoError>),
+    /// The stream is over.
     #[component(name = "closed")]
     Closed,
 }

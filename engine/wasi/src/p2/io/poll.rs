@@ -2,16 +2,19 @@
 
 use breakeven_component::Resource;
 
-#[cfg(feature = "http")]
 use super::woken::FindEvent;
-use crate::host::{self, Channel, Direction, Instant, PollSet};
-use crate::p2::WasiView;
-use crate::p2::link::{Call, Failure, Handled, Interface, Only, Result};
-use crate::p2::sockets::{Lookup, TcpSocket};
+use super::{InputStream, Io, OutputStream};
+use crate::WasiView;
+use crate::common::link::{Call, Failure, Handled, Interface, Only, Result};
+use crate::host::{self, Channel, Direction, Error, Instant, PollSet};
+use crate::p2::sockets::{ResolveAddressStream, watch_tcp};
 
-/// What a guest has subscribed to: a time, or a handle by its number.
+/// Something that a guest can wait for.
+pub struct Pollable(pub(in crate::p2) Subscription);
+
+/// A time, or a handle by its number.
 #[derive(Clone, Copy)]
-pub(in crate::p2) enum Pollable {
+pub(in crate::p2) enum Subscription {
     Always,
     Until(Instant),
     Descriptor(u32, Direction),
@@ -19,7 +22,7 @@ pub(in crate::p2) enum Pollable {
     Output(u32),
     Tcp(u32),
     Lookup(u32),
-    #[cfg(feature = "http")]
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
     Event(u32, FindEvent),
 }
 
@@ -31,7 +34,7 @@ pub(in crate::p2) enum Watch {
     Until(Instant),
     Descriptor(u32, Direction),
     Readable(Channel),
-    /// The guest's [`Bell`](super::Bell), after which it has to be looked at again.
+    /// The guest's [`Bell`](host::Bell), after which it has to be looked at again.
     Bell,
 }
 
@@ -53,16 +56,30 @@ pub(super) fn define<T: WasiView>(poll: &mut Interface<T>) -> breakeven::Result<
 
 impl Call<'_> {
     fn watch(&mut self, handle: &Resource<Pollable>) -> Result<Watch> {
-        Ok(match *self.get(handle)? {
-            Pollable::Always => Watch::Ready,
-            Pollable::Until(time) => Watch::Until(time),
-            Pollable::Descriptor(fd, direction) => Watch::Descriptor(fd, direction),
-            Pollable::Input(rep) => self.watch_input(&Resource::new_borrow(rep))?,
-            Pollable::Output(rep) => self.watch_output(&Resource::new_borrow(rep))?,
-            Pollable::Tcp(rep) => self.get::<TcpSocket>(&Resource::new_borrow(rep))?.watch(),
-            Pollable::Lookup(rep) => self.get::<Lookup>(&Resource::new_borrow(rep))?.watch(),
-            #[cfg(feature = "http")]
-            Pollable::Event(rep, find) => self.watch_event(rep, find)?,
+        Ok(match self.get(handle)?.0 {
+            Subscription::Always => Watch::Ready,
+            Subscription::Until(time) => Watch::Until(time),
+            Subscription::Descriptor(fd, direction) => Watch::Descriptor(fd, direction),
+            Subscription::Input(rep) => {
+                let (stream, mut io) = self.with::<InputStream>(&Resource::new_borrow(rep))?;
+                stream.0.watch(&mut io)
+            }
+            Subscription::Output(rep) => {
+                let (stream, mut io) = self.with::<OutputStream>(&Resource::new_borrow(rep))?;
+                stream.0.watch(&mut io)?
+            }
+            Subscription::Tcp(rep) => watch_tcp(self.get(&Resource::new_borrow(rep))?),
+            Subscription::Lookup(rep) => self
+                .get::<ResolveAddressStream>(&Resource::new_borrow(rep))?
+                .watch(),
+            Subscription::Event(rep, find) => {
+                let io = Io {
+                    ctx: self.ctx,
+                    waiter: self.waiter,
+                };
+                let event = self.table.get_any_mut(rep).ok().and_then(find);
+                event.map_or(Watch::Ready, |event| io.watch_event(event))
+            }
         })
     }
 
@@ -73,11 +90,11 @@ impl Call<'_> {
             let watches = handles.iter().map(|handle| self.watch(handle));
             let watches = watches.collect::<Result<Vec<_>>>()?;
             let mut ready = Vec::new();
-            for index in self.wait_for_any(&watches, waits)? {
+            for index in self.io().wait_for_any(&watches, waits)? {
                 // An output that has room may still have more to send than fits.
                 let handle = &handles[index];
                 let is_unsure = matches!(watches[index], Watch::Bell)
-                    || matches!(self.get(handle)?, Pollable::Output(_));
+                    || matches!(self.get(handle)?.0, Subscription::Output(_));
                 if !is_unsure || matches!(self.watch(handle)?, Watch::Ready) {
                     ready.push(index as u32);
                 }
@@ -90,32 +107,46 @@ impl Call<'_> {
             }
         }
     }
+}
 
+impl Io<'_> {
+    /// The indices of those that are ready, or may be.
     pub(super) fn wait_for_any(&mut self, watches: &[Watch], waits: bool) -> Result<Vec<usize>> {
         let needs_bell = waits
             && watches.iter().any(|watch| matches!(watch, Watch::Bell))
             && !watches.iter().any(|watch| matches!(watch, Watch::Ready));
-        let bell = needs_bell.then(|| self.ctx.bell.channel()).transpose()?;
-        let pollables = watches.iter().map(|watch| match watch {
-            Watch::Ready => Ok(host::Pollable::Always),
-            Watch::Until(time) => Ok(host::Pollable::Until(*time)),
-            Watch::Descriptor(fd, direction) => {
-                self.ctx.descriptors.get(*fd)?.resource.pollable(*direction)
-            }
-            Watch::Readable(channel) => Ok(host::Pollable::Channel(channel, Direction::Read)),
-            Watch::Bell => Ok(bell.as_ref().map_or(host::Pollable::Always, |bell| {
-                host::Pollable::Channel(bell, Direction::Read)
-            })),
-        });
-        let pollables = pollables.collect::<std::result::Result<Vec<_>, _>>()?;
+        let bell = (needs_bell && self.waiter.may_block()).then(|| self.ctx.bell.handle());
+        let bell = bell.transpose()?.map(Channel::shared);
+        let readable = |channel| host::Pollable::Channel(channel, Direction::Read);
+        let mut pollables = Vec::with_capacity(watches.len());
+        for (index, watch) in watches.iter().enumerate() {
+            let pollable = match (watch, &bell) {
+                (Watch::Ready, _) => host::Pollable::Always,
+                (Watch::Until(time), _) => host::Pollable::Until(*time),
+                (Watch::Descriptor(fd, direction), _) => self
+                    .ctx
+                    .descriptors
+                    .get(*fd)?
+                    .resource
+                    .pollable(*direction)?,
+                (Watch::Readable(channel), _) | (Watch::Bell, Some(channel)) => readable(channel),
+                (Watch::Bell, None) => continue,
+            };
+            pollables.push((index, pollable));
+        }
         let mut set = PollSet::default();
-        pollables.iter().for_each(|&pollable| set.add(pollable));
+        pollables
+            .iter()
+            .for_each(|&(_, pollable)| set.add(pollable));
         if !waits {
             set.add(host::Pollable::Always);
         }
-        set.wait(self.waiter)?;
-        Ok((0..pollables.len())
-            .filter(|&index| set.readiness(pollables[index]).is_some())
-            .collect())
+        let waited = set.wait(self.waiter);
+        if needs_bell && waited == Err(Error::Pending) {
+            self.waiter.listen_for(&self.ctx.bell);
+        }
+        waited?;
+        pollables.retain(|&(_, pollable)| set.readiness(pollable).is_some());
+        Ok(pollables.into_iter().map(|(index, _)| index).collect())
     }
 }

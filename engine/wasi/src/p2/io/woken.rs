@@ -2,29 +2,27 @@
 #![cfg_attr(not(feature = "http"), allow(dead_code))]
 
 use std::any::Any;
-use std::io::{PipeWriter, Write};
-use std::os::fd::OwnedFd;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, Wake, Waker};
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 
-use breakeven_sys::io as sys;
-
-use super::Watch;
-use crate::host::{Channel, Errno, Handle};
-use crate::p2::link::{Call, Result};
+use super::input::{Input, MOST_FROM_A_PIPE};
+use super::output::{Output, check_permit};
+use super::{Io, Watch};
+use crate::common::link::{Failure, Result};
+use crate::host::Errno;
 
 /// Something that a guest can wait for.
 pub(in crate::p2) trait Event: Any + Send {
     fn poll_ready(&mut self, cx: &mut Context) -> Poll<()>;
 }
 
-/// What an input stream reads. It is ready when it has bytes or is over.
+/// An input that is ready when it has bytes or is over.
 pub(in crate::p2) trait Source: Event {
     /// Up to `len` of the bytes that it has.
     fn take(&mut self, len: usize) -> std::result::Result<Vec<u8>, Errno>;
 }
 
-/// What an output stream writes to. It is ready when it has room or is over.
+/// An output that is ready when it has room or is over. What it has taken counts as flushed.
 pub(in crate::p2) trait Sink: Event {
     fn room(&mut self) -> std::result::Result<usize, Errno>;
     /// Takes all of the bytes, room or no.
@@ -38,89 +36,66 @@ pub(in crate::p2) fn find_event<E: Event>(value: &mut dyn Any) -> Option<&mut dy
     Some(value.downcast_mut::<E>()?)
 }
 
-pub(in crate::p2) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The waker of all of one guest's events. It becomes a descriptor only once the guest has to wait.
-#[derive(Default)]
-pub(crate) struct Bell(Mutex<State>);
-
-#[derive(Default)]
-struct State {
-    has_rung: bool,
-    /// It holds one byte if the bell has rung, and otherwise none.
-    pipe: Option<(Handle, PipeWriter)>,
-}
-
-impl Wake for Bell {
-    fn wake(self: Arc<Self>) {
-        let state = &mut *lock(&self.0);
-        if !std::mem::replace(&mut state.has_rung, true)
-            && let Some((_, writer)) = &mut state.pipe
-        {
-            state.has_rung = writer.write_all(&[0]).is_ok();
-        }
-    }
-}
-
-impl Bell {
-    /// Forgets that it has rung. This comes before the events are looked at.
-    pub(super) fn reset(&self) {
-        let state = &mut *lock(&self.0);
-        if std::mem::take(&mut state.has_rung)
-            && let Some((reader, _)) = &state.pipe
-        {
-            state.has_rung = sys::read(reader, &mut [0]).is_err();
-        }
-    }
-
-    /// What is readable once it has rung.
-    pub(super) fn channel(&self) -> Result<Channel> {
-        let state = &mut *lock(&self.0);
-        let (reader, _) = match &mut state.pipe {
-            Some(pipe) => pipe,
-            none => {
-                let (reader, mut writer) = std::io::pipe()?;
-                if state.has_rung {
-                    writer.write_all(&[0])?;
-                }
-                none.insert((OwnedFd::from(reader).into(), writer))
-            }
-        };
-        Ok(Channel::shared(reader.clone()))
-    }
-
-    pub(in crate::p2) fn watch(self: &Arc<Self>, event: &mut dyn Event) -> Watch {
-        let waker = Waker::from(Arc::clone(self));
+impl Io<'_> {
+    /// Whether an event has happened. If not, the guest's bell rings when it may have.
+    pub(super) fn watch_event(&self, event: &mut dyn Event) -> Watch {
+        let waker = Waker::from(Arc::clone(&self.ctx.bell));
         match event.poll_ready(&mut Context::from_waker(&waker)) {
             Poll::Ready(()) => Watch::Ready,
             Poll::Pending => Watch::Bell,
         }
     }
-}
 
-impl Call<'_> {
-    /// Whether the event in a value of the table has happened. If not, the bell rings when it may have.
-    pub(super) fn watch_event(&mut self, rep: u32, find: FindEvent) -> Result<Watch> {
-        let event = self.table.get_any_mut(rep).ok().and_then(find);
-        Ok(event.map_or(Watch::Ready, |event| self.ctx.bell.watch(event)))
-    }
-
-    /// Whether that event has happened. If not, it `waits` or says so.
+    /// Whether an event has happened. If not, it `waits` or says so.
     pub(in crate::p2) fn has_happened(
         &mut self,
-        rep: u32,
-        find: FindEvent,
+        event: &mut dyn Event,
         waits: bool,
     ) -> Result<bool> {
         loop {
             self.ctx.bell.reset();
-            match self.watch_event(rep, find)? {
+            match self.watch_event(event) {
                 Watch::Ready => return Ok(true),
                 watch if waits => drop(self.wait_for_any(&[watch], true)?),
                 _ => return Ok(false),
             }
         }
+    }
+}
+
+impl<S: Source> Input for S {
+    fn watch(&mut self, io: &mut Io) -> Watch {
+        io.watch_event(self)
+    }
+
+    fn read(&mut self, io: &mut Io, len: u64, waits: bool) -> Result<Vec<u8>> {
+        io.has_happened(self, waits)?;
+        Ok(self.take(len.min(MOST_FROM_A_PIPE) as usize)?)
+    }
+}
+
+impl<S: Sink> Output for S {
+    fn watch(&mut self, io: &mut Io) -> Result<Watch> {
+        Ok(io.watch_event(self))
+    }
+
+    fn flush(&mut self, io: &mut Io, waits: bool) -> Result<u64> {
+        if waits && self.room()? == 0 {
+            io.has_happened(self, true)?;
+        }
+        Ok(self.room()? as u64)
+    }
+
+    fn write(&mut self, io: &mut Io, bytes: &[u8], waits: bool) -> Result {
+        // Waiting for room comes first, so that no attempt is repeated after it has written.
+        if self.flush(io, waits)? == 0 && !bytes.is_empty() {
+            return Err(Failure::trap(
+                "the guest wrote when `check-write` permits nothing",
+            ));
+        }
+        if !waits {
+            check_permit(bytes.len() as u64)?;
+        }
+        Ok(self.put(bytes)?)
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 use breakeven_wasi::{Access, WasiCtx};
 use tempfile::TempDir;
 
-use super::guest::{Answer, Guest};
+use crate::components::guest::{Answer, Guest};
 
 const CREATE: u64 = 1;
 const READ: u64 = 1;

@@ -1,15 +1,17 @@
 //! WASI 0.2 as a component sees it. Every test links the whole world, which checks each signature.
 
 mod files;
-mod guest;
+#[cfg(feature = "http")]
+mod http;
 mod network;
-mod wit;
+mod streams;
 
 use std::io::Write;
 
 use breakeven::{Config, Trap};
 use breakeven_wasi::{I32Exit, MemoryOutputPipe, WasiCtx};
-use guest::Guest;
+
+use crate::components::guest::Guest;
 
 #[test]
 fn standard_streams_carry_bytes_and_splice() {

@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};
 
 use breakeven_wasi::WasiCtx;
 
-use super::guest::{Answer, Guest};
+use crate::components::guest::{Answer, Guest};
 
 const ACCESS_DENIED: Option<u8> = Some(1);
 

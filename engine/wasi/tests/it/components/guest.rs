@@ -1,4 +1,4 @@
-//! A component that imports all of WASI 0.2, and makes whatever call a test asks for.
+//! A component that imports all of one version of WASI, and makes whatever call a test asks for.
 
 use std::fmt::Write;
 use std::sync::LazyLock;
@@ -6,22 +6,34 @@ use std::sync::LazyLock;
 use breakeven::{Config, Engine, Result, Store};
 use breakeven_component::{Component, Instance, Linker, ResourceTable};
 use breakeven_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView, p2};
+use tokio::runtime::Runtime;
 
 use super::wit::{Import, World};
 
 /// Where a result that is not one number goes.
 const RESULT: u64 = 64;
 
-const WORLD: &str = "package test:guest;
-    world guest {
-        include wasi:cli/imports@0.2.12;
-        export call: func(index: u32, args: list<u64>) -> u64;
-        export poke: func(bytes: list<u8>) -> u32;
-        export peek: func(at: u32, len: u32) -> list<u8>;
-    }";
+/// Its imports and its bytes.
+pub struct Program(Vec<Import>, Vec<u8>);
 
-static GUEST: LazyLock<(Vec<Import>, Vec<u8>)> = LazyLock::new(|| {
-    let world = World::new(WORLD);
+static P2: LazyLock<Program> =
+    LazyLock::new(|| program("wasip2", "0.2.12", "outgoing-handler", ""));
+
+/// `call` is of that `kind`, and the world has `wasi:http` by way of its `client`.
+pub fn program(wit: &str, version: &str, client: &str, kind: &str) -> Program {
+    let http = cfg!(feature = "http").then(|| format!("import wasi:http/{client}@{version};"));
+    let world = format!(
+        "package test:guest;
+        world guest {{
+            include wasi:cli/imports@{version};
+            {}
+            export call: {kind} func(index: u32, args: list<u64>) -> u64;
+            export poke: func(bytes: list<u8>) -> u32;
+            export peek: func(at: u32, len: u32) -> list<u8>;
+        }}",
+        http.unwrap_or_default()
+    );
+    let world = World::new(wit, &world);
     let (imports, mut calls) = (world.imports(), String::new());
     for (index, import) in imports.iter().enumerate() {
         let load = |(at, ty)| format!("({ty}.load offset={} (local.get 1))", 8 * at);
@@ -47,8 +59,8 @@ static GUEST: LazyLock<(Vec<Import>, Vec<u8>)> = LazyLock::new(|| {
                 (i32.store (i32.const 4) (local.get 1))
                 (i32.const 0))"#
     );
-    (imports, world.component(&text))
-});
+    Program(imports, world.component(&text))
+}
 
 pub struct Host(WasiCtx, ResourceTable);
 
@@ -64,11 +76,14 @@ impl WasiView for Host {
 pub struct Guest {
     pub store: Store<Host>,
     instance: Instance,
+    program: &'static Program,
+    /// What async calls run on, if the guest needs them.
+    runtime: Option<Runtime>,
 }
 
 /// What a call gave: one number, or the start of a value in memory.
 #[derive(Debug)]
-pub struct Answer(Vec<u8>);
+pub struct Answer(pub Vec<u8>);
 
 impl Answer {
     pub fn word(&self, offset: usize) -> u64 {
@@ -94,25 +109,40 @@ impl Guest {
     }
 
     pub fn with_config(config: &Config, given: &mut WasiCtxBuilder) -> Self {
-        let engine = Engine::new(config).unwrap();
-        let mut linker = Linker::new(&engine);
+        let mut linker = Linker::new(&Engine::new(config).unwrap());
         p2::add_to_linker_sync(&mut linker).unwrap();
-        let mut store = Store::new(&engine, Host(given.build(), ResourceTable::new()));
+        #[cfg(feature = "http")]
+        p2::http::add_only_http_to_linker_sync(&mut linker).unwrap();
+        Self::link(&linker, &P2, given, None)
+    }
+
+    pub fn link(
+        linker: &Linker<Host>,
+        program: &'static Program,
+        given: &mut WasiCtxBuilder,
+        runtime: Option<Runtime>,
+    ) -> Self {
+        let mut store = Store::new(linker.engine(), Host(given.build(), ResourceTable::new()));
         store.set_epoch_deadline(1);
-        let instance = linker
-            .instantiate(&mut store, &Component::new(&engine, &GUEST.1).unwrap())
-            .unwrap();
-        Self { store, instance }
+        let component = Component::new(linker.engine(), &program.1).unwrap();
+        let instance = linker.instantiate(&mut store, &component).unwrap();
+        Self {
+            store,
+            instance,
+            program,
+            runtime,
+        }
     }
 
     /// Calls the first import of that name. Arguments that are left out are 0.
     pub fn try_call(&mut self, name: &str, args: &[u64]) -> Result<Answer> {
-        let index = GUEST
+        let index = self
+            .program
             .0
             .iter()
             .position(|import| import.name() == name)
             .expect(name);
-        let (import, mut args) = (&GUEST.0[index], args.to_vec());
+        let (import, mut args) = (&self.program.0[index], args.to_vec());
         args.resize(
             import.params.len() - usize::from(import.has_result_pointer),
             0,
@@ -121,7 +151,12 @@ impl Guest {
         let call = self
             .instance
             .get_typed_func::<(u32, Vec<u64>), (u64,)>(&mut self.store, "call")?;
-        let (number,) = call.call(&mut self.store, (index as u32, args))?;
+        let (number,) = match &self.runtime {
+            Some(runtime) => {
+                runtime.block_on(call.call_async(&mut self.store, (index as u32, args)))
+            }
+            None => call.call(&mut self.store, (index as u32, args)),
+        }?;
         Ok(Answer(if import.has_result_pointer {
             self.peek(RESULT, 128)
         } else {
@@ -165,31 +200,5 @@ impl Guest {
             .call(&mut self.store, (at as u32, len as u32))
             .unwrap()
             .0
-    }
-
-    #[track_caller]
-    pub fn write(&mut self, stream: u64, bytes: &str) -> Answer {
-        let [at, len] = self.poke(bytes);
-        self.call("output-stream.blocking-write-and-flush", &[stream, at, len])
-    }
-
-    /// Reads until the stream is closed.
-    pub fn read_to_end(&mut self, stream: u64) -> String {
-        let mut bytes = Vec::new();
-        loop {
-            let answer = self.call("input-stream.blocking-read", &[stream, 3]);
-            if let Some(case) = answer.error(4) {
-                assert_eq!(case, 1, "it failed");
-                return String::from_utf8(bytes).unwrap();
-            }
-            bytes.extend(self.peek(answer.word(4), answer.word(8)));
-        }
-    }
-
-    /// Subscribes to a resource of the type `ty`, and waits.
-    pub fn wait(&mut self, ty: &str, handle: u64) {
-        let pollable = self.handle(&format!("{ty}.subscribe"), &[handle]);
-        self.call("pollable.block", &[pollable]);
-        self.call("[resource-drop]pollable", &[pollable]);
     }
 }

@@ -6,20 +6,6 @@ use std::fmt;
 use breakeven_component::{ComponentType, Lift, Lower};
 use hyper::http::uri;
 
-use crate::host::Errno;
-
-/// Declares a WIT `variant`.
-macro_rules! wit_variant {
-    ($(#[$doc:meta])* $vis:vis $name:ident { $($case:ident $(($payload:ty))? = $wit:literal,)+ }) => {
-        $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, ComponentType, Lift, Lower)]
-        #[component(variant)]
-        $vis enum $name {
-            $(#[doc = concat!("`", $wit, "`")] #[component(name = $wit)] $case $(($payload))?,)+
-        }
-    };
-}
-
 /// Declares a WIT `record` of an error's details, any of which may be unknown.
 macro_rules! details {
     ($name:ident { $($field:ident: $ty:ty = $wit:literal,)+ }) => {
@@ -47,7 +33,7 @@ details!(FieldSizePayload {
 
 wit_variant! {
     /// Why a request or a response failed.
-    pub ErrorCode {
+    ErrorCode {
         DnsTimeout = "DNS-timeout",
         DnsError(DnsErrorPayload) = "DNS-error",
         DestinationNotFound = "destination-not-found",
@@ -98,29 +84,9 @@ impl fmt::Display for ErrorCode {
 
 impl Error for ErrorCode {}
 
-/// A stream fails with an `Errno`, so a body's errors borrow some that other streams have no use for.
-const STREAM_ERRORS: [(Errno, ErrorCode); 4] = [
-    (Errno::TooBig, ErrorCode::HttpRequestBodySize(None)),
-    (Errno::Range, ErrorCode::HttpResponseBodySize(None)),
-    (Errno::Canceled, ErrorCode::ConnectionReadTimeout),
-    (Errno::BadMsg, ErrorCode::HttpProtocolError),
-];
-
 impl ErrorCode {
-    pub(super) fn from_errno(errno: Errno) -> Option<Self> {
-        STREAM_ERRORS
-            .into_iter()
-            .find_map(|(its, code)| (its == errno).then_some(code))
-    }
-
-    pub(super) fn errno(&self) -> Errno {
-        let is_same = |code: &Self| std::mem::discriminant(code) == std::mem::discriminant(self);
-        let found = STREAM_ERRORS.into_iter().find(|(_, code)| is_same(code));
-        found.map_or(Errno::BadMsg, |(errno, _)| errno)
-    }
-
     /// The code among an error's causes, or else the nearest to it.
-    pub(super) fn of(error: &(dyn Error + 'static)) -> Self {
+    pub(crate) fn of(error: &(dyn Error + 'static)) -> Self {
         let mut causes = std::iter::successors(Some(error), |&error| error.source());
         match (
             causes.find_map(|cause| cause.downcast_ref::<Self>()),
@@ -133,10 +99,14 @@ impl ErrorCode {
     }
 }
 
-wit_variant!(pub(super) HeaderError { InvalidSyntax = "invalid-syntax", Forbidden = "forbidden", Immutable = "immutable", });
+wit_variant! {
+    /// Why fields could not be changed.
+    HeaderError { InvalidSyntax = "invalid-syntax", Forbidden = "forbidden", Immutable = "immutable", }
+}
 
 wit_variant! {
-    pub(super) Method {
+    /// A request's method.
+    Method {
         Get = "get", Head = "head", Post = "post", Put = "put", Delete = "delete", Connect = "connect",
         Options = "options", Trace = "trace", Patch = "patch", Other(String) = "other",
     }
@@ -155,12 +125,12 @@ const METHODS: [(Method, hyper::Method); 9] = [
 ];
 
 impl Method {
-    pub fn new(method: &hyper::Method) -> Self {
+    pub(crate) fn new(method: &hyper::Method) -> Self {
         let known = METHODS.into_iter().find(|(_, its)| its == method);
         known.map_or_else(|| Self::Other(method.to_string()), |(known, _)| known)
     }
 
-    pub fn parse(&self) -> Option<hyper::Method> {
+    pub(crate) fn parse(&self) -> Option<hyper::Method> {
         match self {
             Self::Other(name) => parse(name),
             _ => METHODS
@@ -170,10 +140,13 @@ impl Method {
     }
 }
 
-wit_variant!(pub(super) Scheme { Http = "HTTP", Https = "HTTPS", Other(String) = "other", });
+wit_variant! {
+    /// A URI's scheme.
+    Scheme { Http = "HTTP", Https = "HTTPS", Other(String) = "other", }
+}
 
 impl Scheme {
-    pub fn new(scheme: &uri::Scheme) -> Self {
+    pub(crate) fn new(scheme: &uri::Scheme) -> Self {
         match scheme.as_str() {
             "http" => Self::Http,
             "https" => Self::Https,
@@ -181,7 +154,7 @@ impl Scheme {
         }
     }
 
-    pub fn parse(&self) -> Option<uri::Scheme> {
+    pub(crate) fn parse(&self) -> Option<uri::Scheme> {
         match self {
             Self::Http => Some(uri::Scheme::HTTP),
             Self::Https => Some(uri::Scheme::HTTPS),
@@ -191,9 +164,9 @@ impl Scheme {
 }
 
 /// The most bytes in a method, a scheme, an authority or a path.
-pub(super) const LONGEST_PART: usize = 64 << 10;
+pub(crate) const LONGEST_PART: usize = 64 << 10;
 
 /// Reads one of those.
-pub(super) fn parse<T: std::str::FromStr>(text: &str) -> Option<T> {
+pub(crate) fn parse<T: std::str::FromStr>(text: &str) -> Option<T> {
     (text.len() <= LONGEST_PART).then(|| text.parse().ok())?
 }

@@ -1,36 +1,37 @@
 //! `fields`: headers and trailers.
 
 use breakeven_component::Resource;
-use hyper::header::{HeaderMap, HeaderName, HeaderValue};
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 
 use super::allowance::Charge;
 use super::types::HeaderError;
-use crate::p2::WasiView;
-use crate::p2::link::{Call, Failure, Handled, Interface, Only, Result};
+use crate::WasiView;
+use crate::common::link::{Call, Failure, Handled, Interface, Only, Result, Value};
 
 /// Those that belong to one connection. A guest neither sees nor sets them.
-const FORBIDDEN: [&str; 9] = [
-    "connection",
-    "host",
-    "http2-settings",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "transfer-encoding",
-    "upgrade",
+static FORBIDDEN: [HeaderName; 9] = [
+    header::CONNECTION,
+    header::HOST,
+    HeaderName::from_static("http2-settings"),
+    HeaderName::from_static("keep-alive"),
+    header::PROXY_AUTHENTICATE,
+    header::PROXY_AUTHORIZATION,
+    HeaderName::from_static("proxy-connection"),
+    header::TRANSFER_ENCODING,
+    header::UPGRADE,
 ];
 
-pub(super) struct Fields {
-    pub map: HeaderMap,
+/// Headers or trailers.
+pub struct Fields {
+    pub(crate) map: HeaderMap,
     is_mutable: bool,
-    pub charge: Charge,
+    pub(crate) charge: Charge,
 }
 
 impl Handled for Fields {}
 
 type Handle = Resource<Fields>;
-type Checked<T = ()> = std::result::Result<T, HeaderError>;
+pub(crate) type Checked<T = ()> = std::result::Result<T, HeaderError>;
 
 /// About what an entry takes in a map.
 fn size((name, value): (&HeaderName, &HeaderValue)) -> usize {
@@ -42,7 +43,7 @@ fn check<'a>(
     values: impl IntoIterator<Item = &'a Vec<u8>>,
 ) -> Checked<(HeaderName, Vec<HeaderValue>)> {
     let name = HeaderName::try_from(name).map_err(|_| HeaderError::InvalidSyntax)?;
-    if FORBIDDEN.contains(&name.as_str()) {
+    if FORBIDDEN.contains(&name) {
         return Err(HeaderError::Forbidden);
     }
     let values = values
@@ -53,8 +54,18 @@ fn check<'a>(
 }
 
 impl Fields {
+    pub(crate) fn get(&self, name: &str) -> Vec<Vec<u8>> {
+        let values = self.map.get_all(name).iter();
+        values.map(|value| value.as_bytes().to_vec()).collect()
+    }
+
     /// Adds values under a name, in place of those that it has if it `replaces`.
-    fn put(&mut self, name: &str, values: &[Vec<u8>], replaces: bool) -> Result<Checked> {
+    pub(crate) fn put(
+        &mut self,
+        name: &str,
+        values: &[Vec<u8>],
+        replaces: bool,
+    ) -> Result<Checked> {
         let (name, values) = match check(name, values) {
             Ok(_) if !self.is_mutable => return Ok(Err(HeaderError::Immutable)),
             Ok(checked) => checked,
@@ -85,17 +96,24 @@ impl Call<'_> {
         })
     }
 
-    /// Gives the guest a message's fields, to read.
-    pub(super) fn show_fields(&mut self, mut map: HeaderMap) -> Result<Handle> {
-        for name in FORBIDDEN {
+    /// Those of a message's fields that the guest may read.
+    pub(crate) fn visible_fields(&mut self, mut map: HeaderMap) -> Result<Fields> {
+        for name in &FORBIDDEN {
             map.remove(name);
         }
-        let fields = self.new_fields(map, false)?;
+        self.new_fields(map, false)
+    }
+
+    pub(crate) fn show_fields(&mut self, map: HeaderMap) -> Result<Handle> {
+        let fields = self.visible_fields(map)?;
         self.push(fields)
     }
 }
 
-pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result<()> {
+/// Defines the resource, whose errors are each an `E`.
+pub(crate) fn define<E: Value + From<HeaderError>, T: WasiView>(
+    types: &mut Interface<T>,
+) -> breakeven::Result<()> {
     type Named = (Handle, String);
     types.resource::<Fields>("fields")?;
     types.func("[constructor]fields", |call, &()| {
@@ -108,17 +126,14 @@ pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result
             let mut fields = call.new_fields(HeaderMap::new(), true)?;
             for (name, value) in entries {
                 if let Err(error) = fields.put(name, std::slice::from_ref(value), false)? {
-                    return Ok(Err(error));
+                    return Ok(Err(E::from(error)));
                 }
             }
             call.push(fields).map(Ok)
         },
     )?;
     types.func(".get", |call, (this, name): &Named| {
-        let values = call.get(this)?.map.get_all(name).iter();
-        Ok(values
-            .map(|value| value.as_bytes().to_vec())
-            .collect::<Vec<_>>())
+        Ok(call.get(this)?.get(name))
     })?;
     types.func(".has", |call, (this, name): &Named| {
         Ok(call.get(this)?.map.contains_key(name))
@@ -126,20 +141,23 @@ pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result
     types.func(
         ".set",
         |call, (this, name, values): &(Handle, String, Vec<Vec<u8>>)| {
-            call.get(this)?.put(name, values, true)
+            Ok(call.get(this)?.put(name, values, true)?.map_err(E::from))
         },
     )?;
     types.func(".delete", |call, (this, name): &Named| {
-        call.get(this)?.put(name, &[], true)
+        Ok(call.get(this)?.put(name, &[], true)?.map_err(E::from))
     })?;
     types.func(
         ".append",
         |call, (this, name, value): &(Handle, String, Vec<u8>)| {
-            call.get(this)?
-                .put(name, std::slice::from_ref(value), false)
+            Ok(call
+                .get(this)?
+                .put(name, std::slice::from_ref(value), false)?
+                .map_err(E::from))
         },
     )?;
-    types.func(".entries", |call, (this,): &Only<Fields>| {
+    let entries = types.version.pick(".entries", ".copy-all");
+    types.func(entries, |call, (this,): &Only<Fields>| {
         let entries = call.get(this)?.map.iter();
         let entries =
             entries.map(|(name, value)| (name.as_str().to_owned(), value.as_bytes().to_vec()));

@@ -1,10 +1,8 @@
-//! `outgoing-handler`. Each request has an HTTP/1.1 connection of its own.
+//! Sending a guest's requests. Each has an HTTP/1.1 connection of its own.
 
 use std::io;
 use std::net::SocketAddr;
-use std::pin::Pin;
 use std::sync::{Arc, LazyLock};
-use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use breakeven_component::Resource;
@@ -15,22 +13,19 @@ use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::runtime::{self, Handle, Runtime};
-use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tokio_rustls::rustls::{self, ClientConfig, RootCertStore};
 
 use super::allowance::Charge;
-use super::incoming_body::{Patience, Reader, define_subscribe};
-use super::request::OutgoingRequest;
-use super::response::IncomingResponse;
-use super::{Body, ErrorCode};
+use super::pipe::{Body, Message};
+use super::reader::{Patience, Reader};
+use super::target::Target;
+use super::types::ErrorCode;
+use crate::common::link::{Handled, Interface, Only, Value};
 use crate::host::Network;
-use crate::p2::WasiView;
-use crate::p2::io::{Event, find_event};
-use crate::p2::link::{Failure, Handled, Interface, Only};
+use crate::{WasiCtx, WasiView};
 
 type Result<T> = std::result::Result<T, ErrorCode>;
 
@@ -39,131 +34,72 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// About the most that a connection's buffers take.
 const CONNECTION_BYTES: usize = 512 << 10;
 
-pub(super) type FindRuntime = fn() -> std::result::Result<Handle, String>;
-
-pub(super) fn current_runtime() -> std::result::Result<Handle, String> {
-    Handle::try_current().map_err(|error| error.to_string())
+/// A request's timeouts.
+#[derive(Clone, Copy, Default)]
+pub struct RequestOptions {
+    /// In nanoseconds: to connect, for the first byte, and between bytes.
+    timeouts: [Option<u64>; 3],
+    pub(crate) is_frozen: bool,
 }
-
-pub(super) fn own_runtime() -> std::result::Result<Handle, String> {
-    static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
-        runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build()
-    });
-    RUNTIME
-        .as_ref()
-        .map(|runtime| runtime.handle().clone())
-        .map_err(ToString::to_string)
-}
-
-/// In nanoseconds: to connect, for the first byte, and between bytes.
-#[derive(Default)]
-struct RequestOptions([Option<u64>; 3]);
 
 impl Handled for RequestOptions {}
 
-/// It has the task, then the outcome, and then neither.
-struct FutureResponse {
-    task: Option<JoinHandle<Result<IncomingResponse>>>,
-    outcome: Option<Result<IncomingResponse>>,
-}
-
-impl Handled for FutureResponse {}
-
-impl Event for FutureResponse {
-    fn poll_ready(&mut self, cx: &mut Context) -> Poll<()> {
-        if let Some(task) = &mut self.task {
-            let ending = ready!(Pin::new(task).poll(cx));
-            self.outcome = Some(ending.unwrap_or(Err(ErrorCode::InternalError(None))));
-            self.task = None;
-        }
-        Poll::Ready(())
-    }
-}
-
-impl Drop for FutureResponse {
-    fn drop(&mut self) {
-        if let Some(task) = &self.task {
-            task.abort();
-        }
-    }
-}
-
-pub(super) fn define_types<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result<()> {
+/// Defines `request-options`, whose setters fail with `frozen` once it is a request's.
+pub(crate) fn define_options<E: Value + Clone + Sync, T: WasiView>(
+    types: &mut Interface<T>,
+    frozen: E,
+) -> breakeven::Result<()> {
     types.resource::<RequestOptions>("request-options")?;
     types.func("[constructor]request-options", |call, &()| {
         call.push(RequestOptions::default())
     })?;
-    let timeouts = [
-        (".connect-timeout", ".set-connect-timeout"),
-        (".first-byte-timeout", ".set-first-byte-timeout"),
-        (".between-bytes-timeout", ".set-between-bytes-timeout"),
-    ];
-    for (index, (getter, setter)) in timeouts.into_iter().enumerate() {
-        types.func(getter, move |call, (this,): &Only<RequestOptions>| {
-            Ok(call.get(this)?.0[index])
+    for (index, name) in ["connect", "first-byte", "between-bytes"]
+        .into_iter()
+        .enumerate()
+    {
+        let (getter, frozen) = (
+            types.version.getter(&format!(".{name}-timeout")),
+            frozen.clone(),
+        );
+        types.func(&getter, move |call, (this,): &Only<RequestOptions>| {
+            Ok(call.get(this)?.timeouts[index])
         })?;
         types.func(
-            setter,
+            &format!(".set-{name}-timeout"),
             move |call, (this, time): &(Resource<RequestOptions>, Option<u64>)| {
-                call.get(this)?.0[index] = *time;
-                Ok(Ok::<(), ()>(()))
+                let options = call.get(this)?;
+                if options.is_frozen {
+                    return Ok(Err(frozen.clone()));
+                }
+                options.timeouts[index] = *time;
+                Ok(Ok(()))
             },
         )?;
     }
-
-    types.resource::<FutureResponse>("future-incoming-response")?;
-    define_subscribe::<T, FutureResponse>(types)?;
-    types.func(".get", |call, (this,): &Only<FutureResponse>| {
-        if !call.has_happened(this.rep(), find_event::<FutureResponse>, false)? {
-            return Ok(None);
-        }
-        Ok(Some(match call.get(this)?.outcome.take() {
-            None => Err(()),
-            Some(Ok(response)) => Ok(Ok(call.push(response)?)),
-            Some(Err(code)) => Ok(Err(code)),
-        }))
-    })
+    Ok(())
 }
 
-pub(super) fn define_handler<T: WasiView>(
-    handler: &mut Interface<T>,
-    runtime: FindRuntime,
-) -> breakeven::Result<()> {
-    type Params = (Resource<OutgoingRequest>, Option<Resource<RequestOptions>>);
-    handler.func("handle", move |call, (request, options): &Params| {
-        let request = call.take(request)?;
-        let options = options
-            .as_ref()
-            .map(|options| call.take(options))
-            .transpose()?;
-        let timeouts = options
-            .unwrap_or_default()
-            .0
-            .map(|time| time.map_or(DEFAULT_TIMEOUT, Duration::from_nanos));
-        let Ok(charge) = call.ctx.http.charge(CONNECTION_BYTES) else {
-            return Ok(Err(ErrorCode::ConnectionLimitReached));
-        };
-        let (server, request) = match prepare(request) {
-            Ok(prepared) => prepared,
-            Err(code) => return Ok(Err(code)),
-        };
-        let exchange = exchange(
-            call.ctx.network.clone(),
-            server,
-            request,
-            timeouts,
-            Arc::new(charge),
-        );
-        let task = Some(runtime().map_err(Failure::trap)?.spawn(exchange));
-        call.push(FutureResponse {
-            task,
-            outcome: None,
-        })
-        .map(Ok)
-    })
+/// Checks a request, and gives the future that sends it on a tokio runtime.
+pub(crate) fn request(
+    ctx: &WasiCtx,
+    target: Target,
+    message: Message,
+    options: Option<RequestOptions>,
+) -> Result<impl Future<Output = Result<Response<Reader>>> + Send + use<>> {
+    let timeouts = options.unwrap_or_default().timeouts;
+    let timeouts = timeouts.map(|time| time.map_or(DEFAULT_TIMEOUT, Duration::from_nanos));
+    let charge = ctx
+        .http
+        .charge(CONNECTION_BYTES)
+        .map_err(|_| ErrorCode::ConnectionLimitReached)?;
+    let (server, request) = prepare(target, message)?;
+    Ok(exchange(
+        ctx.network.clone(),
+        server,
+        request,
+        timeouts,
+        Arc::new(charge),
+    ))
 }
 
 struct Server {
@@ -173,7 +109,7 @@ struct Server {
     has_tls: bool,
 }
 
-fn prepare(request: OutgoingRequest) -> Result<(Server, Request<Body>)> {
+fn prepare(request: Target, message: Message) -> Result<(Server, Request<Body>)> {
     let has_tls = match request.scheme {
         Some(scheme) if scheme == Scheme::HTTP => false,
         Some(scheme) if scheme != Scheme::HTTPS => return Err(ErrorCode::HttpProtocolError),
@@ -191,8 +127,7 @@ fn prepare(request: OutgoingRequest) -> Result<(Server, Request<Body>)> {
         port: port.ok_or(ErrorCode::HttpRequestUriInvalid)?,
         has_tls,
     };
-    let (headers, body) = request
-        .message
+    let (headers, body) = message
         .into_parts()
         .ok_or(ErrorCode::HttpRequestBodySize(None))?;
     if body.is_end_stream()
@@ -220,7 +155,7 @@ async fn exchange(
     request: Request<Body>,
     [to_connect, for_first_byte, between_bytes]: [Duration; 3],
     charge: Arc<Charge>,
-) -> Result<IncomingResponse> {
+) -> Result<Response<Reader>> {
     let start = tokio::time::Instant::now();
     let too_slow = |_| ErrorCode::ConnectionTimeout;
     let stream = timeout(to_connect, connect(&network, &server))
@@ -235,16 +170,12 @@ async fn exchange(
     } else {
         timeout(for_first_byte, send(stream, request, Arc::clone(&charge))).await
     };
-    let (head, body) = response
-        .map_err(|_| ErrorCode::ConnectionReadTimeout)??
-        .into_parts();
-    let mut body = Reader::new(body);
-    (body.patience, body.charge) = (Some(Patience::new(between_bytes)), Some(charge));
-    Ok(IncomingResponse {
-        status: head.status,
-        headers: head.headers,
-        body: Some(body),
-    })
+    let response = response.map_err(|_| ErrorCode::ConnectionReadTimeout)??;
+    Ok(response.map(|body| {
+        let mut body = Reader::new(body);
+        (body.patience, body.charge) = (Some(Patience::new(between_bytes)), Some(charge));
+        body
+    }))
 }
 
 /// Connects to the first of the server's addresses that is granted and answers.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::p2::link::{Failure, Result};
+use crate::common::link::{Failure, Result};
 
 const MOST_BYTES: usize = 64 << 20;
 
@@ -12,13 +12,13 @@ const MOST_BYTES: usize = 64 << 20;
 pub(crate) struct Allowance(Arc<AtomicUsize>);
 
 /// Some of them, until it is dropped.
-pub(super) struct Charge {
+pub(crate) struct Charge {
     allowance: Allowance,
     bytes: usize,
 }
 
 impl Allowance {
-    pub(super) fn charge(&self, bytes: usize) -> Result<Charge> {
+    pub(crate) fn charge(&self, bytes: usize) -> Result<Charge> {
         let mut charge = Charge {
             allowance: self.clone(),
             bytes: 0,

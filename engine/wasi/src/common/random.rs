@@ -1,12 +1,13 @@
 //! `wasi:random`. The insecure interfaces have the same source as the secure one.
 
-use super::WasiView;
 use super::link::{Call, Definer, Failure, Result};
+use crate::WasiView;
 
 /// The most that one call gives, since the host holds it all.
 const MOST_BYTES: u64 = 64 << 20;
 
-pub(super) fn define<T: WasiView>(definer: &mut Definer<T>) -> breakeven::Result<()> {
+pub(crate) fn define<T: WasiView>(definer: &mut Definer<T>) -> breakeven::Result<()> {
+    let version = definer.version;
     for [name, get_bytes, get_number] in [
         ["random/random", "get-random-bytes", "get-random-u64"],
         [
@@ -16,7 +17,9 @@ pub(super) fn define<T: WasiView>(definer: &mut Definer<T>) -> breakeven::Result
         ],
     ] {
         let mut interface = definer.interface(name)?;
-        interface.func(get_bytes, |call, &(len,): &(u64,)| {
+        interface.func(get_bytes, move |call, &(len,): &(u64,)| {
+            // In 0.3, the guest is to ask again for the rest.
+            let len = version.pick(len, len.min(MOST_BYTES));
             if len > MOST_BYTES {
                 return Err(Failure::trap(format_args!(
                     "the guest asked for {len} random bytes, and one call gives at most {MOST_BYTES}"
@@ -30,7 +33,7 @@ pub(super) fn define<T: WasiView>(definer: &mut Definer<T>) -> breakeven::Result
     }
     definer
         .interface("random/insecure-seed")?
-        .func("insecure-seed", |call, &()| {
+        .func(&version.getter("insecure-seed"), |call, &()| {
             Ok((number(call)?, number(call)?))
         })
 }

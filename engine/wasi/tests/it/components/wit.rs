@@ -21,13 +21,26 @@ pub struct Import {
 }
 
 impl Import {
-    pub fn name(&self) -> &str {
-        self.field.trim_start_matches("[method]")
+    /// A built-in, whose parameters are all `i32`s.
+    fn intrinsic(module: &str, field: String, params: usize, result: Option<&'static str>) -> Self {
+        Self {
+            module: module.into(),
+            field,
+            params: vec!["i32"; params],
+            result,
+            has_result_pointer: false,
+        }
+    }
+
+    pub fn name(&self) -> String {
+        self.field
+            .replace("[method]", "")
+            .replace("[async-lower][", "[")
     }
 }
 
-/// The folder of WIT files in the crate `wasip2`.
-fn wit_folder() -> PathBuf {
+/// The folder of WIT files in a crate.
+fn wit_folder(name: &str) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args([
         "metadata",
@@ -39,16 +52,15 @@ fn wit_folder() -> PathBuf {
     let metadata: serde_json::Value =
         serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
     let mut packages = metadata["packages"].as_array().unwrap().iter();
-    let package = packages
-        .find(|package| package["name"] == "wasip2")
-        .unwrap();
+    let package = packages.find(|package| package["name"] == name).unwrap();
     Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("wit")
 }
 
 impl World {
-    pub fn new(text: &str) -> Self {
+    /// A world, on the WIT of the crate `wasip2` or `wasip3`.
+    pub fn new(wit: &str, text: &str) -> Self {
         let mut resolve = Resolve::default();
-        resolve.push_dir(wit_folder()).unwrap();
+        resolve.push_dir(wit_folder(wit)).unwrap();
         let package = resolve.push_str("guest.wit", text).unwrap();
         let world = resolve.select_world(&[package], None).unwrap();
         Self(resolve, world)
@@ -74,18 +86,46 @@ impl World {
                     result: ty.results.first().map(text),
                     has_result_pointer: ty.retptr,
                 });
+                for (index, id) in function
+                    .find_futures_and_streams(resolve)
+                    .into_iter()
+                    .enumerate()
+                {
+                    // Reads and writes never block. Those of a stream also take a count.
+                    let (kind, params) = match resolve.types[id].kind {
+                        TypeDefKind::Stream(_) => ("stream", 3),
+                        _ => ("future", 2),
+                    };
+                    for (manner, verb, params, result) in [
+                        ("", "new", 0, Some("i64")),
+                        ("[async-lower]", "read", params, Some("i32")),
+                        ("[async-lower]", "write", params, Some("i32")),
+                        ("", "cancel-read", 1, Some("i32")),
+                        ("", "drop-readable", 1, None),
+                        ("", "drop-writable", 1, None),
+                    ] {
+                        let field = format!("{manner}[{kind}-{verb}-{index}]{name}");
+                        imports.push(Import::intrinsic(&module, field, params, result));
+                    }
+                }
             }
             for (name, id) in &interface.types {
                 if resolve.types[*id].kind == TypeDefKind::Resource {
-                    imports.push(Import {
-                        module: module.clone(),
-                        field: format!("[resource-drop]{name}"),
-                        params: vec!["i32"],
-                        result: None,
-                        has_result_pointer: false,
-                    });
+                    imports.push(Import::intrinsic(
+                        &module,
+                        format!("[resource-drop]{name}"),
+                        1,
+                        None,
+                    ));
                 }
             }
+        }
+        for (field, params, result) in [
+            ("[waitable-set-new]", 0, Some("i32")),
+            ("[waitable-set-wait]", 2, Some("i32")),
+            ("[waitable-join]", 2, None),
+        ] {
+            imports.push(Import::intrinsic("$root", field.into(), params, result));
         }
         imports
     }
@@ -95,7 +135,7 @@ impl World {
         let mut named = std::collections::HashSet::new();
         let declare = |import: Import| {
             let name = import.name();
-            let id = if named.insert(name.to_owned()) {
+            let id = if named.insert(name.clone()) {
                 format!("${name:?}")
             } else {
                 String::new()

@@ -1,31 +1,56 @@
 //! The methods of `descriptor` that work in a folder, and its listing.
 
 use super::types::{
-    DescriptorFlags, DescriptorStat, DirectoryEntry, MetadataHash, NewTimestamp, OpenFlags,
-    PathFlags,
+    DescriptorFlags, DirectoryEntry, MetadataHash, NewTimestamp, OpenFlags, PathFlags, stat,
 };
-use super::{Descriptor, Handle, define_one, text};
-use crate::host::{Dir, Errno, OpenOptions, Resource, Table};
-use crate::p1;
-use crate::p2::WasiView;
-use crate::p2::link::{Call, Handled, Interface, Only, Result};
+use super::{Descriptor, Dialect, Handle, define_one, text};
+use crate::common::link::{Call, Interface, Result};
+use crate::host::{Dir, Errno, OpenOptions, Resource, Table, Waiter};
+use crate::{WasiView, p1};
 
-/// A folder that was opened again, so that each listing has its own place.
-struct Entries {
-    fd: u32,
+/// A place in a folder that was opened again, so that each listing has its own.
+#[derive(Clone, Copy)]
+pub(crate) struct Entries {
     next: u64,
 }
 
-impl Handled for Entries {
-    fn descriptor(&self) -> Option<u32> {
-        Some(self.fd)
+impl Entries {
+    /// Takes the next entry of `folder`.
+    pub fn take<D: Dialect>(
+        &mut self,
+        folder: &mut Resource,
+        waiter: &mut Waiter,
+    ) -> Result<Option<DirectoryEntry<D::DescriptorType>>> {
+        let Resource::Dir(dir) = folder else {
+            return Err(Errno::NotDir.into());
+        };
+        let mut found = None;
+        dir.list(self.next, waiter, |_, entry| {
+            found = Some((entry.filetype.into(), entry.name.to_vec()));
+            false
+        })?;
+        let Some((filetype, name)) = found else {
+            return Ok(None);
+        };
+        self.next += 1;
+        Ok(Some(DirectoryEntry {
+            filetype,
+            name: text(name)?,
+        }))
     }
 }
 
 type Named = (Handle, PathFlags, String);
+type Timed<Seconds> = (
+    Handle,
+    PathFlags,
+    String,
+    NewTimestamp<Seconds>,
+    NewTimestamp<Seconds>,
+);
 
-pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result<()> {
-    define_one(
+pub(super) fn define<D: Dialect, T: WasiView>(types: &mut Interface<T>) -> breakeven::Result<()> {
+    define_one::<D, _, _, _>(
         types,
         ".open-at",
         |call,
@@ -40,8 +65,9 @@ pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result
             if !flags.contains(DescriptorFlags::WRITE) {
                 flags |= DescriptorFlags::READ;
             }
+            flags |= D::implied(*how);
             let fd = call.open(this, path, options(*lookup, *how, flags))?;
-            call.push(Descriptor::new(
+            call.push(Descriptor::new::<D>(
                 fd,
                 flags,
                 &call.ctx.descriptors.get(fd)?.resource,
@@ -56,17 +82,17 @@ pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result
         (".remove-directory-at", Dir::remove_dir),
         (".unlink-file-at", Dir::remove_file),
     ] {
-        define_one(types, name, move |call, (this, path): &(Handle, String)| {
+        define_one::<D, _, _, _>(types, name, move |call, (this, path): &(Handle, String)| {
             Ok(change(call.dir(this)?, path.as_bytes())?)
         })?;
     }
-    define_one(types, ".stat-at", |call, (this, lookup, path): &Named| {
-        Ok(DescriptorStat::from(
+    define_one::<D, _, _, _>(types, ".stat-at", |call, (this, lookup, path): &Named| {
+        Ok(stat::<D>(
             call.dir(this)?
                 .metadata(path.as_bytes(), lookup.follows())?,
         ))
     })?;
-    define_one(
+    define_one::<D, _, _, _>(
         types,
         ".metadata-hash-at",
         |call, (this, lookup, path): &Named| {
@@ -76,31 +102,24 @@ pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result
             ))
         },
     )?;
-    define_one(
+    define_one::<D, _, _, _>(
         types,
         ".set-times-at",
-        |call,
-         (this, lookup, path, accessed, modified): &(
-            Handle,
-            PathFlags,
-            String,
-            NewTimestamp,
-            NewTimestamp,
-        )| {
+        |call, (this, lookup, path, accessed, modified): &Timed<D::Seconds>| {
             let times = [accessed.to_host()?, modified.to_host()?];
             Ok(call
                 .dir(this)?
                 .set_times(path.as_bytes(), lookup.follows(), times)?)
         },
     )?;
-    define_one(
+    define_one::<D, _, _, _>(
         types,
         ".readlink-at",
         |call, (this, path): &(Handle, String)| {
             Ok(text(call.dir(this)?.read_link(path.as_bytes())?)?)
         },
     )?;
-    define_one(
+    define_one::<D, _, _, _>(
         types,
         ".symlink-at",
         |call, (this, target, path): &(Handle, String, String)| {
@@ -109,7 +128,7 @@ pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result
                 .symlink(target.as_bytes(), path.as_bytes())?)
         },
     )?;
-    define_one(
+    define_one::<D, _, _, _>(
         types,
         ".link-at",
         |call, (this, lookup, from, other, to): &(Handle, PathFlags, String, Handle, String)| {
@@ -117,7 +136,7 @@ pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result
             Ok(this.link(from.as_bytes(), lookup.follows(), other, to.as_bytes())?)
         },
     )?;
-    define_one(
+    define_one::<D, _, _, _>(
         types,
         ".rename-at",
         |call, (this, from, other, to): &(Handle, String, Handle, String)| {
@@ -125,30 +144,7 @@ pub(super) fn define<T: WasiView>(types: &mut Interface<T>) -> breakeven::Result
             Ok(this.rename(from.as_bytes(), other, to.as_bytes())?)
         },
     )?;
-    define_one(
-        types,
-        ".read-directory",
-        |call, (this,): &Only<Descriptor>| {
-            let fd = call.open(
-                this,
-                ".",
-                options(
-                    PathFlags::empty(),
-                    OpenFlags::DIRECTORY,
-                    DescriptorFlags::READ,
-                ),
-            )?;
-            // `.` and `..` are left out.
-            call.push(Entries { fd, next: 2 })
-        },
-    )?;
-
-    types.resource::<Entries>("directory-entry-stream")?;
-    define_one(
-        types,
-        ".read-directory-entry",
-        |call, (this,): &Only<Entries>| call.next_entry(this),
-    )
+    Ok(())
 }
 
 fn options(lookup: PathFlags, how: OpenFlags, flags: DescriptorFlags) -> OpenOptions {
@@ -198,26 +194,14 @@ impl Call<'_> {
         })
     }
 
-    fn next_entry(
-        &mut self,
-        this: &breakeven_component::Resource<Entries>,
-    ) -> Result<Option<DirectoryEntry>> {
-        let Entries { fd, next } = *self.get(this)?;
-        let Resource::Dir(dir) = &mut self.ctx.descriptors.get_mut(fd)?.resource else {
-            return Err(Errno::NotDir.into());
-        };
-        let mut found = None;
-        dir.list(next, self.waiter, |_, entry| {
-            found = Some((entry.filetype.into(), entry.name.to_vec()));
-            false
-        })?;
-        let Some((filetype, name)) = found else {
-            return Ok(None);
-        };
-        self.get(this)?.next += 1;
-        Ok(Some(DirectoryEntry {
-            filetype,
-            name: text(name)?,
-        }))
+    /// Opens a folder again, to list it.
+    pub fn start_listing(&mut self, this: &Handle) -> Result<(u32, Entries)> {
+        let how = options(
+            PathFlags::empty(),
+            OpenFlags::DIRECTORY,
+            DescriptorFlags::READ,
+        );
+        // `.` and `..` are left out.
+        Ok((self.open(this, ".", how)?, Entries { next: 2 }))
     }
 }
