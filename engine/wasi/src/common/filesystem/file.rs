@@ -55,7 +55,7 @@ pub(super) fn define<D: Dialect, T: WasiView>(types: &mut Interface<T>) -> break
         )| {
             Ok(call
                 .opened(this)?
-                .set_times([accessed.to_host()?, modified.to_host()?])?)
+                .set_times([accessed.new_time()?, modified.new_time()?])?)
         },
     )?;
     D::define(

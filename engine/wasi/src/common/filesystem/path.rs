@@ -106,7 +106,7 @@ pub(super) fn define<D: Dialect, T: WasiView>(types: &mut Interface<T>) -> break
         types,
         ".set-times-at",
         |call, (this, lookup, path, accessed, modified): &Timed<D::Seconds>| {
-            let times = [accessed.to_host()?, modified.to_host()?];
+            let times = [accessed.new_time()?, modified.new_time()?];
             Ok(call
                 .dir(this)?
                 .set_times(path.as_bytes(), lookup.follows(), times)?)

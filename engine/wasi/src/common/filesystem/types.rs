@@ -107,7 +107,7 @@ pub(crate) enum NewTimestamp<Seconds> {
 }
 
 impl<Seconds: Copy + TryFrom<u64> + TryInto<u64> + Default> NewTimestamp<Seconds> {
-    pub fn to_host(&self) -> Result<NewTime, Errno> {
+    pub fn new_time(&self) -> Result<NewTime, Errno> {
         Ok(match self {
             Self::NoChange => NewTime::Keep,
             Self::Now => NewTime::Now,
