@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use breakeven_module::{ModuleBytes, ModuleInfo, Threads, TypeView};
+use breakeven_module::{ModuleBytes, ModuleInfo, System, TypeView};
 use breakeven_runtime as rt;
 use breakeven_sys::thread;
 use breakeven_tiering::Tiering;
@@ -81,7 +81,7 @@ impl Engine {
     /// Decodes and validates a binary module.
     pub(crate) fn decode(&self, bytes: ModuleBytes) -> breakeven_module::Result<ModuleInfo> {
         let registry = self.registry().registry();
-        ModuleInfo::decode_with(bytes, registry, self.config().get_gates(), &*self.0)
+        ModuleInfo::decode_with(bytes, registry, self.config().get_gates(), self.config())
     }
 
     /// Makes a decoded module ready to run, compiling whatever the gates want compiled at load.
@@ -110,14 +110,18 @@ impl Engine {
     }
 }
 
-impl Threads for Shared {
-    fn count(&self) -> u32 {
-        let helpers = self.config.compile_threads.unwrap_or(u32::MAX);
+impl System for Config {
+    fn threads(&self) -> u32 {
+        let helpers = self.compile_threads.unwrap_or(u32::MAX);
         thread::cores().min(helpers.saturating_add(1))
     }
 
     fn spawn(&self, stack_bytes: usize, work: Box<dyn FnOnce() + Send>) -> bool {
         thread::spawn_beside(stack_bytes, work)
+    }
+
+    fn expect_writes(&self, memory: *const [u8]) {
+        breakeven_sys::expect_writes(memory);
     }
 }
 

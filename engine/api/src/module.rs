@@ -3,12 +3,12 @@
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
-use std::{fmt, fs};
+use std::{fmt, fs::File};
 
 use breakeven_module::{self as inner, ModuleBytes, ModuleInfo};
 use breakeven_runtime as rt;
 
-use crate::{Context, Engine, ExternType, Result};
+use crate::{Context, Engine, ExternType, Result, Sections, read_file};
 
 /// A validated module, with whatever code has been compiled for it so far.
 ///
@@ -42,7 +42,12 @@ impl Module {
         engine: &Engine,
         bytes: impl AsRef<[u8]> + Send + Sync + 'static,
     ) -> Result<Self> {
-        Self::decode(engine, to_binary(ModuleBytes::new(bytes), None)?)
+        Self::from_bytes(engine, ModuleBytes::new(bytes))
+    }
+
+    /// Like [`from_vec`](Self::from_vec), for what [`read_file`] gives.
+    pub fn from_bytes(engine: &Engine, bytes: ModuleBytes) -> Result<Self> {
+        Self::decode(engine, to_binary(bytes, None)?)
     }
 
     /// Like [`new`](Self::new), for the binary format alone.
@@ -53,7 +58,10 @@ impl Module {
     /// Like [`new`](Self::new), for the contents of a file, which any error names.
     pub fn from_file(engine: &Engine, file: impl AsRef<Path>) -> Result<Self> {
         let path = file.as_ref();
-        let load = || Self::decode(engine, to_binary(fs::read(path)?, Some(path))?.into());
+        let load = || {
+            let bytes = read_file(File::open(path)?, engine.config(), Sections::All)?;
+            Self::decode(engine, to_binary(bytes, Some(path))?)
+        };
         load().with_context(|| format!("cannot load `{}`", path.display()))
     }
 

@@ -1,11 +1,12 @@
 //! A module's file, and errors that point into it.
 
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use breakeven::text::Unfolded;
-use breakeven::{Engine, Module, ModuleError};
+use breakeven::{Config, Engine, Module, ModuleBytes, ModuleError, Sections, read_file};
 #[cfg(feature = "components")]
 use breakeven_component::Component;
 use wast::Wat;
@@ -33,17 +34,17 @@ impl Program {
 /// A module's or a component's bytes in memory, binary or text.
 pub struct Source<'a> {
     path: &'a Path,
-    bytes: Vec<u8>,
+    bytes: ModuleBytes,
 }
 
 impl<'a> Source<'a> {
     /// Reads `path`, or standard input for `-`.
-    pub fn read(path: &'a Path) -> Result<Self> {
+    pub fn read(path: &'a Path, config: &Config) -> Result<Self> {
         let bytes = if path == "-" {
             let mut bytes = Vec::new();
-            std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)
+            std::io::stdin().read_to_end(&mut bytes).map(|_| bytes.into())
         } else {
-            std::fs::read(path)
+            File::open(path).and_then(|file| read_file(file, config, Sections::OnDemand))
         };
         let bytes = bytes.with_context(|| format!("cannot read `{}`", path.display()))?;
         ensure!(!bytes.is_empty(), "`{}` is empty", path.display());
@@ -53,12 +54,12 @@ impl<'a> Source<'a> {
     pub fn decode(self, engine: &Engine) -> Result<Program> {
         let Self { path, bytes } = self;
         let text = (!bytes.starts_with(b"\0asm")).then(|| bytes.clone());
-        let decode = |binary: Vec<u8>| {
+        let decode = |binary: ModuleBytes| {
             #[cfg(feature = "components")]
             if Component::is_component(&binary) {
-                return Component::from_vec(engine, binary).map(Program::Component);
+                return Component::from_bytes(engine, binary).map(Program::Component);
             }
-            Module::from_vec(engine, binary).map(Program::Module)
+            Module::from_bytes(engine, binary).map(Program::Module)
         };
         breakeven::to_binary(bytes, None)
             .and_then(decode)

@@ -2,10 +2,11 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use breakeven::{Context, Engine, Result};
+use breakeven::{ModuleBytes, Sections, read_file, Context, Engine, Result};
 
 use crate::plan::{Export, Exported, Plan};
 use crate::types::ComponentItem;
@@ -71,22 +72,25 @@ impl Component {
 
     /// Like [`new`](Self::new), but keeps `bytes` and copies nothing.
     pub fn from_vec(engine: &Engine, bytes: Vec<u8>) -> Result<Self> {
+        Self::from_bytes(engine, bytes.into())
+    }
+
+    /// Like [`from_vec`](Self::from_vec), for what [`read_file`] gives.
+    pub fn from_bytes(engine: &Engine, bytes: ModuleBytes) -> Result<Self> {
         Self::decode(engine, breakeven::to_binary(bytes, None)?)
     }
 
     /// Like [`new`](Self::new), for the binary format alone.
     pub fn from_binary(engine: &Engine, binary: &[u8]) -> Result<Self> {
-        Self::decode(engine, binary.to_vec())
+        Self::decode(engine, binary.into())
     }
 
     /// Like [`new`](Self::new), for the contents of a file, which any error names.
     pub fn from_file(engine: &Engine, file: impl AsRef<Path>) -> Result<Self> {
         let path = file.as_ref();
         let load = || {
-            Self::decode(
-                engine,
-                breakeven::to_binary(std::fs::read(path)?, Some(path))?,
-            )
+            let bytes = read_file(File::open(path)?, engine.config(), Sections::All)?;
+            Self::decode(engine, breakeven::to_binary(bytes, Some(path))?)
         };
         load().with_context(|| format!("cannot load `{}`", path.display()))
     }
@@ -96,8 +100,8 @@ impl Component {
         wasmparser::Parser::is_component(binary)
     }
 
-    fn decode(engine: &Engine, binary: Vec<u8>) -> Result<Self> {
-        let (plan, id) = (Plan::new(engine, Arc::new(binary))?, runtime::unique());
+    fn decode(engine: &Engine, binary: ModuleBytes) -> Result<Self> {
+        let (plan, id) = (Plan::new(engine, binary)?, runtime::unique());
         Ok(Self(Arc::new(Shared {
             engine: engine.clone(),
             id,

@@ -4,8 +4,7 @@ use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use breakeven_module::gates::Endtable;
-use breakeven_module::{BodyFacts, Error, FuncType, Gate, SideTable, StackMaps, WideBranch};
+use breakeven_module::{BodyFacts, Error, FuncType, SideTable, StackMaps, WideBranch};
 use breakeven_runtime::stack::depth;
 use breakeven_runtime::tiering::heat;
 use breakeven_runtime::{Module, Slot, Store};
@@ -91,16 +90,10 @@ impl PreparedFunc {
     ) -> Result<&'a Self, Error> {
         let (info, func) = (&module.info, slot.index);
         let _hold = fork::hold();
-        let side_table = match info.gates.endtable() {
-            Endtable::Scan if info.gates.is_on(Gate::LazyValidate) => {
-                store.deferring(|| info.ensure_valid(func).map(|_| None))?
-            }
-            Endtable::Scan => None,
-            Endtable::Eager if !info.gates.is_on(Gate::LazyValidate) => {
-                Some(info.side_table(func)?)
-            }
-            _ => Some(store.deferring(|| info.side_table(func))?),
-        };
+        let side_table = match info.is_analysed(func) {
+            true => info.side_table(func),
+            false => store.deferring(|| info.side_table(func)),
+        }?;
         let state = module
             .interpreter_state
             .get_or_init(|| Box::<ModuleState>::default());

@@ -15,7 +15,7 @@ mod reader;
 mod types;
 mod validate;
 
-pub use decode::Threads;
+pub use decode::{System, share};
 pub use demangle::demangle;
 pub use error::{Error, ErrorKind, Result};
 pub use gates::{Gate, Gates, Proposal, Proposals};

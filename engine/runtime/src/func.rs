@@ -118,7 +118,7 @@ impl Store {
         let records = &mut self.funcs.records;
         u32::try_from((records.len() + count) * size_of::<FuncRecord>()).ok()?;
         if records.len() + count > records.capacity() {
-            records.reserve(count);
+            breakeven_sys::expect_items(records, count);
             for &instance in &self.instances {
                 // SAFETY: the store owns its instances.
                 unsafe { (*instance).records = records.as_ptr() };

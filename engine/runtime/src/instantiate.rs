@@ -8,7 +8,7 @@ use std::sync::Arc;
 use breakeven_module::{DataMode, ElementItems, ElementMode};
 
 use crate::abi::Callee;
-use crate::memory::Image;
+use crate::memory::{Image, dense_runs};
 use crate::speculation::within;
 use crate::{
     Cause, Extern, Fault, FuncRecord, FuncRef, Instance, Module, Store, Trap, Value, View,
@@ -212,13 +212,16 @@ impl Store {
         // SAFETY: the instance is alive and keeps its module, and each copy is checked against a view.
         unsafe {
             let info = &(*Arc::as_ptr(&(*instance).module)).info;
+            if info.memories.len() == 1 {
+                let memory = &self.memories[(*instance).memory(0).index as usize];
+                dense_runs(info, |run| memory.expect_writes(run));
+            }
             for segment in info.data_segments() {
                 if let DataMode::Active { memory, offset } = segment.mode {
                     let start = self.evaluate(&*instance, offset)?.low;
                     let view = (*instance).memory(memory);
                     let range = within(start, segment.bytes.len() as u64, view.size())
                         .ok_or(Trap::MemoryOutOfBounds)?;
-                    self.memories[view.index as usize].expect_writes(range.clone());
                     view.base()
                         .add(range.start)
                         .copy_from_nonoverlapping(segment.bytes.as_ptr(), range.len());

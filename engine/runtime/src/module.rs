@@ -27,7 +27,7 @@ pub struct Module {
     pub(crate) image: LazyImage,
     /// The index of the unshared memory that it exports as `memory`, which host functions look for.
     pub(crate) main_memory: Option<u32>,
-    slots: Box<[Slot]>,
+    slots: Vec<Slot>,
     shapes: Box<[Option<Arc<Shape>>]>,
     tag_shapes: Box<[Arc<Shape>]>,
     /// Its types' ids and indices, in order, listed when a compiler first asks.
@@ -50,6 +50,9 @@ impl Module {
             "the module was decoded for another engine"
         );
         let defined = info.imported.funcs..info.funcs.len() as u32;
+        let mut slots = Vec::new();
+        breakeven_sys::expect_items(&mut slots, defined.len());
+        slots.extend(defined.map(|index| Slot::new(arch::interpreter_stub as Entry, index)));
         let shape_of = |id| {
             engine
                 .types
@@ -67,9 +70,7 @@ impl Module {
                 .map(|export| export.index)
                 .filter(|&index| !info.memories[index as usize].shared),
             image: LazyImage::default(),
-            slots: defined
-                .map(|index| Slot::new(arch::interpreter_stub as Entry, index))
-                .collect(),
+            slots,
             shapes: info.types.iter().copied().map(shape_of).collect(),
             tag_shapes: info.tags.iter().map(|&id| engine.shape(id)).collect(),
             type_indices: OnceLock::new(),

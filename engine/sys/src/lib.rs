@@ -11,6 +11,7 @@ pub mod limits;
 mod mapping;
 mod memory_file;
 mod perf;
+mod prefault;
 mod program;
 pub mod signal;
 mod sync;
@@ -18,9 +19,10 @@ pub mod thread;
 
 pub use code::CodePages;
 pub use libc::{memmove, memset};
-pub use mapping::{FEW_PAGES, Mapping, PAGE};
+pub use mapping::{Mapping, PAGE};
 pub use memory_file::MemoryFile;
 pub use perf::name_for_perf;
+pub use prefault::{FEW_PAGES, HUGE_PAGE, expect_items, expect_writes};
 pub use sync::{Mutex, MutexGuard};
 
 /// Whether this system has all that compiled code needs: [`CodePages`], and [`signal`] for its traps.

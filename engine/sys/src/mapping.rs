@@ -8,9 +8,6 @@ use crate::{MemoryFile, checked, limits};
 /// A multiple of every supported system's page size.
 pub const PAGE: usize = 1 << 16;
 
-/// The least that is worth a system call to back ahead of time.
-pub const FEW_PAGES: usize = 16 << 10;
-
 /// What a mapping counts as against the system's limit: most have an inaccessible part.
 const PARTS: isize = 2;
 
@@ -19,7 +16,7 @@ pub(crate) const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 
 /// What Linux can be told about a range.
 #[derive(Clone, Copy)]
-enum Advice {
+pub(crate) enum Advice {
     Discard,
     Remove,
     Populate,
@@ -250,13 +247,11 @@ impl Mapping {
         }
     }
 
-    /// Says that a range is about to be filled. Backing several pages in one call costs less than a
-    /// fault for each.
+    /// Says that a range is about to be filled: see [`crate::expect_writes`].
     #[inline]
     pub fn expect_writes(&self, range: Range<usize>) {
-        if range.len() >= FEW_PAGES {
-            self.advise(range.start & !4095..range.end, Advice::Populate);
-        }
+        let start = self.part(&range).cast();
+        crate::expect_writes(ptr::slice_from_raw_parts(start, range.len()));
     }
 
     /// Asks for huge pages behind a page-aligned range.
@@ -264,27 +259,35 @@ impl Mapping {
         self.advise(range, Advice::HugePages);
     }
 
-    /// Says whether the system took the advice.
     fn advise(&self, range: Range<usize>, advice: Advice) -> bool {
-        cfg_select! {
-            target_os = "linux" => {
-                const MADV_GUARD_INSTALL: i32 = 102;
-                let advice = match advice {
-                    Advice::Discard => libc::MADV_DONTNEED,
-                    Advice::Remove => libc::MADV_REMOVE,
-                    Advice::Populate => libc::MADV_POPULATE_WRITE,
-                    Advice::HugePages => libc::MADV_HUGEPAGE,
-                    Advice::NoHugePages => libc::MADV_NOHUGEPAGE,
-                    Advice::Guard => MADV_GUARD_INSTALL,
-                };
-                // SAFETY: `part` checks that the range is ours, and only an exclusive borrower gives
-                // advice that changes its contents.
-                unsafe { libc::madvise(self.part(&range), range.len(), advice) == 0 }
-            }
-            _ => {
-                let _ = (range, advice);
-                false
-            }
+        // SAFETY: `part` checks that the range is ours, and only an exclusive borrower gives advice
+        // that changes its contents.
+        unsafe { advise(self.part(&range).cast(), range.len(), advice) }
+    }
+}
+
+/// Says whether the system took the advice.
+///
+/// # Safety
+/// Nobody relies on contents that the advice changes.
+pub(crate) unsafe fn advise(start: *mut u8, len: usize, advice: Advice) -> bool {
+    cfg_select! {
+        target_os = "linux" => {
+            const MADV_GUARD_INSTALL: i32 = 102;
+            let advice = match advice {
+                Advice::Discard => libc::MADV_DONTNEED,
+                Advice::Remove => libc::MADV_REMOVE,
+                Advice::Populate => libc::MADV_POPULATE_WRITE,
+                Advice::HugePages => libc::MADV_HUGEPAGE,
+                Advice::NoHugePages => libc::MADV_NOHUGEPAGE,
+                Advice::Guard => MADV_GUARD_INSTALL,
+            };
+            // SAFETY: as required of the caller.
+            unsafe { libc::madvise(start.cast(), len, advice) == 0 }
+        }
+        _ => {
+            let _ = (start, len, advice);
+            false
         }
     }
 }

@@ -9,6 +9,7 @@ mod depth;
 mod errors;
 mod externs;
 mod faults;
+mod files;
 mod funcs;
 mod generated;
 mod guest;

@@ -24,7 +24,7 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<i32> {
     let mut config = Config::new();
     config.gates(Gates::default().with_proposals(Proposals::ALL));
-    let (summary, parts) = match Source::read(&options.module)?.decode(&Engine::new(&config)?)? {
+    let (summary, parts) = match Source::read(&options.module, &config)?.decode(&Engine::new(&config)?)? {
         Program::Module(module) => (
             format!("{} bytes", module.info().bytes.len()),
             vec![

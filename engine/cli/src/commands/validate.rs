@@ -27,7 +27,7 @@ pub fn run(options: &Options) -> Result<i32> {
     if let Some(path) = &options.timings {
         measures::check_destination(path)?;
     }
-    let source = Source::read(&options.module)?;
+    let source = Source::read(&options.module, &config)?;
     let start = Instant::now();
     let engine = Engine::new(&config)?;
     let module = source.decode(&engine)?;

@@ -13,7 +13,7 @@ mod gates;
 use std::ops::Range;
 use std::sync::Arc;
 
-use breakeven::{Engine, FuncType, Module, Result};
+use breakeven::{Engine, FuncType, Module, ModuleBytes, Result};
 pub use gates::GatedError;
 
 use crate::types::{ComponentFunc, ComponentItem, Items, Type};
@@ -37,7 +37,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn new(engine: &Engine, bytes: Arc<Vec<u8>>) -> Result<Self> {
+    pub fn new(engine: &Engine, bytes: ModuleBytes) -> Result<Self> {
         let decoded = gates::validated(engine, |features| decode::decode(&bytes, features))?;
         let module =
             |range: &Range<usize>| Module::from_owned(engine, Part(bytes.clone(), range.clone()));
@@ -56,7 +56,7 @@ impl Plan {
 }
 
 /// A core module's bytes, within its component's.
-struct Part(Arc<Vec<u8>>, Range<usize>);
+struct Part(ModuleBytes, Range<usize>);
 
 impl AsRef<[u8]> for Part {
     fn as_ref(&self) -> &[u8] {

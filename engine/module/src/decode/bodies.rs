@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread;
+use std::sync::{Mutex, PoisonError};
 
-use super::{Decoder, grammar, reserve};
+use super::{Decoder, System, grammar, share};
 use crate::gates::Endtable;
 use crate::validate::{Scratch, Validator};
 use crate::{Body, Error, Gate, ModuleInfo, Proposals, Result, limits};
@@ -16,19 +15,13 @@ const BATCH_BYTES: u32 = 8 << 10;
 /// The bytes of code that it takes to repay each thread, the caller's included.
 const BYTES_PER_THREAD: u32 = 64 << 10;
 
-/// Where validation gets more threads from.
-pub trait Threads {
-    /// How many may work at once, the caller's included.
-    fn count(&self) -> u32;
-
-    /// Starts a detached thread, and says whether that was allowed.
-    fn spawn(&self, stack_bytes: usize, work: Box<dyn FnOnce() + Send>) -> bool;
-}
+/// From this many bytes of code up, `endtable=adaptive` is `lazy`.
+const LARGE_CODE_BYTES: usize = 2 << 20;
 
 impl Decoder<'_> {
     pub(super) fn code_section(&mut self) -> Result<()> {
         let count = self.count(limits::FUNCS, 0)?;
-        reserve(&mut self.module.bodies, count);
+        self.module.bodies = self.list(count);
         for _ in 0..count {
             let span = self.cursor.blob()?;
             limits::BODY_BYTES.check(span.len() as usize, span.start as usize)?;
@@ -98,12 +91,21 @@ impl Job {
     fn work(&self, batch_bytes: u32, threads: u32) {
         let module = &self.module;
         let mut validator = Validator::new(module, module.features(), Scratch::default());
-        let store = (module.gates.endtable() == Endtable::Eager).then(|| module.tables_store());
+        let endtable = match module.gates.endtable() {
+            Endtable::Adaptive if module.code_range().len() < LARGE_CODE_BYTES => Endtable::Eager,
+            Endtable::Adaptive => Endtable::Lazy,
+            fixed => fixed,
+        };
+        let store = (endtable == Endtable::Eager).then(|| module.tables_store());
         if store.is_some() {
             validator.build_tables(module.code_range().len() / threads as usize);
         }
         let mut funcs = std::iter::from_fn(|| self.take(batch_bytes)).flatten();
-        let result = funcs.try_for_each(|func| validator.body_into(func, store));
+        let result = funcs.try_for_each(|func| match endtable {
+            // Building the table finds the facts again.
+            Endtable::Lazy => validator.check_body(func).map(drop),
+            _ => validator.body_into(func, store),
+        });
         if result.is_err() {
             self.next.fetch_add(module.bytes.len(), Ordering::Relaxed);
         }
@@ -115,44 +117,20 @@ impl Job {
         let errors = [outcome.error.take(), result.err()];
         outcome.error = errors.into_iter().flatten().min_by_key(Error::func);
     }
-
-    /// Works with up to `threads - 1` helpers, waiting only for those that have begun.
-    fn share(self, source: &dyn Threads, threads: u32) -> Self {
-        let mut job = Arc::new(self);
-        for _ in 1..threads {
-            let late = Arc::downgrade(&job);
-            let helper = move || {
-                if let Some(job) = late.upgrade() {
-                    job.work(BATCH_BYTES, threads);
-                }
-            };
-            if !source.spawn(256 << 10, Box::new(helper)) {
-                break;
-            }
-        }
-        job.work(BATCH_BYTES, threads);
-        loop {
-            match Arc::try_unwrap(job) {
-                Ok(job) => return job,
-                Err(shared) => job = shared,
-            }
-            thread::yield_now();
-        }
-    }
 }
 
-pub(super) fn validate_all(module: ModuleInfo, source: Option<&dyn Threads>) -> Result<ModuleInfo> {
+pub(super) fn validate_all(module: ModuleInfo, source: Option<&dyn System>) -> Result<ModuleInfo> {
     let code = module.code_range();
     let worthwhile = code.len() as u32 / BYTES_PER_THREAD;
     let source = source.filter(|_| module.gates.is_on(Gate::ParallelValidate) && worthwhile > 1);
-    let threads = source.map_or(1, |source| worthwhile.min(source.count()));
+    let threads = source.map_or(1, |source| worthwhile.min(source.threads()));
     let mut job = Job {
         module,
         next: AtomicUsize::new(code.start as usize),
         outcome: Mutex::default(),
     };
     if let Some(source) = source.filter(|_| threads > 1) {
-        job = job.share(source, threads);
+        job = share(source, threads, job, move |job| job.work(BATCH_BYTES, threads));
     } else {
         job.work(code.len() as u32 + 1, 1);
     }

@@ -75,12 +75,14 @@ impl Decoder<'_> {
 
     pub(super) fn function_section(&mut self) -> Result<()> {
         self.declared_funcs = self.count(limits::FUNCS, 0)?;
-        reserve(&mut self.module.funcs, self.declared_funcs);
+        let mut funcs = self.list(self.module.funcs.len() + self.declared_funcs);
+        funcs.append(&mut self.module.funcs);
+        self.module.funcs = funcs;
         (0..self.declared_funcs).try_for_each(|_| self.add_func().map(drop))
     }
 
     /// Reads the index of a function type.
-    #[inline]
+    #[inline(always)]
     fn func_type_use(&mut self) -> Result<(u32, TypeId)> {
         let start = self.cursor.position;
         let index = self.cursor.u32()?;
@@ -93,7 +95,7 @@ impl Decoder<'_> {
         Ok((index, id.unwrap_or(TypeId(0))))
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_func(&mut self) -> Result<TypeId> {
         let (type_index, ty) = self.func_type_use()?;
         self.module.funcs.push(Func {

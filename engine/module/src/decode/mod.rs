@@ -7,14 +7,15 @@ pub(crate) mod grammar;
 mod names;
 mod raw_types;
 mod segments;
+mod system;
 mod type_section;
 
 use std::sync::Arc;
 
-pub use bodies::Threads;
 pub(crate) use cursor::Cursor;
 pub(crate) use names::Names;
 pub(crate) use raw_types::{Features, Raw};
+pub use system::{System, share};
 
 use crate::limits::{self, Limit};
 use crate::validate::Scratch;
@@ -41,9 +42,9 @@ impl ModuleInfo {
         bytes: impl Into<ModuleBytes>,
         registry: &Arc<TypeRegistry>,
         gates: &Gates,
-        threads: &dyn Threads,
+        system: &dyn System,
     ) -> Result<Self> {
-        decode_naming_gates(bytes.into(), registry, gates, Some(threads))
+        decode_naming_gates(bytes.into(), registry, gates, Some(system))
     }
 }
 
@@ -52,9 +53,9 @@ fn decode_naming_gates(
     bytes: ModuleBytes,
     registry: &Arc<TypeRegistry>,
     gates: &Gates,
-    threads: Option<&dyn Threads>,
+    system: Option<&dyn System>,
 ) -> Result<ModuleInfo> {
-    decode(&bytes, registry, gates, threads).map_err(|error| {
+    decode(&bytes, registry, gates, system).map_err(|error| {
         if error.missing_proposals().is_empty() {
             return error;
         }
@@ -62,7 +63,7 @@ fn decode_naming_gates(
             &bytes,
             &Arc::default(),
             &gates.with_proposals(Proposals::ALL),
-            threads,
+            system,
         ) {
             Ok(module) => error.also_missing(module.needs.without(gates.proposals())),
             Err(_) => error,
@@ -74,7 +75,7 @@ fn decode(
     bytes: &ModuleBytes,
     registry: &Arc<TypeRegistry>,
     gates: &Gates,
-    threads: Option<&dyn Threads>,
+    system: Option<&dyn System>,
 ) -> Result<ModuleInfo> {
     limits::MODULE_BYTES.check(bytes.len(), 0)?;
     let mut decoder = Decoder {
@@ -84,6 +85,7 @@ fn decode(
             allowed: gates.proposals(),
             needs: Proposals::NONE,
         },
+        system,
         scratch: Scratch::default(),
         refusal: None,
         declared_funcs: 0,
@@ -104,7 +106,7 @@ fn decode(
             .grammar_error(module.imported.funcs)
             .unwrap_or(refusal)),
         None if gates.is_on(Gate::LazyValidate) => Ok(module),
-        None => bodies::validate_all(module, threads),
+        None => bodies::validate_all(module, system),
     }
 }
 
@@ -113,6 +115,7 @@ struct Decoder<'a> {
     cursor: Cursor<'a>,
     module: ModuleInfo,
     features: Features,
+    system: Option<&'a dyn System>,
     scratch: Scratch,
     /// The first error that is not about the grammar. Decoding goes on, in case one is.
     /// From then on `module` may hold placeholders, so nothing more is checked against it.
@@ -137,6 +140,16 @@ impl Decoder<'_> {
         let count = self.cursor.len()?;
         limit.check(present + count, start)?;
         Ok(count)
+    }
+
+    /// An empty list with room for `count` items, which the bytes and the limits have allowed.
+    fn list<T>(&self, count: usize) -> Vec<T> {
+        let items = Vec::<T>::with_capacity(count);
+        if let Some(system) = self.system {
+            let bytes = count * size_of::<T>();
+            system.expect_writes(std::ptr::slice_from_raw_parts(items.as_ptr().cast(), bytes));
+        }
+        items
     }
 
     fn header(&mut self) -> Result<()> {

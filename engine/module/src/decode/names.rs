@@ -3,7 +3,7 @@
 use super::Cursor;
 use crate::{ModuleInfo, Result, Span};
 
-/// The names that the engine shows.
+/// The names that the engine shows, by their places in the section.
 #[derive(Debug, Default)]
 pub(crate) struct Names {
     module: Option<Span>,
@@ -34,9 +34,9 @@ impl ModuleInfo {
     fn names(&self) -> &Names {
         let read = || {
             let mut names = Names::default();
-            if let Some(span) = self.custom_spans("name").next() {
+            if let Some(section) = self.custom_sections("name").next() {
                 // A fault in a custom section must not refuse a module: the names before it stay.
-                let _ = names.read(Cursor::new(&self.bytes[..span.end as usize], span.start));
+                let _ = names.read(Cursor::new(section, 0));
             }
             names.funcs.sort_by_key(|&(func, _)| func);
             names
@@ -48,15 +48,19 @@ impl ModuleInfo {
         })
     }
 
+    fn name_at(&self, span: Span) -> Option<&str> {
+        str::from_utf8(&self.custom_sections("name").next()?[span.range()]).ok()
+    }
+
     /// The name that the name section gives to the module.
     pub fn module_name(&self) -> Option<&str> {
-        self.names().module.map(|span| self.str(span))
+        self.name_at(self.names().module?)
     }
 
     /// The name that the name section gives to the function `func`.
     pub fn func_name(&self, func: u32) -> Option<&str> {
         let funcs = &self.names().funcs;
         let found = funcs.binary_search_by_key(&func, |&(func, _)| func).ok()?;
-        Some(self.str(funcs[found].1))
+        self.name_at(funcs[found].1)
     }
 }

@@ -148,17 +148,7 @@ impl Decoder<'_> {
     pub(super) fn escape(&mut self, expr: ConstExpr) {
         match expr {
             _ if self.refusal.is_some() => {}
-            ConstExpr::RefFunc(func) => {
-                let ModuleInfo {
-                    funcs,
-                    escaping_funcs,
-                    ..
-                } = &mut self.module;
-                funcs[func as usize].ref_index.get_or_insert_with(|| {
-                    escaping_funcs.push(func);
-                    escaping_funcs.len() as u32 - 1
-                });
-            }
+            ConstExpr::RefFunc(func) => self.escape_func(func),
             ConstExpr::Code(span) => {
                 let mut offset = span.start;
                 while offset < span.end {
@@ -168,10 +158,21 @@ impl Decoder<'_> {
                     reader.skip_immediates(op);
                     offset = reader.offset();
                     func.into_iter()
-                        .for_each(|func| self.escape(ConstExpr::RefFunc(func)));
+                        .for_each(|func| self.escape_func(func));
                 }
             }
             _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn escape_func(&mut self, func: u32) {
+        let escaping = &mut self.module.escaping_funcs;
+        if let Some(it) = self.module.funcs.get_mut(func as usize) {
+            it.ref_index.get_or_insert_with(|| {
+                escaping.push(func);
+                escaping.len() as u32 - 1
+            });
         }
     }
 
@@ -226,7 +227,7 @@ impl Decoder<'_> {
             ElementItems::Funcs(self.element_items(|decoder| {
                 decoder
                     .index(ExternKind::Func)
-                    .inspect(|&func| decoder.escape(ConstExpr::RefFunc(func)))
+                    .inspect(|&func| decoder.escape_func(func))
             })?)
         };
         Ok(Element { ty, mode, items })

@@ -1,37 +1,37 @@
 //! Function bodies, and what validation learns about them.
 
-use std::sync::OnceLock;
+use once_cell::race::OnceBox;
 
 use super::Span;
 use crate::validate::TableLocation;
 
-/// The body of a defined function.
+/// The body of a defined function. It is small, since a module may have a million that never run.
 #[derive(Debug)]
 pub struct Body {
     /// Its declarations of locals and its instructions, the final `end` included, as the module
     /// has them. What runs is [`ModuleInfo::code`](crate::ModuleInfo::code).
     pub span: Span,
-    /// Empty until the body is validated.
-    pub(crate) facts: OnceLock<BodyFacts>,
-    /// Empty until its side table is built.
-    pub(crate) table: OnceLock<TableLocation>,
+    /// Empty until a validation keeps what it found.
+    pub(crate) analysis: OnceBox<Analysis>,
+}
+
+/// What a validation of one body keeps.
+#[derive(Debug)]
+pub(crate) struct Analysis {
+    pub facts: BodyFacts,
+    /// `None` under `endtable=scan`.
+    pub table: Option<TableLocation>,
 }
 
 impl Body {
     pub(crate) fn new(span: Span) -> Self {
-        Self {
-            span,
-            facts: OnceLock::new(),
-            table: OnceLock::new(),
-        }
+        let analysis = OnceBox::new();
+        Self { span, analysis }
     }
 
     /// Keeps what validation found. If two threads race, they found the same.
-    pub(crate) fn publish(&self, facts: BodyFacts, table: Option<TableLocation>) {
-        let _ = self.facts.set(facts);
-        if let Some(table) = table {
-            let _ = self.table.set(table);
-        }
+    pub(crate) fn publish(&self, facts: BodyFacts, table: Option<TableLocation>) -> &Analysis {
+        (self.analysis).get_or_init(|| Box::new(Analysis { facts, table }))
     }
 }
 

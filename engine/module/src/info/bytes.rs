@@ -1,10 +1,13 @@
 //! The bytes that a module keeps.
 #![allow(unsafe_code)]
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::{Deref, Range};
 use std::ptr::NonNull;
 use std::sync::Arc;
+
+use super::unread::Unread;
 
 /// A module's bytes, at an address that does not change while any clone lives.
 #[derive(Clone)]
@@ -12,6 +15,7 @@ pub struct ModuleBytes {
     /// What `_owner` lent, once, so that every reader sees the bytes that were validated.
     slice: NonNull<[u8]>,
     _owner: Arc<dyn Send + Sync>,
+    unread: Option<Arc<Unread>>,
 }
 
 // SAFETY: `slice` stands for a `&[u8]` borrowed from the owner, which is `Send + Sync`.
@@ -26,6 +30,27 @@ impl ModuleBytes {
         Self {
             slice: NonNull::from((*owner).as_ref()),
             _owner: owner,
+            unread: None,
+        }
+    }
+
+    /// The same bytes, knowing that they have zeros in place of some custom sections' contents.
+    pub fn with_unread(self, unread: Unread) -> Self {
+        let unread = Some(Arc::new(unread));
+        Self { unread, ..self }
+    }
+
+    /// The contents of a custom section. They are empty if they were left unread and can no longer be had.
+    pub(crate) fn custom_contents(&self, span: Span) -> &[u8] {
+        let unread = self.unread.as_ref().and_then(|it| it.contents(span));
+        unread.unwrap_or(&self[span.range()])
+    }
+
+    /// All the bytes, with any that were left unread, unless those can no longer be had.
+    pub fn whole(&self) -> Option<Cow<'_, [u8]>> {
+        match &self.unread {
+            None => Some(Cow::Borrowed(self)),
+            Some(unread) => unread.fill(self.to_vec()).map(Cow::Owned),
         }
     }
 }
@@ -60,6 +85,7 @@ impl From<Box<dyn AsRef<[u8]> + Send + Sync>> for ModuleBytes {
         Self {
             slice: NonNull::from((**owner).as_ref()),
             _owner: owner,
+            unread: None,
         }
     }
 }

@@ -3,12 +3,14 @@
 mod body;
 mod bytes;
 mod items;
+mod unread;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use body::*;
 pub use bytes::*;
 pub use items::*;
+pub use unread::Unread;
 
 use crate::decode::Names;
 use crate::legacy::Translations;
@@ -161,17 +163,20 @@ impl ModuleInfo {
         &self.bodies[(func - self.imported.funcs) as usize]
     }
 
-    /// The facts about the defined function `func`.
+    /// The facts about the defined function `func`, which are found now unless they were kept at load.
     ///
     /// # Panics
     ///
-    /// Under `lazy-validate`, unless [`ensure_valid`](Self::ensure_valid) has accepted `func`.
+    /// Under `lazy-validate`, if `func` is invalid: see [`ensure_valid`](Self::ensure_valid).
     #[inline]
     pub fn facts(&self, func: u32) -> &BodyFacts {
-        self.body(func)
-            .facts
-            .get()
-            .expect("the body has been validated")
+        self.ensure_valid(func).expect("the body is valid")
+    }
+
+    /// Whether the facts about `func`, and its side table if it is to have one, are there already.
+    #[inline]
+    pub fn is_analysed(&self, func: u32) -> bool {
+        self.body(func).analysis.get().is_some()
     }
 
     /// The index of the function whose body holds the byte at `offset`.
@@ -184,10 +189,6 @@ impl ModuleInfo {
 
     /// The contents of each custom section called `name`.
     pub fn custom_sections<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a [u8]> {
-        self.custom_spans(name).map(|span| self.slice(span))
-    }
-
-    pub(crate) fn custom_spans(&self, name: &str) -> impl Iterator<Item = Span> {
         let is_named = move |section: &&Section| {
             section
                 .custom_name
@@ -196,6 +197,6 @@ impl ModuleInfo {
         self.sections
             .iter()
             .filter(is_named)
-            .map(|section| section.contents)
+            .map(|section| self.bytes.custom_contents(section.contents))
     }
 }

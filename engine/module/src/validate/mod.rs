@@ -216,9 +216,14 @@ impl<'a> Validator<'a> {
         Ok(())
     }
 
+    /// Validates the body of `func`, and keeps nothing of it.
+    pub fn check_body(&mut self, func: u32) -> Result<BodyFacts> {
+        self.body(func).map_err(|error| error.in_func(func))
+    }
+
     /// Validates the body of `func`, and publishes its facts and its side table's place in `store`.
     pub fn body_into(&mut self, func: u32, store: Option<u32>) -> Result<()> {
-        let facts = self.body(func).map_err(|error| error.in_func(func))?;
+        let facts = self.check_body(func)?;
         self.module
             .body(func)
             .publish(facts, store.map(|store| self.builder.finish(store)));

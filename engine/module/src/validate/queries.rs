@@ -6,6 +6,8 @@ use super::control::BlockKind;
 use super::table_builder::Target;
 use super::{Scratch, SideTable, Tables, Validator};
 use crate::decode::Features;
+use crate::gates::Endtable;
+use crate::info::Analysis;
 use crate::{BodyFacts, ModuleInfo, Op, Proposals, Result, Span};
 
 /// A catch clause, and where it goes.
@@ -57,9 +59,10 @@ impl ModuleInfo {
         result
     }
 
-    /// Validates the body of `func`, and publishes its facts and, if asked, its side table.
+    /// Validates the body of `func`, and publishes its facts and, if it is to have one, its side table.
     #[inline(never)]
-    fn validate_now(&self, func: u32, with_table: bool) -> Result<()> {
+    fn analyse(&self, func: u32) -> Result<&Analysis> {
+        let with_table = self.gates.endtable() != Endtable::Scan;
         self.with_validator(|validator| {
             validator.builds_tables = with_table;
             let facts = validator.body(func);
@@ -71,35 +74,34 @@ impl ModuleInfo {
                 self.fill_tables_store(store, validator.take_tables());
                 location
             });
-            self.body(func).publish(facts, location);
-            Ok(())
+            Ok(self.body(func).publish(facts, location))
         })
     }
 
-    /// The facts about the defined function `func`, validating it first if `lazy-validate` has put
-    /// that off.
+    #[inline]
+    fn analysis(&self, func: u32) -> Result<&Analysis> {
+        let kept = self.body(func).analysis.get();
+        kept.map_or_else(|| self.analyse(func), Ok)
+    }
+
+    /// The facts about the defined function `func`. Only under `lazy-validate` can this fail.
     #[inline]
     pub fn ensure_valid(&self, func: u32) -> Result<&BodyFacts> {
-        if self.body(func).facts.get().is_none() {
-            self.validate_now(func, self.gates.endtable() != crate::gates::Endtable::Scan)?;
-        }
-        Ok(self.facts(func))
+        Ok(&self.analysis(func)?.facts)
     }
 
     /// The side table of the defined function `func`, which is built now unless it has been already.
+    /// Under `endtable=scan` there is none.
     ///
     /// It stays at the same address for as long as the module lives. Only under `lazy-validate` can
     /// this fail.
-    pub fn side_table(&self, func: u32) -> Result<SideTable<'_>> {
-        let location = &self.body(func).table;
-        if location.get().is_none() {
-            self.validate_now(func, true)?;
-        }
-        let location = location.get().expect("the table has just been built");
-        let store = self.side_tables[location.store as usize].get();
-        Ok(store
-            .expect("a store is filled before the module is shared")
-            .get(location))
+    pub fn side_table(&self, func: u32) -> Result<Option<SideTable<'_>>> {
+        Ok(self.analysis(func)?.table.as_ref().map(|location| {
+            let store = self.side_tables[location.store as usize].get();
+            store
+                .expect("a store is filled before the module is shared")
+                .get(location)
+        }))
     }
 
     /// The catch clauses of the valid function `func`, in the order of their ranges' ends.

@@ -46,7 +46,7 @@ fn branches_that_move_many_operands_have_wide_entries() {
         assert!(compare(&bytes));
         let module = crate::decode(&bytes, &[]).unwrap();
         assert_eq!(
-            module.side_table(1).unwrap().wide.is_empty(),
+            module.side_table(1).unwrap().unwrap().wide.is_empty(),
             keep + drop <= 126 && keep <= 1
         );
     }

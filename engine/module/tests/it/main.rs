@@ -35,8 +35,10 @@ fn decode(bytes: &[u8], assignments: &[&str]) -> Result<ModuleInfo> {
 /// Three threads, however many cores there are.
 struct Three;
 
-impl breakeven_module::Threads for Three {
-    fn count(&self) -> u32 {
+impl breakeven_module::System for Three {
+    fn expect_writes(&self, _: *const [u8]) {}
+
+    fn threads(&self) -> u32 {
         3
     }
 

@@ -83,6 +83,22 @@ fn placed(info: &ModuleInfo) -> impl Iterator<Item = Option<(Range<usize>, &[u8]
         })
 }
 
+/// Visits the stretches of the first memory that active segments fill at least half of, as far as
+/// their places are constants.
+pub(crate) fn dense_runs(info: &ModuleInfo, mut visit: impl FnMut(Range<usize>)) {
+    let (mut run, mut bytes) = (0..0, 0);
+    for (range, _) in placed(info).map_while(|segment| segment) {
+        bytes += range.len();
+        if range.start < run.end || range.end - run.start > 2 * bytes {
+            bytes = range.len();
+            visit(std::mem::replace(&mut run, range));
+        } else {
+            run.end = range.end;
+        }
+    }
+    visit(run);
+}
+
 impl Image {
     fn new(info: &ModuleInfo) -> Option<Self> {
         static IDS: AtomicU64 = AtomicU64::new(1);

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use breakeven_module::{Gate, MemoryType};
 use breakeven_sys::{FEW_PAGES, Mapping, Mutex, PAGE, limits};
-pub(crate) use image::{Image, LazyImage};
+pub(crate) use image::{Image, LazyImage, dense_runs};
 use pool::Form;
 pub(crate) use pool::Pool;
 pub use wait::Woken;

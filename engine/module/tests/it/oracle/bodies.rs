@@ -132,7 +132,7 @@ fn compare_body(module: &ModuleInfo, mut theirs: Theirs, body: &FunctionBody<'_>
     );
     assert!(flags.touches_v128() || !types_seen.contains(&ValType::V128));
     assert!(flags.has_traced_refs() || !types_seen.iter().any(|&ty| is_traced(&theirs, ty)));
-    walk.compare_table(module.side_table(func).unwrap());
+    walk.compare_table(module.side_table(func).unwrap().unwrap());
     assert_eq!(module.handlers(func), walk.finished_handlers());
 }
 
