@@ -47,7 +47,10 @@ pub fn read_file(mut file: File, config: &Config, sections: Sections) -> io::Res
     };
     let buffer = Buffer::new(len)?;
     let job = Job {
-        pieces: pieces(&buffer, unread.iter().flat_map(Unread::spans).map(|it| it.range())),
+        pieces: pieces(
+            &buffer,
+            unread.iter().flat_map(Unread::spans).map(|it| it.range()),
+        ),
         next: AtomicUsize::new(0),
         error: OnceLock::new(),
         file,

@@ -42,7 +42,9 @@ impl<'a> Source<'a> {
     pub fn read(path: &'a Path, config: &Config) -> Result<Self> {
         let bytes = if path == "-" {
             let mut bytes = Vec::new();
-            std::io::stdin().read_to_end(&mut bytes).map(|_| bytes.into())
+            std::io::stdin()
+                .read_to_end(&mut bytes)
+                .map(|_| bytes.into())
         } else {
             File::open(path).and_then(|file| read_file(file, config, Sections::OnDemand))
         };

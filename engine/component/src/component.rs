@@ -1,12 +1,12 @@
 //! A component that has been validated and planned.
 
 use std::fmt;
-use std::ops::Range;
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use breakeven::{ModuleBytes, Sections, read_file, Context, Engine, Result};
+use breakeven::{Context, Engine, ModuleBytes, Result, Sections, read_file};
 
 use crate::plan::{Export, Exported, Plan};
 use crate::types::ComponentItem;

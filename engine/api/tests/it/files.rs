@@ -8,7 +8,8 @@ use tempfile::NamedTempFile;
 
 /// A module with 5 MiB of data, which crosses huge pages, and large custom sections before and after.
 fn large() -> (NamedTempFile, Vec<u8>) {
-    let text = |len: usize| String::from_iter((0..len).map(|at| char::from(b'a' + (at % 23) as u8)));
+    let text =
+        |len: usize| String::from_iter((0..len).map(|at| char::from(b'a' + (at % 23) as u8)));
     let (data, notes, name) = (text(5 << 20), text(3 << 20), text(20_000));
     let named = (0..20).map(|index| format!("(func ${name}{index})"));
     let module = format!(
@@ -16,7 +17,10 @@ fn large() -> (NamedTempFile, Vec<u8>) {
             (@custom "first" (before first) "{notes}") (@custom "last" "{notes}!"))"#,
         String::from_iter(named)
     );
-    let (file, bytes) = (NamedTempFile::new().unwrap(), wat::parse_str(module).unwrap());
+    let (file, bytes) = (
+        NamedTempFile::new().unwrap(),
+        wat::parse_str(module).unwrap(),
+    );
     fs::write(&file, &bytes).unwrap();
     file.as_file().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     (file, bytes)
@@ -38,13 +42,21 @@ fn memory(module: &Module) -> Vec<u8> {
 fn a_large_file_gives_the_module_that_its_bytes_do() {
     let (file, bytes) = large();
     let expected = Module::new(&Engine::default(), &bytes).unwrap();
-    for (sections, threads) in [(Sections::All, 0), (Sections::All, 3), (Sections::OnDemand, 3)] {
+    for (sections, threads) in [
+        (Sections::All, 0),
+        (Sections::All, 3),
+        (Sections::OnDemand, 3),
+    ] {
         let module = load(&file, Config::new().compile_threads(threads), sections);
         let info = module.info();
         assert_eq!(*info.bytes == *bytes, sections == Sections::All);
         assert!(info.bytes.whole().unwrap() == bytes);
         for name in ["first", "last", "name"] {
-            assert!(module.custom_sections(name).eq(expected.custom_sections(name)));
+            assert!(
+                module
+                    .custom_sections(name)
+                    .eq(expected.custom_sections(name))
+            );
         }
         assert!(info.func_name(19).unwrap().ends_with("19"));
         assert!(memory(&module) == memory(&expected));
@@ -54,7 +66,8 @@ fn a_large_file_gives_the_module_that_its_bytes_do() {
 #[test]
 fn writing_to_a_file_never_changes_its_module_or_gives_it_other_names() {
     let (file, bytes) = large();
-    let [whole, sparing] = [Sections::All, Sections::OnDemand].map(|it| load(&file, &Config::new(), it));
+    let [whole, sparing] =
+        [Sections::All, Sections::OnDemand].map(|it| load(&file, &Config::new(), it));
     let before = memory(&whole);
     fs::write(&file, vec![b'z'; bytes.len()]).unwrap();
     assert!(memory(&sparing) == before);

@@ -74,7 +74,10 @@ pub fn run(options: &mut Options) -> Result<i32> {
 fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
     let config = configure(options)?;
     let main = Source::read(options.module(), &config)?;
-    let preloads = options.preloads.iter().map(|(_, path)| Source::read(path, &config));
+    let preloads = options
+        .preloads
+        .iter()
+        .map(|(_, path)| Source::read(path, &config));
     let preloads = preloads.collect::<Result<Vec<_>>>()?;
 
     // What is left at the end is not dropped: the process is about to end, which frees it sooner

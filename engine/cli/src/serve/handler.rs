@@ -38,7 +38,8 @@ impl Handler {
         // A folder that is missing is told of now, and not at each request.
         grants::builder(guest)?;
         let engine = Engine::new(&guest.config()?)?;
-        let Program::Component(component) = Source::read(path, engine.config())?.decode(&engine)? else {
+        let Program::Component(component) = Source::read(path, engine.config())?.decode(&engine)?
+        else {
             bail!(
                 "`{}` is a core module, and `serve` takes a component",
                 path.display()

@@ -21,13 +21,13 @@ const LARGE_CODE_BYTES: usize = 2 << 20;
 impl Decoder<'_> {
     pub(super) fn code_section(&mut self) -> Result<()> {
         let count = self.count(limits::FUNCS, 0)?;
-        self.module.bodies = self.list(count);
-        for _ in 0..count {
-            let span = self.cursor.blob()?;
+        let read = |Self { cursor, module, .. }: &mut Self| {
+            let span = cursor.blob()?;
             limits::BODY_BYTES.check(span.len() as usize, span.start as usize)?;
-            self.module.bodies.push(Body::new(span));
-        }
-        Ok(())
+            module.bodies.push(Body::new(span));
+            Ok(())
+        };
+        self.fill(count, |module| &mut module.bodies, read)
     }
 }
 
@@ -130,7 +130,9 @@ pub(super) fn validate_all(module: ModuleInfo, source: Option<&dyn System>) -> R
         outcome: Mutex::default(),
     };
     if let Some(source) = source.filter(|_| threads > 1) {
-        job = share(source, threads, job, move |job| job.work(BATCH_BYTES, threads));
+        job = share(source, threads, job, move |job| {
+            job.work(BATCH_BYTES, threads)
+        });
     } else {
         job.work(code.len() as u32 + 1, 1);
     }

@@ -75,10 +75,8 @@ impl Decoder<'_> {
 
     pub(super) fn function_section(&mut self) -> Result<()> {
         self.declared_funcs = self.count(limits::FUNCS, 0)?;
-        let mut funcs = self.list(self.module.funcs.len() + self.declared_funcs);
-        funcs.append(&mut self.module.funcs);
-        self.module.funcs = funcs;
-        (0..self.declared_funcs).try_for_each(|_| self.add_func().map(drop))
+        let read = |decoder: &mut Self| decoder.add_func().map(drop);
+        self.fill(self.declared_funcs, |module| &mut module.funcs, read)
     }
 
     /// Reads the index of a function type.

@@ -10,6 +10,7 @@ mod segments;
 mod system;
 mod type_section;
 
+use std::ptr;
 use std::sync::Arc;
 
 pub(crate) use cursor::Cursor;
@@ -26,6 +27,9 @@ use crate::{
 
 /// The ids of the sections that are not custom, in the order in which they must come.
 const SECTION_ORDER: [u8; 13] = [1, 2, 3, 4, 5, 13, 6, 7, 8, 9, 12, 10, 11];
+
+/// How many items a count makes room for, before any has been read.
+const ON_TRUST: usize = 1 << 14;
 
 impl ModuleInfo {
     /// Decodes and validates a binary module, on this thread alone.
@@ -142,14 +146,27 @@ impl Decoder<'_> {
         Ok(count)
     }
 
-    /// An empty list with room for `count` items, which the bytes and the limits have allowed.
-    fn list<T>(&self, count: usize) -> Vec<T> {
-        let items = Vec::<T>::with_capacity(count);
-        if let Some(system) = self.system {
-            let bytes = count * size_of::<T>();
-            system.expect_writes(std::ptr::slice_from_raw_parts(items.as_ptr().cast(), bytes));
+    /// Reads `count` items, each of which `read` adds to a list of the module's. A count is believed only
+    /// once many items have been read, and then the rest get their memory at once.
+    #[inline(always)]
+    fn fill<T>(
+        &mut self,
+        count: usize,
+        list: impl Fn(&mut ModuleInfo) -> &mut Vec<T>,
+        read: impl Fn(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        reserve(list(&mut self.module), count);
+        for index in 0..count {
+            if index == ON_TRUST {
+                let items = list(&mut self.module);
+                items.reserve_exact(count - index);
+                let room = items.spare_capacity_mut();
+                let room = ptr::slice_from_raw_parts(room.as_ptr().cast(), size_of_val(room));
+                self.system.inspect(|system| system.expect_writes(room));
+            }
+            read(self)?;
         }
-        items
+        Ok(())
     }
 
     fn header(&mut self) -> Result<()> {
@@ -250,5 +267,5 @@ impl Decoder<'_> {
 
 /// Makes room for `count` items, but not for so many that a false count could cost much.
 fn reserve<T>(items: &mut Vec<T>, count: usize) {
-    items.reserve(count.min(1 << 14));
+    items.reserve(count.min(ON_TRUST));
 }

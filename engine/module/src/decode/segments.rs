@@ -157,8 +157,7 @@ impl Decoder<'_> {
                     let func = (op == Op::RefFunc).then(|| reader.clone().u32());
                     reader.skip_immediates(op);
                     offset = reader.offset();
-                    func.into_iter()
-                        .for_each(|func| self.escape_func(func));
+                    func.into_iter().for_each(|func| self.escape_func(func));
                 }
             }
             _ => {}

@@ -41,7 +41,9 @@ impl Unread {
             let (id, size) = (cursor.byte().ok()?, cursor.u32().ok()?);
             let end = (start + cursor.position as u32).checked_add(size)?;
             let name = (id == 0).then(|| cursor.blob().ok()).flatten();
-            let contents = name.map(|name| start + name.end).map(|start| Span { start, end });
+            let contents = name
+                .map(|name| start + name.end)
+                .map(|start| Span { start, end });
             start = end;
             (end <= len).then_some(contents)
         };

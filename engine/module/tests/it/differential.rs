@@ -44,7 +44,7 @@ fn branches_that_move_many_operands_have_wide_entries() {
         // Two functions, because each counts its wide entries from its own first.
         let bytes = wat::parse_str(format!("(module {text} {text})")).unwrap();
         assert!(compare(&bytes));
-        let module = crate::decode(&bytes, &[]).unwrap();
+        let module = crate::decode(&bytes, &["endtable=lazy"]).unwrap();
         assert_eq!(
             module.side_table(1).unwrap().unwrap().wide.is_empty(),
             keep + drop <= 126 && keep <= 1

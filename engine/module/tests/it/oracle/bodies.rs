@@ -35,7 +35,7 @@ struct Walk {
 
 type Theirs = FuncValidator<ValidatorResources>;
 
-pub fn compare(module: &ModuleInfo, eager: &ModuleInfo) {
+pub fn compare(module: &ModuleInfo, scan: &ModuleInfo, lazy: &ModuleInfo) {
     let mut validator = Validator::new_with_features(super::features(Proposals::ALL));
     for payload in Parser::new(0).parse_all(&module.bytes) {
         if let ValidPayload::Func(func, body) = validator.payload(&payload.unwrap()).unwrap() {
@@ -46,9 +46,13 @@ pub fn compare(module: &ModuleInfo, eager: &ModuleInfo) {
             }
             assert_eq!(
                 module.side_table(index).unwrap(),
-                eager.side_table(index).unwrap()
+                lazy.side_table(index).unwrap()
             );
-            assert_eq!(module.facts(index), eager.facts(index));
+            assert_eq!(scan.side_table(index).unwrap(), None);
+            assert_eq!(
+                [module.facts(index); 2],
+                [scan.facts(index), lazy.facts(index)]
+            );
         }
     }
 }

@@ -44,7 +44,11 @@ pub fn compare(bytes: &[u8]) -> bool {
     );
     match (ours, theirs) {
         (Ok(module), Ok(_)) => {
-            bodies::compare(&module, &eager.unwrap());
+            bodies::compare(
+                &eager.unwrap(),
+                &module,
+                &decode(bytes, Proposals::ALL, "lazy").unwrap(),
+            );
             check_needs(bytes, &module);
             true
         }
