@@ -3,13 +3,14 @@
 //! A call goes on with its store's stack if the thread is on that already, and otherwise takes a stack
 //! of its own. So no call reads anything of another store's, which some other thread may be running.
 
+use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr;
 
 use crate::abi::Callee;
 use crate::arch::DefaultFloatMode;
 use crate::stack::depth::Allowance;
-use crate::stack::{self, StackRef, pool};
+use crate::stack::{self, Stack, StackRef, pool};
 use crate::walk::{NativeFrame, Resume};
 use crate::{Fault, FuncRef, Instance, Store, Trap, arch};
 
@@ -47,8 +48,8 @@ enum Frames {
 /// One call from the host that is under way.
 pub(crate) struct Entrance {
     pub(crate) way_out: Resume,
-    /// The store's run before this call.
-    pub(crate) outer: Run,
+    /// The store's run before this call, which outlives it.
+    pub(crate) outer: *const Run,
 }
 
 impl Run {
@@ -65,15 +66,23 @@ impl Run {
     /// A run on an empty stack.
     #[inline]
     pub(crate) fn new(stack: StackRef, allowance: Allowance) -> Self {
-        Self {
-            value_top: stack.values(),
-            value_end: stack
-                .values()
-                .wrapping_add(allowance.shallow_slots as usize),
-            stack,
-            budget: allowance.budget,
-            ..Self::IDLE
-        }
+        let mut run = Self::IDLE;
+        run.begin(stack, allowance);
+        run
+    }
+
+    /// Puts an idle run on an empty stack.
+    #[inline]
+    pub(crate) fn begin(&mut self, stack: StackRef, allowance: Allowance) {
+        self.value_top = stack.values();
+        self.value_end = (stack.values()).wrapping_add(allowance.shallow_slots as usize);
+        (self.stack, self.budget) = (stack, allowance.budget);
+    }
+
+    /// Makes it idle again. An idle run's other fields mean nothing.
+    #[inline]
+    pub(crate) fn end(&mut self) {
+        (self.entrance, self.stack) = (ptr::null(), StackRef::NONE);
     }
 
     /// A copy, read one field at a time. They have just been written so, and a wider load would stall.
@@ -159,10 +168,10 @@ impl Store {
         let _mode = DefaultFloatMode::enter();
         // SAFETY: as required of the caller.
         unsafe {
-            if self.run.stack == StackRef::NONE {
-                self.enter_new_stack(Run::IDLE, self.stacks.allowance)?;
-            } else {
+            if self.run.stack != StackRef::NONE {
                 self.reenter()?;
+            } else if !pool::on_resident(|stack| self.enter_outermost(stack)) {
+                self.enter_new_stack(&Run::IDLE, self.stacks.allowance)?;
             }
         }
         if self.fault.is_none() && self.exception == 0 {
@@ -189,7 +198,7 @@ impl Store {
             moves |= !is_vouched && !allowance.fits_in(self.bytes_left(arch::stack_pointer()));
             if moves {
                 // SAFETY: as required of the caller.
-                return unsafe { self.enter_new_stack(outer, allowance) };
+                return unsafe { self.enter_new_stack(&outer, allowance) };
             }
             self.run.budget = allowance.budget;
         }
@@ -203,16 +212,29 @@ impl Store {
             Frames::Bound
         };
         // SAFETY: as required of the caller, and the thread is on the run's stack.
-        unsafe { self.enter(outer, ptr::null_mut()) };
+        unsafe { self.enter(&outer, ptr::null_mut()) };
+        self.run = outer;
         Ok(())
     }
 
     /// # Safety
-    /// As for [`Self::call`], and `outer` is the store's run.
+    /// As for [`Self::call`], and neither the store nor the stack is in use.
     #[inline(always)]
+    unsafe fn enter_outermost(&mut self, stack: &mut Stack) {
+        let sp = stack.assign(self, self.stacks.allowance);
+        self.run.begin(stack.as_ref(), self.stacks.allowance);
+        // SAFETY: as required of the caller.
+        unsafe { self.enter(&Run::IDLE, sp) };
+        self.run.end();
+        self.stacks.leave(stack);
+    }
+
+    /// # Safety
+    /// As for [`Self::call`], and `outer` is the store's run.
+    #[inline(never)]
     unsafe fn enter_new_stack(
         &mut self,
-        outer: Run,
+        outer: &Run,
         allowance: Allowance,
     ) -> Result<(), Box<Fault>> {
         let mut stack = pool::take().map_err(|fault| self.fault_here(fault.cause))?;
@@ -220,25 +242,26 @@ impl Store {
         self.run = Run::new(stack.as_ref(), allowance);
         // SAFETY: the run is on that stack, which is idle.
         pool::nested(|| unsafe { self.enter(outer, sp) });
-        self.stacks.release(stack);
+        self.run = *outer;
+        self.stacks.leave(&mut stack);
+        pool::settle(stack);
         Ok(())
     }
 
-    /// Calls the callee, at `sp` unless that is null, and then makes `outer` the store's run.
+    /// Calls the callee, at `sp` unless that is null. The caller then makes `outer` the store's run again.
     ///
     /// # Safety
     /// As for [`Self::call`], and the call will be on the stack of the store's run.
     #[inline(always)]
-    unsafe fn enter(&mut self, outer: Run, sp: *mut u8) {
-        let way_out = Resume::default();
-        let mut entrance = Entrance { way_out, outer };
-        let (this, entrance): (*mut Self, _) = (self, &raw mut entrance);
-        // SAFETY: running code reaches the store through raw pointers only, so `self` is not used until
-        // it is over. It returns here however it ends.
+    unsafe fn enter(&mut self, outer: &Run, sp: *mut u8) {
+        let mut entrance = MaybeUninit::<Entrance>::uninit();
+        let (this, entrance): (*mut Self, _) = (self, entrance.as_mut_ptr());
+        // SAFETY: the stub fills in the way out before anything can read it. Running code reaches the store
+        // through raw pointers only, so `self` is not used until it is over. It returns here however it ends.
         unsafe {
+            (&raw mut (*entrance).outer).write(outer);
             (*this).run.entrance = entrance;
             arch::enter(this, sp, &raw mut (*entrance).way_out);
-            (*this).run = outer;
         }
     }
 

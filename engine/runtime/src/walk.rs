@@ -49,7 +49,7 @@ impl Run {
                 let frame = self.exit;
                 if frame.fp == way_in.way_out.fp {
                     visit(frame, Owner::Host)?;
-                    self = way_in.outer;
+                    self = *way_in.outer;
                     continue;
                 }
                 let activation =

@@ -154,7 +154,8 @@ impl Stack {
         if let Some(state) = self.header().fiber.take() {
             store.stacks.fibers.remove(state.index);
         }
-        store.stacks.release(self);
+        store.stacks.leave(&mut self);
+        pool::give(self);
     }
 }
 

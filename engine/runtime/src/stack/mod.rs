@@ -80,11 +80,10 @@ impl Stacks {
         }
     }
 
-    /// Gives up a stack whose call is over.
+    /// Hears that the call on a stack is over.
     #[inline]
-    pub(crate) fn release(&mut self, mut stack: Stack) {
+    pub(crate) fn leave(&mut self, stack: &mut Stack) {
         stack.trim_after_call(&mut self.calls);
-        pool::give(stack);
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
 
 use breakeven_sys::Mutex;
 
-use super::{MAX_NESTING, Stack};
+use super::{MAX_NESTING, Stack, StackRef};
 use crate::{Cause, Fault, Trap};
 
 const PER_THREAD: u32 = 4;
@@ -15,6 +16,8 @@ static SHARED: Mutex<Vec<Stack>> = Mutex::new(Vec::new());
 
 /// A thread's state. It has no destructor, which would cost each use a test: [`Janitor`] is that.
 struct Local {
+    /// The stack of the thread's outermost synchronous calls, which is idle whenever `nesting` is 0.
+    resident: Cell<StackRef>,
     /// The first of a list of idle stacks.
     idle: ManuallyDrop<Cell<Option<Stack>>>,
     /// How many more the list may take. It is 0 while the thread has no janitor.
@@ -24,6 +27,13 @@ struct Local {
 }
 
 impl Local {
+    /// The resident stack, if there is one and it is idle.
+    #[inline]
+    fn borrow_resident(&self) -> Option<ManuallyDrop<Stack>> {
+        let header = NonNull::new(self.resident.get().header())?;
+        (self.nesting.get() == 0).then(|| ManuallyDrop::new(Stack(header)))
+    }
+
     #[inline]
     fn pop(&self) -> Option<Stack> {
         let mut stack = self.idle.take()?;
@@ -55,7 +65,11 @@ struct Janitor;
 impl Drop for Janitor {
     fn drop(&mut self) {
         LOCAL.with(|local| {
-            std::iter::from_fn(|| local.pop()).for_each(share);
+            // A guest's host function may end the thread, and then the stack is still in use.
+            let resident = local.borrow_resident().map(ManuallyDrop::into_inner);
+            local.resident.set(StackRef::NONE);
+            let idle = std::iter::from_fn(|| local.pop());
+            resident.into_iter().chain(idle).for_each(share);
             local.room.set(0);
         });
     }
@@ -63,12 +77,37 @@ impl Drop for Janitor {
 
 thread_local! {
     static LOCAL: Local = const {
-        Local { idle: ManuallyDrop::new(Cell::new(None)), room: Cell::new(0), nesting: Cell::new(0) }
+        Local { resident: Cell::new(StackRef::NONE), idle: ManuallyDrop::new(Cell::new(None)), room: Cell::new(0), nesting: Cell::new(0) }
     };
     static JANITOR: Janitor = {
         LOCAL.with(|local| local.room.set(PER_THREAD));
         Janitor
     };
+}
+
+/// Lends `call` the thread's resident stack, if that is idle. It must not unwind.
+#[inline]
+pub(crate) fn on_resident(call: impl FnOnce(&mut Stack)) -> bool {
+    LOCAL.with(|local| {
+        let Some(mut stack) = local.borrow_resident() else {
+            return false;
+        };
+        local.nesting.set(1);
+        call(&mut stack);
+        local.nesting.set(0);
+        true
+    })
+}
+
+/// Takes back a synchronous call's stack, which becomes the thread's resident one if it has none.
+pub(crate) fn settle(stack: Stack) {
+    LOCAL.with(|local| {
+        if local.resident.get() == StackRef::NONE && JANITOR.try_with(|_| ()).is_ok() {
+            local.resident.set(ManuallyDrop::new(stack).as_ref());
+        } else {
+            give(stack);
+        }
+    });
 }
 
 /// A stack for a call that this thread is about to make. The error is boxed, so that the result stays in
@@ -130,8 +169,9 @@ fn share(mut stack: Stack) {
     }
 }
 
-/// Gives back any deep pages of the stack that this thread used last.
+/// Gives back any deep pages of the stacks that this thread used last.
 pub(super) fn tidy() {
+    on_resident(Stack::trim_if_deep);
     LOCAL.with(|local| {
         if let Some(mut stack) = local.pop() {
             stack.trim_if_deep();
