@@ -11,6 +11,8 @@ mod source;
 use args::Command;
 
 breakeven_sys::link_unwinder_statically!();
+#[cfg(feature = "serve")]
+breakeven_sys::define_pow!(libm::pow);
 
 fn main() {
     let outcome = match args::parse() {
