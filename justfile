@@ -17,10 +17,11 @@ corpus *languages:
     benches/corpus/build.sh "$@"
     cargo lab workloads hash --corpus benches/corpus/manifest.toml
 
-# Build the other engines, and install a current Node for V8.
+# Build the other engines and the native builds, and install Node for V8 and Bun for JavaScriptCore.
 peers:
     cargo build --release --locked --manifest-path benches/peers/Cargo.toml
-    bash -c '. benches/tools/toolchains.sh && install_node'
+    bash -c '. benches/tools/toolchains.sh && install_node && install_bun'
+    benches/wide/build.sh --native
 
 # Hold the two record verifiers to their contract. Needs Node.
 kit:
@@ -77,7 +78,7 @@ features *args:
     benches/features/build.sh
     cargo build --release --package breakeven-cli --bin breakeven --package breakeven-micro --example embed
     cargo lab workloads run --corpus benches/features/manifest.toml --sizes short,medium --rounds 5 "$@" \
-        --engine breakeven --engine library --engine wasmi --engine winch --engine cranelift --engine v8
+        --engine breakeven --engine library --engine wasmi --engine winch --engine cranelift --engine v8 --engine jsc
     cargo lab workloads run --corpus benches/features/manifest.toml --sizes short,medium fuel --rounds 5 \
         --fuel --engine breakeven --engine library --engine wasmi --engine winch --engine cranelift
 

@@ -6,7 +6,7 @@ set -euo pipefail
 
 if [[ $1 == pandoc-* ]]; then
     [[ -n ${BREAKEVEN_NODE:-} ]] || install_node
-    exec "${BREAKEVEN_NODE:-$cache/node/bin/node}" "$root/benches/peers/v8.mjs" run "${@:2}"
+    exec "${BREAKEVEN_NODE:-$cache/node/bin/node}" "$root/benches/peers/js.mjs" run "${@:2}"
 fi
 # Compiling yosys well takes minutes, and code that is compiled quickly has large frames.
 exec wasmtime run -W exceptions,max-wasm-stack=33554432 -O opt-level=0,regalloc-algorithm=single-pass "${@:2}"

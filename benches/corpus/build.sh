@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Rebuilds modules/ and the native twins: all of them, or those of the languages named.
+# Rebuilds modules/ and the native builds: all of them, or those of the languages named.
 set -euo pipefail
 cd "$(dirname "$0")"
 . ../tools/toolchains.sh
@@ -25,7 +25,7 @@ build_go() {
 [ $# -gt 0 ] || set -- rust c go wat
 for language; do
     case $language in
-        rust) rust_modules rust modules; rust_twins rust ;;
+        rust) rust_modules rust modules; rust_natives rust ;;
         c) build_c ;;
         go) build_go ;;
         wat)

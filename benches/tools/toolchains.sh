@@ -4,7 +4,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 cache=$root/.cache
-# Native builds of the workloads, which give the expected outputs.
+# Native builds of the workloads, which give the expected outputs and the limit on speed.
 native=$cache/native
 mkdir -p "$native"
 
@@ -15,6 +15,10 @@ conda_tool() {
 
 install_node() {
     conda_tool node nodejs=26
+}
+
+install_bun() {
+    [ -x "$cache/bun/node_modules/.bin/bun" ] || npm install --silent --prefix "$cache/bun" bun@1.5.0
 }
 
 # python_linter ruff|mypy ARGS...
@@ -69,11 +73,11 @@ rust_modules() {
     done
 }
 
-# rust_twins PACKAGE_FOLDER: unoptimized, since only their output matters.
-rust_twins() {
-    cargo build --locked --manifest-path "$1/Cargo.toml" --target-dir "$cache/target"
+# rust_natives PACKAGE_FOLDER
+rust_natives() {
+    cargo build --release --locked --manifest-path "$1/Cargo.toml" --target-dir "$cache/target"
     for name in $(rust_programs "$1"); do
-        cp "$cache/target/debug/$name" "$native/"
+        cp "$cache/target/release/$name" "$native/"
     done
 }
 

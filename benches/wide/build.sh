@@ -1,13 +1,16 @@
 #!/usr/bin/env bash
 # Builds the wider set into built/: all of it, or the parts named.
-# With `--twins` first, it also makes the native builds that give the expected outputs.
+# With `--native` first, it makes their native builds instead, and with `--twins`, both.
 set -euo pipefail
 cd "$(dirname "$0")"
 . ../tools/toolchains.sh
 mkdir -p built
 
-twins=false
-[ "${1:-}" != --twins ] || { twins=true && shift; }
+for_wasm=true for_native=false
+case ${1:-} in
+    --native) for_wasm=false for_native=true && shift ;;
+    --twins) for_native=true && shift ;;
+esac
 
 # The folder of a crate at the version in Cargo.lock.
 crate() {
@@ -20,17 +23,19 @@ print(*(os.path.dirname(p["manifest_path"]) for p in packages if p["name"] == sy
 # build_c NAME LIBRARY_FOLDER ARGS...
 build_c() {
     local args=(-w -DNDEBUG -D_GNU_SOURCE -I../corpus/c -I"$2" -ffile-prefix-map="$2"=. "c/$1.c" "${@:3}")
-    wasi_cc -Ic/no-jumps -D_WASI_EMULATED_SIGNAL -D_WASI_EMULATED_PROCESS_CLOCKS -lwasi-emulated-process-clocks \
-        "${args[@]}" -o "built/$1.wasm"
-    if $twins; then native_cc -O0 "${args[@]}" -o "$native/$1"; fi
+    if $for_wasm; then
+        wasi_cc -Ic/no-jumps -D_WASI_EMULATED_SIGNAL -D_WASI_EMULATED_PROCESS_CLOCKS -lwasi-emulated-process-clocks \
+            "${args[@]}" -o "built/$1.wasm"
+    fi
+    if $for_native; then native_cc "${args[@]}" -o "$native/$1"; fi
 }
 
 [ $# -gt 0 ] || set -- rust sqlite lua quickjs zstd
 for part; do
     case $part in
         rust)
-            rust_modules . built
-            if $twins; then rust_twins .; fi
+            if $for_wasm; then rust_modules . built; fi
+            if $for_native; then rust_natives .; fi
             ;;
         sqlite)
             from=$(crate libsqlite3-sys)/sqlite3
@@ -54,3 +59,10 @@ for part; do
         *) echo "unknown part $part: use rust, sqlite, lua, quickjs or zstd" >&2 && exit 2 ;;
     esac
 done
+
+# Once every native build exists, this list of their hashes stands for them in `bench peers`.
+if $for_native; then
+    programs=$(rust_programs . && basename -s .c c/*.c)
+    # shellcheck disable=SC2086
+    if sums=$(cd "$native" && shasum -a 256 $programs 2>/dev/null); then echo "$sums" >"$native/wide.sha256"; fi
+fi

@@ -29,7 +29,7 @@ pub struct Args {
     /// A gate, the path of a plan, or `peers`
     #[arg(value_name = "GATE|PLAN")]
     what: String,
-    /// One look at a few workloads; the record cannot be cited
+    /// Only 12 blocks, on a few workloads; the record cannot be cited
     #[arg(long)]
     quick: bool,
     /// Leave the board for `flip` to run
@@ -139,7 +139,7 @@ pub fn measure(project: &Project, file: &TomlFile, options: Options) -> Result<R
         held_out = confirming_tasks(&experiment, &plan, &corpus, &tasks)?;
     }
     for task in tasks.iter_mut().chain(&mut held_out) {
-        task.runs = plan.runs;
+        (task.runs, task.warm) = (plan.runs, plan.warm);
     }
     // A sweep has many arms and one winner, so `flip` runs its board.
     let suite = if options.no_board || plan.kind == Kind::Sweep {
@@ -148,7 +148,11 @@ pub fn measure(project: &Project, file: &TomlFile, options: Options) -> Result<R
         Suite::find(project)?
     };
 
-    let engine = Engine::find(project)?;
+    // The check, or a user's program, may need any part of the engine.
+    let engine = match suite.is_some() || context.own_program || project.corpus.is_some() {
+        true => Engine::find(project)?,
+        false => Engine::holding(project, &plan.hold)?,
+    };
     let lock = Lock::take()?;
     engine.describe(&mut context);
     let settings = |value: &String| {

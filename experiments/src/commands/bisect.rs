@@ -342,7 +342,7 @@ pub fn run(project: &Project, args: &Args) -> Result<Exit> {
     eprintln!(
         "{bad:.12} takes {} on {}. A commit is bad if it loses more than {}.",
         change(loss),
-        plural(search.tasks.len(), "cell"),
+        plural(search.tasks.len(), "case"),
         percent(threshold)
     );
     let suspects = search.narrow(threshold)?;

@@ -79,7 +79,7 @@ fn frame(record: &Record) -> Result<DataFrame> {
     };
     let phases = |phase: fn(&Timing) -> i64| {
         rows.iter()
-            .map(|row| experiment.plan.phases.then(|| phase(&row.1)))
+            .map(|row| experiment.has_phases(row.0.arm).then(|| phase(&row.1)))
             .collect::<Vec<_>>()
     };
     Ok(df!(
@@ -98,7 +98,7 @@ fn frame(record: &Record) -> Result<DataFrame> {
         "instantiate_ns" => phases(|run| run.instantiate_ns),
         "execute_ns" => phases(|run| run.execute_ns),
         "deferred_ns" => phases(|run| run.deferred_ns),
-        "total_ns" => measures(&|run| run.total_ns(experiment.plan.phases)),
+        "total_ns" => Vec::from_iter(rows.iter().map(|(slot, run)| run.total_ns(experiment.has_phases(slot.arm)))),
         "wall_ns" => measures(&|run| run.wall_ns),
         "cpu_us" => measures(&|run| run.cpu_us),
         "peak_kib" => measures(&|run| run.peak_kib),

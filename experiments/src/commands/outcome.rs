@@ -50,7 +50,7 @@ impl Outcome {
                 .sum();
             if size > LARGE_RECORD {
                 eprintln!(
-                    "warning: the record takes {} KB; fewer cells or arms would keep it under 1,000.",
+                    "warning: the record takes {} KB; fewer cases or arms would keep it under 1,000.",
                     size / 1000
                 );
             }

@@ -71,7 +71,7 @@ impl Args {
         );
         let sizes = distinct(&self.work).into_iter();
         let mut tasks: Vec<Task> = sizes
-            .map(|&work| task.dialled(work.to_string(), work))
+            .map(|&work| task.at_size(work.to_string(), work))
             .collect();
         if tasks.is_empty() {
             tasks.push(task);

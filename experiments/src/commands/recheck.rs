@@ -26,7 +26,7 @@ use crate::rule::stats::LOOKS;
 pub struct Args {
     /// The gates to recheck [default: every decided one]
     gates: Vec<String>,
-    /// One look at a few workloads for each
+    /// Only 12 blocks, on a few workloads for each
     #[arg(long)]
     quick: bool,
     /// Keep the new records as citable ones, which can supersede the old

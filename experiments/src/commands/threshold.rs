@@ -119,7 +119,7 @@ pub fn compute(project: &Project, start: &Start) -> Result<u32> {
     let bases = bases(&record, start);
     ensure!(
         !bases.is_empty(),
-        "in {}, {} has no cell with a break-even of the shape `after`",
+        "in {}, {} has no case with a break-even of the shape `after`",
         start.record,
         start.arm
     );

@@ -133,7 +133,7 @@ fn rerun(
         task.cell.module == cell.module,
         "the corpus has another module of that name"
     );
-    let mut task = (cell.work).map_or(task.clone(), |work| task.dialled(cell.size.clone(), work));
+    let mut task = (cell.work).map_or(task.clone(), |work| task.at_size(cell.size.clone(), work));
 
     // Answers and counts are the same under any gates, and the defaults are the fastest.
     let runner = Runner::new(

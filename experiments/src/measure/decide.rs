@@ -8,7 +8,7 @@ use super::machine::Lock;
 use super::progress::{Progress, bar};
 use super::runner::Misrun;
 use super::schedule::Schedule;
-use super::{Trial, witness};
+use super::{Trial, instructions};
 use crate::project::invocation::Invocation;
 use crate::record::{Cell, DecodePair, INCUMBENT, Record, Store, TWIN, Timing};
 use crate::rule::stats::{LOOKS, USUAL_LAST_LOOK};
@@ -41,7 +41,7 @@ pub struct Effort {
     /// The time for that, if not the usual.
     pub search_time: Option<Duration>,
     /// Ask callgrind for instruction counts.
-    pub witness: bool,
+    pub count_instructions: bool,
 }
 
 impl Effort {
@@ -95,9 +95,10 @@ impl Trial {
         let wanted_pairs = if effort.quick { 0 } else { effort.decode_pairs };
         let pairs_ns = self.plan_decode_pairs(wanted_pairs, &pilots);
         let search_time = effort.search_time(block_ns).filter(|_| self.can_search());
-        let witness = (effort.witness && !effort.quick).then(|| witness::plan(&pilots));
-        let witness_ns = witness.iter().flatten().map(|plan| plan.1).sum();
-        let later_ns = witness_ns + search_time.unwrap_or_default().as_nanos() as i64;
+        let callgrind =
+            (effort.count_instructions && !effort.quick).then(|| instructions::plan(&pilots));
+        let callgrind_ns = callgrind.iter().flatten().map(|plan| plan.1).sum();
+        let later_ns = callgrind_ns + search_time.unwrap_or_default().as_nanos() as i64;
         let mut schedule = Schedule::new(&self.experiment, block_ns, later_ns);
         schedule.announce(pairs_ns);
 
@@ -122,12 +123,12 @@ impl Trial {
             return Ok(());
         }
         if let Some(budget) = search_time {
-            self.search(&decision, &pilots, budget, (&mut progress, witness_ns))?;
+            self.search(&decision, &pilots, budget, (&mut progress, callgrind_ns))?;
         }
-        match witness {
+        match callgrind {
             Some(Ok((cell, _))) => {
-                progress.show("Counting instructions", [0, witness_ns]);
-                self.witness(cell)?;
+                progress.show("Counting instructions", [0, callgrind_ns]);
+                self.count_instructions(cell)?;
             }
             Some(Err(why)) => self
                 .context

@@ -53,7 +53,7 @@ impl Step {
     }
 }
 
-/// The sizes measured so far, on one dial.
+/// The sizes measured so far, of one kind.
 #[derive(Debug)]
 pub struct Ladder {
     /// By size.

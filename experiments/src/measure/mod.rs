@@ -1,8 +1,10 @@
 //! Running an experiment: processes in, a record out.
 
+mod caches;
 pub mod callgrind;
 mod copies;
 mod decide;
+mod instructions;
 pub mod ladder;
 mod latency;
 pub mod machine;
@@ -16,12 +18,12 @@ mod schedule;
 pub mod script;
 mod search;
 mod task;
-mod witness;
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+pub use caches::Caching;
 pub use decide::{Effort, QUICK_BLOCK_NS};
 pub use progress::{bar, roughly};
 pub use runner::{Launch, Misrun, Runner, quoted};

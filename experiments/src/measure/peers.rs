@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::machine::Lock;
 use super::progress::{bar, roughly};
-use super::{Misrun, Trial};
+use super::{Misrun, Task, Trial};
 use crate::record::{Record, Store};
 use crate::rule::Blocks;
 use crate::rule::stats::LOOKS;
@@ -50,7 +50,7 @@ impl Trial {
         })
     }
 
-    /// Runs each engine once on each workload's first cell. That warms the file cache, and finds
+    /// Runs each engine once on the first of each workload's cells that it runs. That warms the file cache, and finds
     /// the peers that cannot run a workload, which sit it out.
     fn find_absent_peers(&mut self) -> Result<()> {
         let experiment = self.experiment.clone();
@@ -63,7 +63,12 @@ impl Trial {
             .chunk_by_mut(|a, b| a.cell.workload == b.cell.workload)
         {
             for (index, arm) in experiment.arms.iter().enumerate() {
-                match self.runner.sample(index, &mut tasks[0]) {
+                progress.inc(1);
+                let runs_it = |task: &&mut Task| !task.cell.absent.contains(&index);
+                let Some(task) = tasks.iter_mut().find(runs_it) else {
+                    continue;
+                };
+                match self.runner.sample(index, task) {
                     Ok(_) => {}
                     Err(error) if index == 0 => return Err(error),
                     Err(error) => {
@@ -79,7 +84,6 @@ impl Trial {
                             .for_each(|task| task.cell.absent.push(index));
                     }
                 }
-                progress.inc(1);
             }
         }
         self.tasks

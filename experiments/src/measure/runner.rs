@@ -3,13 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
-use std::{fmt, fs};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use super::caches::{CACHE_VARIABLE, Caches, Caching};
 use super::copies::Copies;
 use super::latency::{self, Latencies};
 use super::process::{Finished, Job};
@@ -18,20 +19,21 @@ use super::script::Script;
 use super::task::Task;
 use crate::project::hash_file;
 use crate::project::invocation::{Call, Invocation, Step};
+use crate::project::template::Template;
 use crate::record::{Fault, Timing, UNCOUNTED_UNITS, name_of};
 
 /// The name of the file that an arm reports in.
 const REPORT: &str = "report.json";
 
-/// The name of the folder in which runs in a row share a cache.
-const CACHE: &str = "cache";
+/// The time allowed for filling a cache, which may mean compiling a large program.
+const FILLING_LIMIT: Duration = Duration::from_secs(4 * 3600);
 
 /// A run that counts its work may take this many times the arms' time limit.
 const COUNTING_SLOWDOWN: u32 = 20;
 
 /// Given a spare core, an engine may compile in the background, and how far that gets before the
 /// run ends is chance: one run can count nine times another. Only Linux can withhold the core.
-const WITNESS_CORES: Option<usize> = if cfg!(target_os = "linux") {
+const CALLGRIND_CORES: Option<usize> = if cfg!(target_os = "linux") {
     Some(1)
 } else {
     None
@@ -42,12 +44,14 @@ const WITNESS_CORES: Option<usize> = if cfg!(target_os = "linux") {
 enum Purpose {
     /// A sample.
     Time,
+    /// Filling the cache.
+    Warm,
     /// The time of the first phase alone.
     Decode,
     /// The engine's own counts of the work done.
     Count,
     /// Callgrind's count of the machine's instructions.
-    Witness,
+    Instructions,
 }
 
 /// How an arm is started.
@@ -117,6 +121,7 @@ pub struct Runner {
     guards_tail: bool,
     /// What the last sample reported.
     latencies: RefCell<Latencies>,
+    caches: Caches,
     folder: TempDir,
     spent_ns: Cell<i64>,
 }
@@ -135,6 +140,7 @@ impl Runner {
             counts_instructions: false,
             guards_tail: false,
             latencies: RefCell::default(),
+            caches: Caches::new(folder.path().into()),
             folder,
             spent_ns: Cell::new(0),
         })
@@ -195,7 +201,7 @@ impl Runner {
         let reporting = match purpose {
             Purpose::Time | Purpose::Decode => Some("timings"),
             Purpose::Count => Some("counts"),
-            Purpose::Witness => None,
+            Purpose::Warm | Purpose::Instructions => None,
         };
         let reporting = reporting.filter(|option| invocation.supports(option));
         let mut options =
@@ -220,15 +226,69 @@ impl Runner {
             args: &args,
             options: &options,
             suite: None,
+            cache: Some(&self.cache(arm, task)),
         })
     }
 
-    /// Puts a task's files back as they were before any run.
-    fn reset(&self, task: &Task) -> Result<()> {
-        if task.runs.is_some() && self.scratch_file(CACHE).exists() {
-            fs::remove_dir_all(self.scratch_file(CACHE))?;
+    fn caching(&self, arm: usize, task: &Task) -> Caching {
+        let own = self.engine(arm).map(|engine| engine.caching.clone());
+        let mut caching = own.unwrap_or_default();
+        caching.warm = caching.warm.max(task.warm);
+        caching
+    }
+
+    fn cache(&self, arm: usize, task: &Task) -> PathBuf {
+        self.caches.folder(&self.caching(arm, task), arm, task)
+    }
+
+    /// Puts a task's files back as they were before any run, and an arm's cache as it should be.
+    fn reset(&self, arm: usize, task: &mut Task) -> Result<()> {
+        let prepare = |command: &Template| self.prepare(arm, task, command);
+        for _ in 0..(self.caches).open(&self.caching(arm, task), arm, task, prepare)? {
+            self.copies(task).restore()?;
+            self.checked(arm, task, Purpose::Warm, |_| Ok(()))?;
         }
         self.copies(task).restore()
+    }
+
+    /// Runs the command that fills an arm's cache for a task's module.
+    fn prepare(&self, arm: usize, task: &Task, command: &Template) -> Result<()> {
+        let (engine, cache) = (self.engine(arm), self.cache(arm, task));
+        let call = Call {
+            module: task.cell.module.as_ref().map(|_| &*task.module),
+            cache: Some(&cache),
+            ..Call::default()
+        };
+        let words = (engine.context("only a peer is prepared")?).fill(command, &call)?;
+        let job = Job::new(&words, FILLING_LIMIT).env(CACHE_VARIABLE, &cache);
+        let finished = job.run()?;
+        finished.problem.as_ref().map_or(Ok(()), |problem| {
+            let problem = format!("{problem} while it prepared the module");
+            Err(self.misrun(arm, task, &words, &finished, problem).into())
+        })
+    }
+
+    /// The error of a process that did not end as it should.
+    fn misrun(
+        &self,
+        arm: usize,
+        task: &Task,
+        words: &[OsString],
+        finished: &Finished,
+        problem: String,
+    ) -> Misrun {
+        Misrun {
+            fault: Fault {
+                arm: self.arms[arm].0.clone(),
+                workload: task.cell.workload.clone(),
+                size: task.cell.size.clone(),
+                problem,
+            },
+            is_wrong_answer: false,
+            has_failed: true,
+            command: quoted(words.iter().map(|word| word.to_string_lossy())),
+            stderr: finished.stderr(),
+        }
     }
 
     /// The one place where an arm's process is started.
@@ -240,15 +300,16 @@ impl Runner {
         if let Some(engine) = self.engine(arm).filter(|_| task.cell.module.is_none()) {
             job = job.dir(&engine.root);
         }
-        if task.runs.is_some() {
-            job = job.env("XDG_CACHE_HOME", self.scratch_file(CACHE));
+        // A plain command keeps the environment that its user gave it.
+        if self.engine(arm).is_some() || task.runs.is_some() {
+            job = job.env(CACHE_VARIABLE, self.cache(arm, task));
         }
         let job = match purpose {
-            Purpose::Witness => job.cores(WITNESS_CORES).counting_instructions(true),
+            Purpose::Instructions => job.cores(CALLGRIND_CORES).counting_instructions(true),
             Purpose::Time => {
                 (job.cores(self.cores)).counting_instructions(self.counts_instructions)
             }
-            Purpose::Count | Purpose::Decode => job.cores(self.cores),
+            Purpose::Warm | Purpose::Count | Purpose::Decode => job.cores(self.cores),
         };
         let finished = job.run()?;
         self.spent_ns.set(self.spent_ns.get() + finished.wall_ns);
@@ -291,12 +352,12 @@ impl Runner {
         read: impl FnOnce(Reported) -> Result<T, String>,
     ) -> Result<(Finished, T)> {
         let words = self.words(arm, task, purpose)?;
-        let patience = if purpose == Purpose::Count {
-            COUNTING_SLOWDOWN
-        } else {
-            1
+        let limit = match purpose {
+            Purpose::Count => self.limit * COUNTING_SLOWDOWN,
+            Purpose::Warm if self.caching(arm, task).kept.is_some() => FILLING_LIMIT,
+            _ => self.limit,
         };
-        let job = Job::new(&words, self.limit * patience);
+        let job = Job::new(&words, limit);
         let run = |job| self.run(arm, job, task, purpose);
         let finished = match &self.arms[arm].1 {
             Launch::Script(script) => script.run(&task.cell, job, run)?,
@@ -326,16 +387,9 @@ impl Runner {
         match problem.map_or_else(|| report.and_then(read), Err) {
             Ok(numbers) => Ok((finished, numbers)),
             Err(problem) => Err(Misrun {
-                fault: Fault {
-                    arm: self.arms[arm].0.clone(),
-                    workload: task.cell.workload.clone(),
-                    size: task.cell.size.clone(),
-                    problem,
-                },
                 is_wrong_answer,
                 has_failed: !has_ended_well,
-                command: quoted(words.iter().map(|word| word.to_string_lossy())),
-                stderr: finished.stderr(),
+                ..self.misrun(arm, task, &words, &finished, problem)
             }
             .into()),
         }
@@ -351,7 +405,7 @@ impl Runner {
 
     /// One sample, from a fresh state: a timed run, or as many in a row as the task says.
     pub fn sample(&self, arm: usize, task: &mut Task) -> Result<Timing> {
-        self.reset(task)?;
+        self.reset(arm, task)?;
         let mut sample = self.timed(arm, task)?;
         for _ in 1..task.runs.unwrap_or(1) {
             self.copies(task).restore()?;
@@ -400,15 +454,15 @@ impl Runner {
         if UNCOUNTED_UNITS.contains(&unit) {
             return Ok(task.runs.or(task.cell.work));
         }
-        self.reset(task)?;
+        self.reset(arm, task)?;
         let count = |report: Reported| report.count(unit);
         Ok(Some(self.checked(arm, task, Purpose::Count, count)?.1))
     }
 
     /// The instructions that each function runs for a task, on one core.
     pub fn instructions(&self, arm: usize, task: &mut Task) -> Result<BTreeMap<String, i64>> {
-        self.reset(task)?;
-        let (finished, ()) = self.checked(arm, task, Purpose::Witness, |_| Ok(()))?;
+        self.reset(arm, task)?;
+        let (finished, ()) = self.checked(arm, task, Purpose::Instructions, |_| Ok(()))?;
         Ok(finished.instructions)
     }
 }

@@ -51,7 +51,7 @@ impl Schedule {
         );
         if block_ns > LONGEST_BLOCK_NS {
             eprintln!(
-                "warning: the machine may drift within so long a block; fewer cells or less work (a size such as \"short/4\") would shorten it."
+                "warning: the machine may drift within so long a block; fewer cases or less work (a size such as \"short/4\") would shorten it."
             );
         }
     }

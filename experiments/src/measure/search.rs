@@ -1,4 +1,4 @@
-//! Finding the break-even by measuring it: each workload is dialled by its work size, and below its
+//! Finding the break-even by measuring it: each workload is scaled by its work size, and below its
 //! smallest run by fuel.
 
 use std::time::{Duration, Instant};
@@ -25,14 +25,14 @@ const ROOM: usize = 512;
 
 /// What sets the size of a run.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Dial {
+enum SizedBy {
     Work,
     Runs,
     Fuel,
 }
 
-impl Dial {
-    /// The dial that gives a task's whole runs other sizes, if it has one.
+impl SizedBy {
+    /// What gives a task's whole runs other sizes, if anything does.
     fn of(task: &Task) -> Option<Self> {
         match (task.runs, task.cell.work) {
             (Some(_), _) => Some(Self::Runs),
@@ -41,10 +41,10 @@ impl Dial {
         }
     }
 
-    fn turned(self, task: &Task, size: i64) -> Task {
+    fn applied(self, task: &Task, size: i64) -> Task {
         let mut task = task.clone();
         match self {
-            Self::Work => task = task.dialled(size.to_string(), size),
+            Self::Work => task = task.at_size(size.to_string(), size),
             Self::Runs => task.runs = Some(size),
             Self::Fuel => task.fuel = Some(size),
         }
@@ -53,7 +53,7 @@ impl Dial {
     }
 }
 
-/// A task's place on the dial of its whole runs.
+/// The size of a task's whole runs.
 fn size_of(task: &Task) -> i64 {
     task.runs.or(task.cell.work).unwrap_or_default()
 }
@@ -84,7 +84,7 @@ impl Trial {
 
     /// Whether any workload can be run at another size.
     pub(super) fn can_search(&self) -> bool {
-        self.fuel_unit().is_some() || self.tasks.iter().any(|task| Dial::of(task).is_some())
+        self.fuel_unit().is_some() || self.tasks.iter().any(|task| SizedBy::of(task).is_some())
     }
 
     /// Searches each workload for the featured challenger's break-even. The quickest go first, and
@@ -209,15 +209,15 @@ impl Searcher<'_> {
 
     fn run(&mut self, mut ladder: Ladder, deadline: Instant) -> Result<()> {
         let (task, fuel_unit) = (self.tasks()[0].clone(), self.trial.fuel_unit());
-        if let Some(dial) = Dial::of(&task).filter(|_| !task.program.has_input_by_size()) {
-            if dial == Dial::Runs {
+        if let Some(sized_by) = SizedBy::of(&task).filter(|_| !task.program.has_input_by_size()) {
+            if sized_by == SizedBy::Runs {
                 ladder = ladder.down_to(1);
             } else if !task.is_bounded {
                 ladder = ladder.down_to(1).climbing();
             }
             // Unless whole runs show a crossing, most of the time is kept for fuel.
             let kept_ns = fuel_unit.as_ref().map_or(0, |_| ns_until(deadline) * 2 / 3);
-            self.climb(&mut ladder, dial, &task, deadline, kept_ns)?;
+            self.climb(&mut ladder, sized_by, &task, deadline, kept_ns)?;
         }
         if let Some(unit) = fuel_unit.filter(|_| !ladder.has_crossing()) {
             self.stop_early(ladder.bottom(), unit, deadline)?;
@@ -237,7 +237,7 @@ impl Searcher<'_> {
         if size <= LEAST_FUEL {
             return Ok(());
         }
-        let spare = Dial::Fuel.turned(&whole, FIELD_LIMIT - 1);
+        let spare = SizedBy::Fuel.applied(&whole, FIELD_LIMIT - 1);
         if self
             .attempt("with fuel", |this| this.measure(spare, LOOKS[0]))?
             .is_none()
@@ -255,7 +255,7 @@ impl Searcher<'_> {
             self.count()?;
         }
         let mut ladder = Ladder::new(vec![top]).down_to(LEAST_FUEL);
-        self.climb(&mut ladder, Dial::Fuel, &whole, deadline, 0)
+        self.climb(&mut ladder, SizedBy::Fuel, &whole, deadline, 0)
     }
 
     /// Measures a point; or, if the workload cannot be run `how` it asks, leaves only a note.
@@ -282,7 +282,7 @@ impl Searcher<'_> {
     fn climb(
         &mut self,
         ladder: &mut Ladder,
-        dial: Dial,
+        sized_by: SizedBy,
         task: &Task,
         deadline: Instant,
         kept_ns: i64,
@@ -294,11 +294,11 @@ impl Searcher<'_> {
             let Some(step) = ladder.next(left_ns) else {
                 return Ok(());
             };
-            let how = match dial {
-                Dial::Fuel => format!("with {} fuel", step.size),
+            let how = match sized_by {
+                SizedBy::Fuel => format!("with {} fuel", step.size),
                 _ => format!("at size {}", step.size),
             };
-            let task = dial.turned(task, step.size);
+            let task = sized_by.applied(task, step.size);
             match self.attempt(&how, |this| this.rung(task, step, left_ns))? {
                 Some(rung) => ladder.add(rung),
                 None => ladder.refuse(step.size),

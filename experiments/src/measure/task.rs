@@ -22,6 +22,8 @@ pub struct Task {
     pub fuel: Option<i64>,
     /// How many runs in a row make a sample, if a cost is repaid over several.
     pub runs: Option<i64>,
+    /// How many untimed runs fill the cache before the first sample.
+    pub warm: u16,
     /// The hashes of its output files, once one run has written them.
     pub written: Option<Vec<String>>,
 }
@@ -86,7 +88,7 @@ impl Program {
 
 impl Task {
     /// The same workload at another work size, whose answer is not known beforehand.
-    pub fn dialled(&self, size: String, work: i64) -> Self {
+    pub fn at_size(&self, size: String, work: i64) -> Self {
         let cell = Cell {
             size,
             work: Some(work),

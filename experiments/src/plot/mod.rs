@@ -8,6 +8,7 @@ mod peers;
 pub(crate) mod percentiles;
 mod phases;
 mod ratios;
+mod targets;
 pub(crate) mod timeline;
 
 use anyhow::Result;
@@ -34,6 +35,7 @@ pub fn among(files: &[String]) -> Vec<&str> {
         PHASES,
         "bisect",
         "latency",
+        "targets",
         "peers",
         "code-size",
         "sweep",
@@ -57,10 +59,13 @@ pub fn among(files: &[String]) -> Vec<&str> {
 /// Each plot's file name and text.
 pub fn all(experiment: &Experiment, results: &Results) -> Result<Vec<(String, String)>> {
     match results {
-        Results::Standings(standings) if standings.blocks > 0 => Ok(vec![(
-            "peers.svg".into(),
-            peers::by_length(experiment, standings)?,
-        )]),
+        Results::Standings(standings) if standings.blocks > 0 => Ok(named([
+            (
+                "targets.svg",
+                targets::against_goals(experiment, standings)?,
+            ),
+            ("peers.svg", Some(peers::by_length(experiment, standings)?)),
+        ])),
         Results::Standings(_) => Ok(Vec::new()),
         Results::Decision(decision) => decided(experiment, decision),
     }
@@ -97,10 +102,14 @@ fn decided(experiment: &Experiment, decision: &Decision) -> Result<Vec<(String, 
             model::cost_and_saving(experiment, &drawn)?,
         ),
     ];
-    Ok(plots
-        .into_iter()
+    Ok(named(plots))
+}
+
+/// The plots that had something to show.
+fn named(plots: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Vec<(String, String)> {
+    (plots.into_iter())
         .filter_map(|(name, svg)| Some((name.into(), svg?)))
-        .collect())
+        .collect()
 }
 
 /// An arm's name, with enough beside it to stand in a plot alone.

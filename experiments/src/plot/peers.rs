@@ -5,7 +5,7 @@ use plotters::style::Color;
 
 use super::axis::{self, Axis, Scale};
 use super::chart::{Canvas, Point, Series};
-use crate::record::{Experiment, distinct};
+use crate::record::{Cell, Experiment, distinct};
 use crate::report::figures::plural;
 use crate::rule::{Placing, Standings};
 
@@ -16,33 +16,30 @@ fn geometric_mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     (count > 0.0).then(|| f64::exp(sum / count))
 }
 
-fn best_ns(placing: &Placing) -> f64 {
-    placing.total_ns[1..]
-        .iter()
-        .flatten()
-        .min()
-        .map_or(1.0, |&ns| ns as f64)
+/// The cells of the workloads that run at several sizes; or all, if none does.
+fn drawn<'a>(experiment: &'a Experiment, standings: &'a Standings) -> Vec<(&'a Cell, &'a Placing)> {
+    let has_sizes = experiment.cells.iter().any(|cell| cell.work.is_some());
+    (experiment.cells.iter().zip(&standings.cells))
+        .filter(|(cell, _)| cell.work.is_some() == has_sizes)
+        .collect()
 }
 
 /// A point for each size. An engine is placed by its ratio to the best peer on the cells that it
 /// ran, so that sitting a workload out does not move it.
-fn line(experiment: &Experiment, standings: &Standings, arm: usize) -> Vec<Point> {
+fn line(experiment: &Experiment, cells: &[(&Cell, &Placing)], arm: usize) -> Vec<Point> {
+    let best_ns = |placing: &Placing| {
+        let best = experiment.arm(&placing.best);
+        best.and_then(|best| placing.total_ns[best]).unwrap_or(1) as f64
+    };
     let point = |size: &String| {
-        let placings = || {
-            experiment
-                .cells
-                .iter()
-                .zip(&standings.cells)
-                .filter(|(cell, _)| cell.size == *size)
-                .map(|pair| pair.1)
-        };
+        let placings = || (cells.iter().filter(|each| each.0.size == *size)).map(|each| each.1);
         let length = geometric_mean(placings().map(best_ns))?;
         let ratio = geometric_mean(
             placings().filter_map(|each| Some(each.total_ns[arm]? as f64 / best_ns(each))),
         )?;
         Some((length, length * ratio))
     };
-    let mut points: Vec<Point> = distinct(experiment.cells.iter().map(|cell| &cell.size))
+    let mut points: Vec<Point> = distinct(cells.iter().map(|each| &each.0.size))
         .into_iter()
         .filter_map(point)
         .collect();
@@ -50,10 +47,19 @@ fn line(experiment: &Experiment, standings: &Standings, arm: usize) -> Vec<Point
     points
 }
 
+/// The subject and its rivals.
 pub fn by_length(experiment: &Experiment, standings: &Standings) -> Result<String> {
-    let lines: Vec<Vec<Point>> = (0..experiment.arms.len())
-        .map(|arm| line(experiment, standings, arm))
-        .collect();
+    let cells = drawn(experiment, standings);
+    let arms = (0..experiment.arms.len()).filter(|&arm| arm == 0 || experiment.is_rival(arm));
+    let (names, lines): (Vec<String>, Vec<Vec<Point>>) = arms
+        .map(|arm| {
+            (
+                experiment.arms[arm].name.clone(),
+                line(experiment, &cells, arm),
+            )
+        })
+        .filter(|(_, points)| !points.is_empty())
+        .unzip();
     let x = Axis::around(
         "Length of the run: the best peer's time",
         Scale::Log,
@@ -68,12 +74,12 @@ pub fn by_length(experiment: &Experiment, standings: &Standings) -> Result<Strin
     );
     let title = format!(
         "Total time, lower is better (geometric mean of {})",
-        plural(experiment.workloads().len(), "program")
+        plural(
+            distinct(cells.iter().map(|each| &each.0.workload)).len(),
+            "program"
+        )
     );
-    let frame = Canvas::new(
-        title,
-        experiment.arms.iter().map(|arm| arm.name.clone()).collect(),
-    );
+    let frame = Canvas::new(title, names);
     Canvas {
         height: 480,
         ..frame

@@ -9,10 +9,12 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use super::TomlFile;
+use super::peers::{Peer, Peers, Sizing, Target};
 use super::places::Places;
 use super::registry::{self, Gate};
 use super::template::Template;
-use crate::record::{UNCOUNTED_UNITS, distinct};
+use crate::record::{Settings, UNCOUNTED_UNITS, distinct};
+use crate::words::unknown;
 
 /// The file's name. The folder that holds it is the project's root.
 pub const FILE: &str = "lab.toml";
@@ -21,7 +23,7 @@ pub const FILE: &str = "lab.toml";
 const PROGRAM: [&str; 5] = ["program", "interpreter", "options", "root", "gate.NAME"];
 
 /// Those of a command that runs a workload.
-const WORKLOAD: [&str; 4] = ["workload", "module", "n", "args"];
+const WORKLOAD: [&str; 5] = ["workload", "module", "n", "args", "cache"];
 
 /// The name of a project, a peer or a gate. It becomes a key in records, and part of files' names.
 pub fn name<'de, D: Deserializer<'de>>(text: D) -> Result<String, D::Error> {
@@ -56,6 +58,8 @@ pub struct Config {
     pub peers: Peers,
     #[serde(default)]
     pub peer: Vec<Peer>,
+    #[serde(default, rename = "target")]
+    pub targets: Vec<Target>,
     #[serde(default)]
     pub sizing: Sizing,
     /// The file can be its own registry, which reads this.
@@ -77,6 +81,20 @@ pub struct Build {
     /// Variables for building another revision. `{cache}` is a folder that revisions share.
     #[serde(default)]
     pub revision_env: BTreeMap<String, String>,
+    /// A quicker build, for plans that leave much of the program unused.
+    pub partial: Option<PartialBuild>,
+}
+
+/// A build without the parts that some gates switch off.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PartialBuild {
+    /// The gates that a plan must hold for it to serve.
+    pub hold: Settings,
+    /// A shell command, run at the root.
+    pub command: String,
+    /// What it leaves.
+    pub program: Places,
 }
 
 /// How an arm is run.
@@ -164,6 +182,8 @@ pub struct Folders {
     /// The pages whose citations are audited.
     pub docs: PathBuf,
     pub adrs: PathBuf,
+    /// What peers have prepared or cached, which is kept from one experiment to the next.
+    pub prepared: PathBuf,
 }
 
 impl Default for Folders {
@@ -174,6 +194,7 @@ impl Default for Folders {
             results: "results".into(),
             docs: "docs".into(),
             adrs: "docs/adr".into(),
+            prepared: ".cache/prepared".into(),
         }
     }
 }
@@ -201,61 +222,6 @@ pub struct Manifest {
     pub reference: Option<Spanned<Template>>,
 }
 
-/// The defaults of `bench peers`.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Peers {
-    pub workloads: Vec<String>,
-    pub sizes: Vec<String>,
-    /// Each is `PEER` or `PEER:SIZE`.
-    pub leave_out: Vec<String>,
-    /// Unrelated peers, two of which settle a workload's right answer by agreeing.
-    pub references: Vec<String>,
-    /// How to get the peers.
-    pub hint: Option<String>,
-}
-
-/// Another program that runs the same workloads.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Peer {
-    #[serde(deserialize_with = "name")]
-    pub name: String,
-    pub program: Places,
-    pub interpreter: Option<Places>,
-    /// In place of the project's own.
-    pub command: Option<Spanned<Template>>,
-    /// Prints its version, for the record.
-    pub version: Option<Spanned<Template>>,
-    /// Unless this is false, it takes part without being named.
-    ranked: Option<bool>,
-}
-
-/// How `workloads size` uses the peers.
-#[derive(Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Sizing {
-    /// The peer whose execution sets the small sizes.
-    pub yardstick: Option<String>,
-    /// How many times faster the peer is that stands in where that one cannot run a workload.
-    pub stand_in_speedup: f64,
-    /// The sets whose `short` is set by the yardstick too.
-    pub by_execution: Vec<String>,
-    /// The peers that are worth running at the size `long`; none means all.
-    pub long_peers: Vec<String>,
-}
-
-impl Default for Sizing {
-    fn default() -> Self {
-        Self {
-            yardstick: None,
-            stand_in_speedup: 1.0,
-            by_execution: Vec::new(),
-            long_peers: Vec::new(),
-        }
-    }
-}
-
 impl Config {
     /// Reads the file, and gives each mistake its line.
     pub fn read(file: &TomlFile) -> Result<Self> {
@@ -265,7 +231,26 @@ impl Config {
                 .map_err(|error| file.mistake(template.span(), error))?;
         }
         (config.run().validate()).map_err(|error| file.mistake(config.run.span(), error))?;
+        config.check_targets(file)?;
         Ok(config)
+    }
+
+    fn check_targets(&self, file: &TomlFile) -> Result<()> {
+        let names = || self.peer.iter().map(|peer| &peer.name).chain([&self.name]);
+        for target in &self.targets {
+            for name in target.of.iter().chain(&target.against) {
+                if names().all(|known| known != name.get_ref()) {
+                    let mistake = unknown("peer", name.get_ref(), names());
+                    return Err(file.mistake(name.span(), mistake));
+                }
+            }
+            if let Some(speed) = &target.speed
+                && !(1e-6..=1e6).contains(speed.get_ref())
+            {
+                return Err(file.mistake(speed.span(), "a speed is from 0.000001 to 1000000"));
+            }
+        }
+        Ok(())
     }
 
     /// How an arm is run.
@@ -273,9 +258,9 @@ impl Config {
         self.run.get_ref()
     }
 
-    /// The peers that take part without being named.
-    pub fn ranked_peers(&self) -> impl Iterator<Item = &Peer> {
-        self.peer.iter().filter(|peer| peer.ranked != Some(false))
+    /// The peers that can be the best.
+    pub fn rivals(&self) -> impl Iterator<Item = &Peer> {
+        self.peer.iter().filter(|peer| peer.is_rival())
     }
 
     /// Fails unless a run is told each of these gates, and no command names another. Arms that
@@ -325,6 +310,7 @@ impl Config {
         }
         for peer in &self.peer {
             add(peer.command.as_ref(), &[&PROGRAM, &WORKLOAD]);
+            add(peer.prepare.as_ref(), &[&PROGRAM, &["module", "cache"]]);
             add(peer.version.as_ref(), &[&PROGRAM]);
         }
         all
@@ -362,13 +348,22 @@ impl Run {
 
     /// How a peer is run: in the same way, but for what it says itself.
     pub fn for_peer(&self, peer: &Peer, peers: &Peers) -> Self {
-        Self {
-            program: Some(peer.program.clone()),
-            interpreter: peer.interpreter.clone(),
-            hint: peers.hint.clone(),
-            command: peer.command.as_ref().unwrap_or(&self.command).clone(),
-            ..self.clone()
+        let mut run = self.clone();
+        run.command = peer.command.clone().unwrap_or(run.command);
+        if peer.program.is_some() {
+            (run.program, run.interpreter) = (peer.program.clone(), peer.interpreter.clone());
+            run.hint = peers.hint.clone();
         }
+        if peer.whole_process {
+            run.drop_phases();
+        }
+        run
+    }
+
+    /// Has it timed from outside.
+    pub fn drop_phases(&mut self) {
+        self.phases.clear();
+        self.options.remove("timings");
     }
 
     /// What a break-even can be counted in.

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::program::Needs;
-use super::{Project, TomlFile, built_in, config, sections};
+use super::toml_file::Keys;
+use super::{Project, TomlFile, built_in, config, keys_of, sections};
 use crate::measure::Task;
 use crate::record::{Cell, distinct, json};
 use crate::report::figures::plain;
@@ -18,13 +19,10 @@ use crate::words::unknown;
 /// The size of a program that takes no work size.
 const AS_GIVEN: &str = "as given";
 
-/// A workload's keys. The lab does not read the first two.
-const KEYS: &str = "description language name module sets sizes sha256 output_sha256 args dir env \
-    preload invoke option input status output output_varies latency";
-
+/// A manifest, with each workload read as a `T`.
 #[derive(Deserialize)]
-struct Manifest {
-    workload: Vec<Workload>,
+struct Manifest<T> {
+    workload: Vec<T>,
 }
 
 /// A program, and the sizes at which its answer is known.
@@ -41,11 +39,13 @@ pub struct Workload {
     /// The hashes of what it prints and of its output files, if it takes no work size.
     sha256: Option<String>,
     output_sha256: Option<Vec<String>>,
-    #[serde(flatten)]
+    #[serde(default, rename = "description")]
+    _description: IgnoredAny,
+    #[serde(default, rename = "language")]
+    _language: IgnoredAny,
+    /// What its other keys say.
+    #[serde(skip)]
     needs: Needs,
-    /// The keys that nothing above took.
-    #[serde(flatten)]
-    rest: BTreeMap<String, IgnoredAny>,
     /// The manifest that lists it.
     #[serde(skip)]
     pub manifest: config::Manifest,
@@ -72,15 +72,16 @@ impl Corpus {
         let mut workloads = Vec::new();
         for (manifest, file, is_built_in) in manifests(project)? {
             let groups = &project.config.defaults.groups;
-            for workload in file.parse::<Manifest>()?.workload {
-                let is_known = |key: &&String| KEYS.split(' ').any(|known| known == key.as_str());
-                if let Some(key) = workload.rest.keys().find(|key| !is_known(key)) {
-                    let place = format!("{}: the workload {}", file.name, workload.name);
-                    return Err(unknown("key", key, KEYS.split(' ')).context(place));
-                }
+            let keys = [keys_of::<Workload>(), keys_of::<Needs>()].concat();
+            for table in file.parse::<Manifest<Keys>>()?.workload {
+                file.check_keys(&table, &keys)?;
+            }
+            let entries = file.parse::<Manifest<Workload>>()?.workload.into_iter();
+            for (workload, needs) in entries.zip(file.parse::<Manifest<Needs>>()?.workload) {
                 let group = workload.sets.iter().find(|set| groups.contains(set));
                 workloads.push(Workload {
                     manifest: manifest.clone(),
+                    needs,
                     is_built_in,
                     group: group.or(workload.sets.first()).cloned().unwrap_or_default(),
                     ..workload
@@ -158,7 +159,7 @@ impl Corpus {
             }
             for size in distinct(sizes) {
                 let (work, output) = workload.size(size)?;
-                let mut task = task.dialled(size.clone(), work);
+                let mut task = task.at_size(size.clone(), work);
                 task.cell.output = output;
                 tasks.push(task);
             }

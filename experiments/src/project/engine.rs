@@ -31,6 +31,7 @@ pub struct Engine {
     named_by: Option<String>,
     /// The defaults that it may not have been built with, which every run is given.
     flipped: Settings,
+    is_partial: bool,
 }
 
 impl Engine {
@@ -42,6 +43,27 @@ impl Engine {
             _ => existing(project)?,
         };
         Self::at(project, path)
+    }
+
+    /// As [`Self::find`], for runs that all have the gates `held`. If the program has never been
+    /// built, and a partial build serves such runs, only that is made.
+    pub fn holding(project: &Project, held: &Settings) -> Result<Self> {
+        let (root, config) = (&project.root, &project.config);
+        let is_built = config.run().program().under(root, |name| env::var_os(name));
+        let partial = (config.build.as_ref())
+            .and_then(|build| build.partial.as_ref())
+            .filter(|_| project.is_checkout && named(project).is_none() && is_built.is_none())
+            .filter(|build| (build.hold.iter()).all(|(gate, value)| held.get(gate) == Some(value)));
+        let Some(partial) = partial else {
+            return Self::find(project);
+        };
+        run_build(&partial.command, root, &BTreeMap::new())?;
+        let path = (partial.program.under(root, |name| env::var_os(name)))
+            .with_context(|| format!("the build left no {}", partial.program.name()))?;
+        Ok(Self {
+            is_partial: true,
+            ..Self::at(project, path)?
+        })
     }
 
     /// As [`Self::find`], but it builds nothing.
@@ -75,6 +97,7 @@ impl Engine {
             invocation,
             named_by: named(project).and(project.config.run().program_from.clone()),
             flipped,
+            is_partial: false,
         })
     }
 
@@ -117,6 +140,10 @@ impl Engine {
         context.defaults = tuned
             .map(|gate| (gate.name.clone(), gate.default.clone()))
             .collect();
+        if self.is_partial {
+            let note = "the engine was built without the parts that this plan switches off";
+            context.notes.push(note.into());
+        }
         if let (Some(_), Some(variable)) = (&context.commit, &self.named_by) {
             context.notes.push(format!(
                 "the engine was named by {variable}, so the lab did not build it from the commit"

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use toml::Spanned;
 
-use super::Project;
-use super::config::{FILE, Peer, Run, advice};
+use super::config::{FILE, Run, advice};
+use super::peers::Peer;
 use super::places::Places;
 use super::template::Template;
-use crate::measure::quoted;
-use crate::record::Settings;
+use super::{Project, hash_file};
+use crate::measure::{Caching, quoted};
+use crate::record::{Settings, json};
 
 /// How much of a workload is done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,6 +40,8 @@ pub struct Call<'a> {
     pub options: &'a [(&'a str, OsString)],
     /// The check's folder of scripts.
     pub suite: Option<&'a Path>,
+    /// The folder that it has for a cache.
+    pub cache: Option<&'a Path>,
 }
 
 /// A program under some gates.
@@ -49,6 +52,8 @@ pub struct Invocation {
     pub root: PathBuf,
     /// The file that is measured.
     pub program: PathBuf,
+    /// What is in its cache when a sample starts.
+    pub caching: Caching,
     interpreter: Option<PathBuf>,
     /// The gates that it is given as options.
     settings: Settings,
@@ -64,19 +69,37 @@ impl Invocation {
         Self::new(project, project.config.run().clone(), program)
     }
 
-    /// A peer, if it is installed.
-    pub fn peer(project: &Project, peer: &Peer) -> Result<Self> {
+    /// A peer, if it is installed. `own` gives the project's program, if the peer is that.
+    pub fn peer(project: &Project, peer: &Peer, own: impl Fn() -> Result<Self>) -> Result<Self> {
         let run = project.config.run().for_peer(peer, &project.config.peers);
-        let program = locate(&peer.program, &project.root, &run)?;
-        Self::new(project, run, program)
+        let mut caching = Caching {
+            warm: peer.warm,
+            prepare: (peer.prepare.as_ref()).map(|command| command.get_ref().clone()),
+            kept: None,
+        };
+        let Some(places) = &peer.program else {
+            return Ok(Self {
+                run,
+                caching,
+                ..own()?
+            });
+        };
+        let program = locate(places, &project.root, &run)?;
+        if !caching.is_cold() {
+            let prepare = caching.prepare.as_ref().map_or("", |each| &each.line);
+            let version = json::hash(hash_file(&program)? + prepare);
+            let folder = project.root.join(&project.config.folders.prepared);
+            caching.kept = Some(folder.join(format!("{}-{version:.12}", peer.name)));
+        }
+        let this = Self::new(project, run, program)?;
+        Ok(Self { caching, ..this })
     }
 
     /// A command that gives a right answer. It takes a workload's options, and reports nothing.
     pub fn reference(project: &Project, command: &Spanned<Template>) -> Self {
         let mut this = Self::none(project);
         this.run.command = command.clone();
-        this.run.phases.clear();
-        this.run.options.remove("timings");
+        this.run.drop_phases();
         this
     }
 
@@ -86,6 +109,7 @@ impl Invocation {
             run: project.config.run().clone(),
             root: project.root.clone(),
             program: PathBuf::new(),
+            caching: Caching::default(),
             interpreter: None,
             settings: Settings::new(),
             values: Settings::new(),
@@ -186,6 +210,7 @@ impl Invocation {
             "workload" => call.workload.into(),
             "module" => call.module.with_context(|| lacks("module"))?.into(),
             "suite" => call.suite.with_context(|| lacks("suite"))?.into(),
+            "cache" => call.cache.with_context(|| lacks("cache"))?.into(),
             "n" => (call.work.with_context(|| lacks("work size"))?.to_string()).into(),
             gate => (gate.strip_prefix("gate."))
                 .and_then(|gate| self.values.get(gate))

@@ -7,6 +7,8 @@ pub mod config;
 pub mod corpus;
 pub mod engine;
 pub mod invocation;
+mod keys;
+pub mod peers;
 mod places;
 pub mod plan;
 pub mod program;
@@ -25,6 +27,7 @@ use std::{env, path};
 
 use anyhow::{Context as _, Result, ensure};
 
+pub use keys::keys_of;
 pub use toml_file::{TomlFile, set};
 
 use self::config::Config;

@@ -24,6 +24,9 @@ pub struct Needs {
     /// Call this export with ARGS instead of `_start`
     #[arg(long, value_name = "EXPORT", requires = "wasm")]
     invoke: Option<String>,
+    /// Run it with the engine's --deterministic
+    #[arg(long, requires = "wasm")]
+    deterministic: bool,
     /// Give the engine any other option that lab.toml spells, such as max-memory=64MiB
     #[arg(long, value_name = "NAME=VALUE", requires = "wasm")]
     option: Vec<String>,
@@ -65,6 +68,7 @@ impl Needs {
                 .iter()
                 .map(|name| ("invoke".into(), name.clone())),
         );
+        options.extend((self.deterministic).then(|| ("deterministic".into(), String::new())));
         for written in &self.preload {
             let (name, module) = pair("preload", written)?;
             let module = file(base, Path::new(module))?;

@@ -14,6 +14,9 @@ use toml_edit::{DocumentMut, Item, TableLike, Value};
 use crate::record::write_whole;
 use crate::words::unknown;
 
+/// A table's keys, each with its place.
+pub type Keys = BTreeMap<Spanned<String>, IgnoredAny>;
+
 /// A file's name, for messages, and its text.
 #[derive(Clone, Debug)]
 pub struct TomlFile {
@@ -53,14 +56,16 @@ impl TomlFile {
 
     /// Parses a file that may have no key at its top but `keys`.
     pub fn parse_keys<T: DeserializeOwned>(&self, keys: &[&str]) -> Result<T> {
-        let found: BTreeMap<Spanned<String>, IgnoredAny> = self.parse()?;
-        match found
-            .keys()
-            .find(|key| !keys.contains(&key.get_ref().as_str()))
-        {
-            Some(key) => Err(self.mistake(key.span(), unknown("key", key.get_ref(), keys))),
-            None => self.parse(),
-        }
+        self.check_keys(&self.parse()?, keys)?;
+        self.parse()
+    }
+
+    /// Fails if one of the file's tables has a key that is not among `keys`.
+    pub fn check_keys(&self, table: &Keys, keys: &[&str]) -> Result<()> {
+        let is_unknown = |key: &&Spanned<String>| !keys.contains(&key.get_ref().as_str());
+        table.keys().find(is_unknown).map_or(Ok(()), |key| {
+            Err(self.mistake(key.span(), unknown("key", key.get_ref(), keys)))
+        })
     }
 
     /// Changes the entry called `name` in the file's list of tables `list`, and nothing else.

@@ -1,6 +1,6 @@
 //! The format's constraints, which everything that reads an experiment relies on.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::{Basis, Board, Experiment, Kind, Rule, distinct};
 use crate::rule::stats::{LOOKS, ONE, USUAL_LAST_LOOK};
@@ -12,6 +12,7 @@ impl Experiment {
     /// Checks the format's constraints.
     pub fn validate(&self) -> Result<()> {
         let expected = match (self.kind, self.format) {
+            (Kind::Peers, 2) if self.rule == Rule::Standings2 => self.rule,
             (Kind::Peers, _) => Rule::Standings1,
             (_, 1) => Rule::Verdict1,
             _ => Rule::Verdict2,
@@ -24,6 +25,10 @@ impl Experiment {
             self.format
         );
         self.validate_arms_and_cells()?;
+        if self.rule == Rule::Standings2 {
+            let ranking = self.ranking.as_ref().context("there is no ranking")?;
+            ranking.validate(self)?;
+        }
         self.validate_terms()?;
         self.validate_later_stages()?;
         ensure!(self.counts().all(|count| count >= 0), "a count is negative");
@@ -31,7 +36,7 @@ impl Experiment {
     }
 
     fn validate_arms_and_cells(&self) -> Result<()> {
-        let (arms, standings) = (self.arms.len(), self.rule == Rule::Standings1);
+        let (arms, standings) = (self.arms.len(), self.kind == Kind::Peers);
         let least = if standings { 2 } else { 3 };
         ensure!(
             (least..=32).contains(&arms),
@@ -65,7 +70,7 @@ impl Experiment {
     }
 
     fn validate_terms(&self) -> Result<()> {
-        let (plan, standings) = (&self.plan, self.rule == Rule::Standings1);
+        let (plan, standings) = (&self.plan, self.kind == Kind::Peers);
         ensure!(plan.margin_ppm < ONE, "the margin is 100% or more");
         ensure!(
             LOOKS.contains(&plan.last_look)
@@ -105,7 +110,7 @@ impl Experiment {
 
     fn validate_later_stages(&self) -> Result<()> {
         ensure!(
-            self.rule != Rule::Standings1
+            self.kind != Kind::Peers
                 || (self.checks.is_empty() && self.searches.is_empty() && self.held_out.is_empty()),
             "standings have only a main stage"
         );

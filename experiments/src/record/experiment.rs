@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::board::{Board, Unchecked};
-use super::{DecideOn, FORMAT, Point, SampleKey, Search, Stage, Terms};
+use super::{DecideOn, FORMAT, Point, Ranking, SampleKey, Search, Stage, Terms};
 use crate::rule::Verdict;
 use crate::words::words;
 
@@ -41,8 +41,10 @@ words! {
         Verdict1 = "verdict-1",
         /// Challengers against an incumbent.
         Verdict2 = "verdict-2",
-        /// A subject among its peers.
+        /// A subject among its peers, by total time alone.
         Standings1 = "standings-1",
+        /// A subject among its peers, and against its targets.
+        Standings2 = "standings-2",
     }
 }
 
@@ -74,6 +76,9 @@ pub struct Experiment {
     /// Runs to either side of a model's break-even, which only format 1 has.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
+    /// Who competes, and the targets, which only `standings-2` has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ranking: Option<Ranking>,
     /// The extra measurements of decode time for each workload.
     pub decode_pairs: usize,
     /// The correctness check under each arm.
@@ -114,6 +119,13 @@ pub struct Cell {
     pub output: Option<String>,
     /// The arms that did not run it.
     pub absent: Vec<usize>,
+}
+
+impl Cell {
+    /// Its workload and its size, for a reader.
+    pub fn label(&self) -> String {
+        format!("{} ({})", self.workload, self.size)
+    }
 }
 
 /// A cell chosen to lie to one side of a challenger's break-even.
@@ -171,7 +183,7 @@ impl Experiment {
             time: format!("{now:.3}"),
             kind,
             rule: if kind == Kind::Peers {
-                Rule::Standings1
+                Rule::Standings2
             } else {
                 Rule::Verdict2
             },
@@ -183,6 +195,7 @@ impl Experiment {
             held_out: Vec::new(),
             searches: Vec::new(),
             checks: Vec::new(),
+            ranking: (kind == Kind::Peers).then(Ranking::default),
             decode_pairs: 0,
             board: Board::Unchecked(Unchecked::NotChecked),
             fault: None,
@@ -249,7 +262,7 @@ impl Experiment {
                 let (search, point) = self.point(slot.cell);
                 Cell {
                     workload: search.workload.clone(),
-                    size: point.dial().into(),
+                    size: point.run_kind().into(),
                     work: point.work,
                     units: Some(point.units),
                     code_bytes: search.code_bytes,

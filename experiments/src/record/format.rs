@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Experiment, Terms};
+use super::{Experiment, Rule, Terms};
 use crate::rule::{Decision, Results};
 
 /// The keys that format 1 lacks: at the top, in `plan`, and anywhere in `results`.
@@ -33,6 +33,9 @@ const NEWER_RESULTS: [&str; 8] = [
 /// A document as [`Experiment`] reads it. What the document's format does not list is ignored.
 pub fn design(document: &Value) -> Result<Value> {
     let mut design = document.clone();
+    if document["rule"] != Rule::Standings2.word() {
+        (design.as_object_mut()).map(|design| design.remove("ranking"));
+    }
     if document["format"] != 1 {
         (design.as_object_mut()).map(|design| design.remove("checks"));
         return Ok(design);

@@ -6,6 +6,7 @@ mod constraints;
 mod experiment;
 mod format;
 pub mod json;
+mod ranking;
 mod read;
 mod samples;
 mod search;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use board::{Board, Columns, Tally, Unchecked};
 pub use constraints::MOST_POINTS;
 pub use experiment::*;
+pub use ranking::{Ranking, Span, Target};
 pub use read::Flaw;
 pub use samples::{DecodePair, FIELD_LIMIT, SampleKey, Samples, Stage, Timing};
 pub use search::{Point, Search};
@@ -128,7 +130,8 @@ pub struct Context {
     /// How much of that went to running the arms.
     pub arms_ns: i64,
     /// Callgrind's counts.
-    pub witness: Option<Witness>,
+    #[serde(rename = "witness")]
+    pub instructions: Option<InstructionCounts>,
     /// Where a sweep's incumbent came from.
     pub start: Option<Start>,
     /// What was skipped or missing, and why.
@@ -137,7 +140,7 @@ pub struct Context {
 
 /// Instruction counts on one cell. They miss branch prediction and page faults, so never decide.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Witness {
+pub struct InstructionCounts {
     /// The index of the cell.
     pub cell: usize,
     /// Each arm's name and count, the incumbent first.

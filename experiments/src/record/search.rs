@@ -36,7 +36,7 @@ pub struct Point {
 
 impl Point {
     /// How its size was set, in a word.
-    pub fn dial(&self) -> &'static str {
+    pub fn run_kind(&self) -> &'static str {
         match (self.control, self.fuel) {
             (true, _) => "metered",
             (false, Some(_)) => "stopped",

@@ -13,7 +13,7 @@ pub use tables::{headline_table, tables};
 
 use self::figures::{plain, text};
 use self::table::Table;
-use self::tables::{ARMS, CELLS, POINTS, TERMS, TRIES};
+use self::tables::{ARMS, CELLS, POINTS, PROCESSES, TERMS, TRIES};
 use crate::plot;
 use crate::record::{Context, Experiment, Kind, Record};
 use crate::rule::{Results, Verdict};
@@ -208,7 +208,7 @@ pub fn summary(record: &Record, cells: bool) -> String {
         parts.push(lines(legend(experiment)));
     }
     let shown = |table: &&Table| match table.title {
-        TERMS | CELLS | POINTS => cells,
+        TERMS | CELLS | PROCESSES | POINTS => cells,
         ARMS => !experiment.is_of_wall_times(),
         _ => true,
     };

@@ -3,11 +3,11 @@
 use super::answer::from_where;
 use super::figures::{change, count, even, interval, percent, plural, times};
 use crate::record::{
-    Board, Context, Experiment, INCUMBENT, Kind, Record, Rule, Stage, WORK_UNIT, distinct,
+    Board, Cell, Context, Experiment, INCUMBENT, Kind, Record, Rule, Stage, WORK_UNIT, distinct,
 };
 use crate::rule::stats::{Interval, LOOKS, ONE};
 use crate::rule::{
-    Change, Decision, Faster, Headline, Judgement, Results, Standings, Test, Verdict,
+    Change, Decision, Faster, Headline, Judgement, Outcome, Results, Standings, Test, Verdict,
 };
 
 /// Why each challenger was not accepted and, if it is open, what would settle it.
@@ -89,9 +89,7 @@ fn reason(
         let worst = worst
             .filter(|_| stage == Stage::Main)
             .map(|cell| &experiment.cells[cell]);
-        worst.map_or("one workload".into(), |cell| {
-            format!("{} ({})", cell.workload, cell.size)
-        })
+        worst.map_or("one workload".into(), Cell::label)
     };
     let declined = judgement.verdict == Verdict::Decline;
     let verb = |sure: &'static str, unsure| if declined { sure } else { unsure };
@@ -220,12 +218,12 @@ pub fn remarks(experiment: &Experiment, context: &Context) -> Vec<String> {
         }
         Board::Unchecked(_) => {}
     }
-    if let Some((witness, cell)) = context
-        .witness
+    if let Some((counted, cell)) = context
+        .instructions
         .as_ref()
-        .and_then(|witness| Some((witness, experiment.cells.get(witness.cell)?)))
+        .and_then(|counted| Some((counted, experiment.cells.get(counted.cell)?)))
     {
-        let counts: Vec<String> = witness
+        let counts: Vec<String> = counted
             .instructions
             .iter()
             .map(|(arm, n)| format!("{arm} {}", count(*n)))
@@ -301,8 +299,12 @@ pub fn claim(experiment: &Experiment, results: &Results) -> Option<String> {
             "{scope}, {}",
             decision_claim(experiment, decision)?
         )),
-        Results::Standings(standings) => Some(format!(
+        Results::Standings(standings) if experiment.rule == Rule::Standings1 => Some(format!(
             "{scope}, {}",
+            standings_1_claim(experiment, standings)?
+        )),
+        Results::Standings(standings) => Some(format!(
+            "On {workloads}, {}",
             standings_claim(experiment, standings)?
         )),
     }
@@ -350,6 +352,32 @@ fn decision_claim(experiment: &Experiment, decision: &Decision) -> Option<String
 }
 
 fn standings_claim(experiment: &Experiment, results: &Standings) -> Option<String> {
+    let placings = || experiment.cells.iter().zip(&results.cells);
+    let ahead = placings().filter(|each| each.1.time.high < ONE).count();
+    let (cell, worst) = placings().max_by_key(|each| each.1.time.estimate)?;
+    let outcomes = results
+        .attained(experiment)
+        .filter_map(|each| each.1.outcome);
+    let outcomes = Vec::from_iter(outcomes);
+    let met = outcomes
+        .iter()
+        .filter(|&&each| each == Outcome::Met)
+        .count();
+    let targets = match outcomes.len() {
+        0 => String::new(),
+        all => format!(", and meets {met} of {}", plural(all, "target")),
+    };
+    Some(format!(
+        "{} is clearly faster than the best peer in {ahead} of {}{targets}; it does worst on {}, where it takes {} {}'s time",
+        experiment.arms[0].name,
+        plural(results.cells.len(), "case"),
+        cell.label(),
+        times(worst.time.estimate),
+        worst.best
+    ))
+}
+
+fn standings_1_claim(experiment: &Experiment, results: &Standings) -> Option<String> {
     let parts: Vec<String> = (results
         .standings
         .chunk_by(|a, b| (&a.group, a.class) == (&b.group, b.class)))

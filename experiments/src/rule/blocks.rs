@@ -17,6 +17,10 @@ pub type Source<'a> = dyn FnMut(SampleKey) -> Result<Timing> + 'a;
 pub enum Metric {
     /// The total that the plan is judged on.
     Time,
+    /// The last phase alone.
+    Execution,
+    /// The whole process.
+    Wall,
     /// Peak memory.
     Memory,
     /// The 99th percentile of the latencies within a run.
@@ -125,6 +129,8 @@ impl<'a> Blocks<'a> {
         let sample = self.sample(block, arm, cell);
         match metric {
             Metric::Time => self.experiment.plan.total(sample),
+            Metric::Execution => sample.execute_ns.max(1),
+            Metric::Wall => sample.wall_ns.max(1),
             Metric::Memory => sample.peak_kib.max(1),
             Metric::Tail => sample.tail_ns.max(1),
         }

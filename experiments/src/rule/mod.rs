@@ -12,6 +12,7 @@ mod look;
 mod model;
 mod standings;
 pub mod stats;
+mod targets;
 mod totals;
 
 use anyhow::{Result, bail, ensure};
@@ -25,6 +26,7 @@ pub use judge::{Judgement, Test, Verdict, WithoutBest};
 pub use look::Look;
 pub use model::{Crossing, CurveShape, Headline, Line};
 pub use standings::{Class, Placing, Standing, Standings};
+pub use targets::{Attainment, Outcome};
 pub use totals::{ArmTotals, Effect};
 
 use crate::record::{Experiment, Rule, SampleKey, Samples};
@@ -35,7 +37,7 @@ use crate::record::{Experiment, Rule, SampleKey, Samples};
 pub enum Results {
     /// Under `verdict-1` or `verdict-2`.
     Decision(Box<Decision>),
-    /// Under `standings-1`.
+    /// Under `standings-1` or `standings-2`.
     Standings(Standings),
 }
 
@@ -91,14 +93,14 @@ pub fn conclude(experiment: &Experiment, samples: &Samples) -> Result<Results> {
             bail!("a record with a fault has no searches, checks or decode pairs")
         }
         (Rule::Verdict1 | Rule::Verdict2, Some(_)) => Results::Decision(Decision::invalid().into()),
-        (Rule::Standings1, Some(_)) => Results::Standings(Standings::invalid()),
+        (Rule::Standings1 | Rule::Standings2, Some(_)) => Results::Standings(Standings::invalid()),
         (Rule::Verdict1 | Rule::Verdict2, None) => {
             let mut decision = Decision::reach(experiment, &samples.pairs, &mut replay)?;
             decision.search(experiment, &mut replay)?;
             decision.check(experiment, &mut replay)?;
             Results::Decision(decision.into())
         }
-        (Rule::Standings1, None) => {
+        (Rule::Standings1 | Rule::Standings2, None) => {
             let count = samples.rows.last().map_or(1, |(slot, _)| slot.block + 1);
             let mut blocks = Blocks::main(experiment);
             blocks.extend_to(count.min(stats::USUAL_LAST_LOOK), &mut replay)?;

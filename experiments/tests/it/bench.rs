@@ -1,10 +1,10 @@
 //! `bench`, from a plan to a record.
 
 use breakeven_lab::record::{Board, Record};
-use breakeven_lab::rule::{Class, CurveShape, Results, Test, Verdict};
+use breakeven_lab::rule::{CurveShape, Test, Verdict};
 
 use crate::forgery::Forgery;
-use crate::lab::{Lab, Ran, fixture};
+use crate::lab::{Lab, Ran};
 
 #[test]
 fn finds_the_planted_break_evens_and_the_winner() {
@@ -196,60 +196,6 @@ fn works_in_an_empty_folder_on_the_built_in_plan_and_corpus() {
     assert!(record.folder.starts_with(lab.root.join("results/endtable")));
     assert!(record.experiment.workloads().len() >= 8);
     assert!(matches!(record.experiment.board, Board::Unchecked(_)));
-}
-
-#[test]
-fn sets_the_engine_beside_its_peers() {
-    let lab = Lab::checkout();
-    let engine = fixture("mock-engine.sh");
-    let peer = |name: &str, body: &str| {
-        lab.script(
-            &format!("benches/peers/target/release/peer-{name}"),
-            &format!("{body} exec '{}' \"$@\"", engine.display()),
-        )
-    };
-    peer("wasmi", "MOCK_RATE=1000");
-    peer(
-        "winch",
-        "case $4 in *weight3*) exit 1 ;; esac; MOCK_RATE=200",
-    );
-    peer("cranelift", "MOCK_RATE=80");
-    let record = Record::open(
-        &lab.ok("bench peers --seconds 0 --json")
-            .says("v8 is missing")
-            .record(),
-    )
-    .unwrap();
-    let Results::Standings(results) = &record.results else {
-        panic!("not standings")
-    };
-
-    let speed = |group: &str, class, peer: &str| {
-        let found = results.standings.iter().find(|each| {
-            (each.group.as_str(), each.class, each.peer.as_str()) == (group, class, peer)
-        });
-        found.map(|each| (each.cells, each.speed.estimate / 10_000))
-    };
-    assert_eq!(speed("tuned", Class::Long, "winch"), Some((2, 199)));
-    assert_eq!(speed("untuned", Class::Medium, "cranelift"), Some((1, 82)));
-    assert_eq!(speed("tuned", Class::Long, "wasmi"), None);
-    assert_eq!(speed("untuned", Class::Short, "winch"), None);
-    let worst = &record.experiment.cells[results.worst[0]];
-    assert_eq!(
-        (worst.workload.as_str(), worst.size.as_str()),
-        ("parse", "long")
-    );
-    let report = lab.read(record.folder.join("report.md"));
-    assert!(
-        report.contains("v8 is missing")
-            && report.contains("winch is absent")
-            && report.contains("peers.svg")
-    );
-
-    lab.write("mine.wasm", "");
-    lab.commit();
-    let own = lab.ok("bench peers --seconds 0 --json --wasm mine.wasm");
-    assert_eq!(own.json()["citable"], false);
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub fn fixture(path: &str) -> PathBuf {
 }
 
 /// Every fixture record. A name that starts with `2/` is of format 2.
-pub const FIXTURE_RECORDS: [&str; 18] = [
+pub const FIXTURE_RECORDS: [&str; 19] = [
     "gate",
     "board-changed",
     "compare",
@@ -36,6 +36,7 @@ pub const FIXTURE_RECORDS: [&str; 18] = [
     "2/unsteady",
     "2/instructions",
     "2/peers",
+    "2/targets",
     "2/fault",
 ];
 

@@ -2,6 +2,7 @@
 //! follow from its gates.
 
 mod bench;
+mod caches;
 mod compare;
 mod decide;
 mod faults;
@@ -9,6 +10,7 @@ mod forgery;
 mod fuzz;
 mod kit;
 mod lab;
+mod peers;
 mod plans;
 mod programs;
 mod project;

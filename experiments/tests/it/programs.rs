@@ -122,6 +122,26 @@ fn the_engines_options_and_the_work_size_reach_the_program() {
 }
 
 #[test]
+fn the_engine_can_be_made_deterministic() {
+    let lab = running(r#"case $* in *" --deterministic "*) ;; *) exit 5 ;; esac"#);
+    run(&lab, &format!("{BENCH} --deterministic")).exits(0);
+    run(&lab, BENCH).exits(1);
+}
+
+#[test]
+fn a_misspelt_key_of_a_manifest_is_named_with_its_line() {
+    let lab = running("");
+    lab.write(
+        "own.toml",
+        "[[workload]]\nname = 'parse'\nlanguage = 'c'\ndeterminstic = true",
+    );
+    let why = "own.toml:4: unknown key `determinstic`; did you mean `deterministic`";
+    run(&lab, "bench endtable --corpus own.toml")
+        .exits(1)
+        .says(why);
+}
+
+#[test]
 fn a_manifest_takes_the_same_needs() {
     let lab = running(r#"[ "$(cat)" = fresh ] && rm "$dir/in.txt" && exit 3"#);
     lab.write(

@@ -270,7 +270,7 @@ fn each_pair_of_signs_has_its_shape() {
 }
 
 /// A comparison of two commands at these work sizes.
-pub fn dialled(sizes: &[i64]) -> Experiment {
+pub fn at_sizes(sizes: &[i64]) -> Experiment {
     let mut experiment = experiment(
         1,
         0,
@@ -293,7 +293,7 @@ pub fn dialled(sizes: &[i64]) -> Experiment {
 #[test]
 fn without_phases_cost_and_saving_are_intercept_and_slope() {
     let sizes = [10, 100, 1000];
-    let decision = decide(&dialled(&sizes), |slot| {
+    let decision = decide(&at_sizes(&sizes), |slot| {
         taking(if slot.arm == 2 {
             9000 + 10 * sizes[slot.cell]
         } else {

@@ -5,7 +5,7 @@ use breakeven_lab::ladder::{Ladder, Rung};
 use breakeven_lab::record::{Experiment, Point, SampleKey, Search, Terms};
 use breakeven_lab::rule::{CurveShape, Decision, PointResult, SearchResult, Verdict};
 
-use crate::rule::{decide, dialled, experiment, taking};
+use crate::rule::{at_sizes, decide, experiment, taking};
 
 const EXPERIMENTS: u64 = 400;
 
@@ -92,7 +92,7 @@ type Curves = fn(f64) -> [f64; 2];
 
 /// Searches between the sizes 100 and 5,000 for the usual 30 s of the model machine's time.
 fn search(curves: Curves, seed: u64) -> SearchResult {
-    let (mut experiment, mut machine) = (dialled(&[100, 1000, 5000]), Machine::seeded(seed));
+    let (mut experiment, mut machine) = (at_sizes(&[100, 1000, 5000]), Machine::seeded(seed));
     experiment.seed = seed;
     let ns = |size: i64, arm: usize| 1e6 * curves(size as f64)[arm / 2];
     let block_ns = |size| (ns(size, 0) + ns(size, 2)) as i64;

@@ -14,7 +14,9 @@ fn with_peers(rates: [(&str, u32); 3]) -> Lab {
             &format!("MOCK_RATE={rate} exec '{}' \"$@\"", engine.display()),
         );
     }
-    lab.edit("lab.toml", "name = \"v8\"", "name = \"v8\"\nranked = false");
+    for name in ["name = \"v8\"", "name = \"jsc\""] {
+        lab.edit("lab.toml", name, &format!("{name}\nranked = false"));
+    }
     lab.edit(
         "lab.toml",
         "\"cranelift\", \"v8\", \"wasmi\"",

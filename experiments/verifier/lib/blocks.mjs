@@ -6,7 +6,7 @@ import { MAX, interval, meanRatio, median } from "./statistics.mjs";
 /** @import { Block } from "./order.mjs" */
 /** @import { Experiment } from "./schema.mjs" */
 /** @import { Interval } from "./statistics.mjs" */
-/** @typedef {"total" | "peak" | "tail" | "decode" | "instantiate" | "execute" | "wall" | "user" | "system"} Measure */
+/** @typedef {"total" | "execution" | "process" | "peak" | "tail" | "decode" | "instantiate" | "execute" | "wall" | "user" | "system"} Measure */
 
 /**
  * Each block's ratio of some arms to as many others, over some cells.

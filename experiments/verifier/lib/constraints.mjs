@@ -1,6 +1,6 @@
 // The constraints on record.json that its keys and types do not express.
 
-import { challengersOf, peersOf, workloadsOf } from "./schema.mjs";
+import { challengersOf, hasPhases, peersOf, workloadsOf } from "./schema.mjs";
 import { M } from "./statistics.mjs";
 import { demand, quote } from "./verdict.mjs";
 
@@ -11,14 +11,14 @@ const MOST_POINTS = 4096;
 /** @param {Experiment} record */
 export function constrain(record) {
   const { rule, kind, plan, arms, board, decode_pairs: pairs } = record;
-  demand((rule === "standings-1") === (kind === "peers"), `rule ${rule} does not go with kind ${kind}`);
+  demand(rule.startsWith("standings") === (kind === "peers"), `rule ${rule} does not go with kind ${kind}`);
   demand(new Set(arms.map(({ name }) => name)).size === arms.length, "two arms have the same name");
   demand(board === null || board.arms.length === arms.length, "board does not have one tally for each arm");
   const fewestPairs = Math.max(48, plan.last_look);
   demand(pairs === 0 || (pairs >= fewestPairs && pairs <= 10_000), `decode_pairs is neither 0 nor from ${fewestPairs} to 10,000`);
   demand(pairs === 0 || plan.phases, "decode_pairs is above 0 without plan.phases");
   constrainPlan(record);
-  if (rule === "standings-1") constrainStandings(record);
+  if (kind === "peers") constrainStandings(record);
   else constrainVerdict(record);
 }
 
@@ -58,14 +58,29 @@ function constrainVerdict(record) {
 
 /** @param {Experiment} record */
 function constrainStandings(record) {
-  const { plan, cells, held_out, searches, checks } = record;
+  const { rule, plan, cells, held_out, searches, checks } = record;
   const peers = peersOf(record);
-  demand(peers.length > 0, "standings-1 needs at least 2 arms");
+  demand(peers.length > 0, `${rule} needs at least 2 arms`);
   cells.forEach(({ absent }, i) => {
     demand([...absent].every((arm) => peers.includes(arm)), `cells[${i}].absent holds an index that is not a peer's`);
     demand(peers.some((peer) => !absent.has(peer)), `no peer ran cells[${i}]`);
   });
-  demand(plan.metric === "time", "standings-1 has no metric but time");
-  for (const [key, list] of Object.entries({ held_out, searches, checks })) demand(list.length === 0, `standings-1 has no ${key}`);
-  demand(record.decode_pairs === 0, "standings-1 has no decode pairs");
+  demand(plan.metric === "time", `${rule} has no metric but time`);
+  for (const [key, list] of Object.entries({ held_out, searches, checks })) demand(list.length === 0, `${rule} has no ${key}`);
+  demand(record.decode_pairs === 0, `${rule} has no decode pairs`);
+  constrainRanking(record);
+}
+
+/** @param {Experiment} record */
+function constrainRanking(record) {
+  if (!record.ranking) return;
+  const { rivals, whole_process, targets } = record.ranking;
+  demand([...rivals, ...whole_process].every((arm) => peersOf(record).includes(arm)), "ranking holds an index that is not a peer's");
+  targets.forEach(({ arm, against, measure }, i) => {
+    const named = [arm, ...against];
+    demand(named.every((each) => each < record.arms.length), `ranking.targets[${i}] holds an index that is not an arm's`);
+    /** @type {(each: number) => boolean} */
+    const reports = (each) => (measure === "execution" ? hasPhases(record, each) : !whole_process.has(each));
+    demand(measure === "process" || named.every(reports), `ranking.targets[${i}] has an arm that does not report its measure`);
+  });
 }

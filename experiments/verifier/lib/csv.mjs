@@ -57,6 +57,8 @@ export function parseSamples(bytes, { format, plan }) {
       user: 1000 * user,
       system: 1000 * Math.max(0, cpu - user),
       total: Math.min(MAX, totals[plan.metric] || 1),
+      execution: execute || 1,
+      process: wall || 1,
       peak: peak || 1,
       tail: tail || 1,
     };

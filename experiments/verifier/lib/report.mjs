@@ -88,18 +88,29 @@ const pointRows = (record, results) =>
  * @param {Experiment} record
  * @param {StandingsResults} results
  */
-export function* standingsFigures({ cells }, results) {
+export function* standingsFigures({ arms, cells, ranking }, results) {
   yield verdictLine(results);
-  for (const each of results.standings) {
-    yield row(text(each.group), each.class, text(each.peer), each.cells, spread(times, each.speed), times(each.memory.estimate));
+  for (const [i, { name, against, worst, speed_ppm }] of (ranking?.targets ?? []).entries()) {
+    const attained = results.targets?.[i];
+    if (!attained) continue;
+    const { workload, size } = cells[attained.cells[0]];
+    const cases = worst ? text(`${workload} (${size})`) : attained.cells.length;
+    const goal = speed_ppm === null ? "none" : `${times(speed_ppm)}, ${attained.outcome}`;
+    yield row(text(name), cases, text(against.map((arm) => arms[arm].name).join(", ")), spread(times, attained.speed), goal);
+  }
+  for (const { execution, process, ...each } of results.standings) {
+    const parts = process ? [execution ? times(execution.estimate) : "none", times(process.estimate)] : [];
+    yield row(text(each.group), each.class, text(each.peer), each.cells, spread(times, each.speed), ...parts, times(each.memory.estimate));
   }
   for (const i of results.worst) {
     const { best, time } = results.cells[i];
     yield row(...[cells[i].group, cells[i].workload, cells[i].size, best].map(text), spread(times, time));
   }
-  for (const [i, cell] of results.cells.entries()) {
-    const totals = cell.total_ns.map((total) => (total === null ? "absent" : ms(total)));
-    yield row(text(cells[i].workload), text(cells[i].size), cell.class, ...totals);
+  for (const key of /** @type {const} */ (["total_ns", "wall_ns"])) {
+    for (const [i, cell] of results.cells.entries()) {
+      const medians = cell[key]?.map((median) => (median === null ? "absent" : ms(median)));
+      if (medians) yield row(text(cells[i].workload), text(cells[i].size), cell.class, ...medians);
+    }
   }
 }
 

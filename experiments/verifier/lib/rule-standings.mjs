@@ -1,8 +1,9 @@
-// The results of rule standings-1.
+// The results of rules standings-1 and standings-2.
 
 import { medianOf, ratioInterval } from "./blocks.mjs";
-import { SUBJECT, peersOf } from "./schema.mjs";
+import { CLASSES, SUBJECT, hasPhases, peersOf, ran } from "./schema.mjs";
 import { greatest, groups, range } from "./statistics.mjs";
+import { attainment } from "./targets.mjs";
 
 /** @import { Measure } from "./blocks.mjs" */
 /** @import { Block, Replay } from "./order.mjs" */
@@ -12,13 +13,15 @@ import { greatest, groups, range } from "./statistics.mjs";
 export const STANDINGS_FAULT = { verdict: "invalid", blocks: 0, cells: [], standings: [], worst: [] };
 
 const MOST_BLOCKS = 48;
-const CLASSES = ["short", "medium", "between", "long"];
 
 /** @param {number} ns */
 const classOf = (ns) => (ns < 10e6 ? "short" : ns <= 100e6 ? "medium" : ns <= 300e6 ? "between" : "long");
 
-/** @type {(record: Experiment, arm: number, cell: number) => boolean} */
-const ran = (record, arm, cell) => !record.cells[cell].absent.has(arm);
+/**
+ * What stands for an arm's total, and for the subject's beside it.
+ * @type {(record: Experiment, arm: number) => Measure}
+ */
+const totalFor = ({ ranking }, arm) => (ranking?.whole_process.has(arm) ? "process" : "total");
 
 /**
  * @param {Experiment} record
@@ -41,18 +44,23 @@ export function standingsResults(record, replay) {
       for (const peer of peersOf(record)) {
         const shared = members.filter((cell) => cells[cell].class === length && ran(record, peer, cell));
         if (shared.length === 0) continue;
+        /** @param {Measure} measure */
+        const speed = (measure) => ratioInterval(blocks, measure, peer, SUBJECT, shared);
         standings.push({
           group,
           class: length,
           peer: record.arms[peer].name,
           cells: shared.length,
-          speed: ratioInterval(blocks, "total", peer, SUBJECT, shared),
+          speed: speed(totalFor(record, peer)),
+          ...(record.ranking && hasPhases(record, peer) ? { execution: speed("execution") } : {}),
+          ...(record.ranking ? { process: speed("process") } : {}),
           memory: ratioInterval(blocks, "peak", SUBJECT, peer, shared),
         });
       }
     }
   }
-  return { verdict: "measured", blocks: blocks.length, cells, standings, worst };
+  const targets = record.ranking?.targets.map((target) => attainment(record, blocks, cells, target));
+  return { verdict: "measured", blocks: blocks.length, cells, standings, worst, ...(targets ? { targets } : {}) };
 }
 
 /**
@@ -61,17 +69,19 @@ export function standingsResults(record, replay) {
  * @param {number} cell
  */
 function describeCell(record, blocks, cell) {
-  /** @param {Measure} measure */
-  const medians = (measure) => record.arms.map((_, arm) => (ran(record, arm, cell) ? medianOf(blocks, measure, arm, cell) : null));
-  const totals = medians("total");
+  /** @param {(arm: number) => Measure} measure */
+  const medians = (measure) => record.arms.map((_, arm) => (ran(record, arm, cell) ? medianOf(blocks, measure(arm), arm, cell) : null));
+  const totals = medians((arm) => totalFor(record, arm));
   /** @param {number} arm */
   const totalOf = (arm) => totals[arm] ?? Infinity;
-  const best = greatest(peersOf(record), (peer) => -totalOf(peer));
+  const rivals = peersOf(record).filter((peer) => record.ranking?.rivals.has(peer) && ran(record, peer, cell));
+  const best = greatest(rivals.length > 0 ? rivals : peersOf(record), (peer) => -totalOf(peer));
   return {
     total_ns: totals,
-    peak_kib: medians("peak"),
+    ...(record.ranking ? { wall_ns: medians(() => "process") } : {}),
+    peak_kib: medians(() => "peak"),
     best: record.arms[best].name,
     class: classOf(totalOf(best)),
-    time: ratioInterval(blocks, "total", SUBJECT, best, [cell]),
+    time: ratioInterval(blocks, totalFor(record, best), SUBJECT, best, [cell]),
   };
 }

@@ -9,10 +9,12 @@ import { demand, notEvaluable, quote } from "./verdict.mjs";
 /** @typedef {1 | 2} Format */
 /** @typedef {ReturnType<typeof readExperiment>} Experiment */
 /** @typedef {ReturnType<typeof search>} Search */
+/** @typedef {ReturnType<typeof target>} Target */
 
 export const INCUMBENT = 0;
 export const TWIN = 1;
 export const SUBJECT = 0;
+export const CLASSES = ["short", "medium", "between", "long"];
 
 const FILE_NAME = /^[a-z0-9][a-z0-9-]{0,63}\.(csv|md|svg)$/;
 
@@ -31,19 +33,31 @@ const tally = object({ pass: count, fail: count, unsupported: count, gated: coun
 const checkedBoard = object({ suite: string, arms: array(tally) });
 const earlierTry = object({
   record: string,
-  rule: oneOf("verdict-1", "verdict-2", "standings-1"),
+  rule: oneOf("verdict-1", "verdict-2", "standings-1", "standings-2"),
   verdict: oneOf("accept", "decline", "inconclusive", "invalid", "measured"),
   workloads: array(string),
 });
 const look = oneOf(...LOOKS);
 const point = object({ units: count, work: nullable(count), fuel: nullable(count), cell: nullable(count), control: boolean, last_look: look });
 const search = object({ arm: count, workload: string, code_bytes: nullable(count), unit: string, points: array(point) });
+const target = object({
+  name: string,
+  arm: count,
+  against: array(count),
+  workloads: setOf(string),
+  class: nullable(oneOf(...CLASSES)),
+  measure: oneOf("total", "execution", "process"),
+  worst: boolean,
+  speed_ppm: nullable(count),
+});
+const ranking = object({ rivals: setOf(count), whole_process: setOf(count), targets: array(target, 0, 64) });
 
 /**
  * Both formats are read into one shape, so that the rules need not tell them apart.
  * @param {Format} format
+ * @param {boolean} isRanked whether the rule is standings-2
  */
-function experiment(format) {
+function experiment(format, isRanked) {
   /**
    * A key that one format has, and what it stands for in the other.
    * @type {<T>(only: Format, read: Reader<T>, otherwise: NoInfer<T>) => Reader<T>}
@@ -51,7 +65,7 @@ function experiment(format) {
   const onlyIn = (only, read, otherwise) => (format === only ? read : () => otherwise);
   return object({
     format: () => format,
-    rule: oneOf(format === 1 ? "verdict-1" : "verdict-2", "standings-1"),
+    rule: format === 1 ? oneOf("verdict-1", "standings-1") : oneOf("verdict-2", "standings-1", "standings-2"),
     time: string,
     kind: oneOf("gate", "sweep", "compare", "peers"),
     seed: count,
@@ -81,6 +95,7 @@ function experiment(format) {
     held_out: onlyIn(2, array(cell, 0, 256), []),
     searches: onlyIn(2, array(search), []),
     checks: onlyIn(1, array(object({ arm: count, cell }), 0, 64), []),
+    ranking: (value, path) => (isRanked ? ranking(value, path) : null),
     decode_pairs: count,
     board: (value, path) => (value === "not checked" ? null : checkedBoard(value, path)),
     fault: nullable(object({ arm: string, workload: string, size: string, problem: string })),
@@ -111,6 +126,12 @@ export const challengersOf = (record) => [...record.arms.keys()].slice(TWIN + 1)
 /** @param {Experiment} record */
 export const peersOf = (record) => [...record.arms.keys()].slice(SUBJECT + 1);
 
+/** @type {(record: Experiment, arm: number) => boolean} */
+export const hasPhases = ({ plan, ranking }, arm) => plan.phases && !ranking?.whole_process.has(arm);
+
+/** @type {(record: Experiment, arm: number, cell: number) => boolean} */
+export const ran = (record, arm, cell) => !record.cells[cell].absent.has(arm);
+
 /** @param {Experiment} record */
 export const workloadsOf = (record) => [...new Set(record.cells.map(({ workload }) => workload))];
 
@@ -124,4 +145,4 @@ export const decidingCells = ({ cells, plan }) => [...cells.keys()].slice(plan.d
  * @param {JsonObject} json
  * @param {Format} format
  */
-export const readExperiment = (json, format) => experiment(format)(json, "");
+export const readExperiment = (json, format) => experiment(format, json.rule === "standings-2")(json, "");

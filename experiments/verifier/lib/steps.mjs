@@ -16,7 +16,7 @@ import { Refusal, failed, notEvaluable, tampered } from "./verdict.mjs";
 /** @import { Experiment } from "./schema.mjs" */
 /** @import { Outcome } from "./verdict.mjs" */
 
-const FAULT_RESULTS = { "verdict-1": VERDICT_1_FAULT, "verdict-2": VERDICT_FAULT, "standings-1": STANDINGS_FAULT };
+const FAULT_RESULTS = { "verdict-1": VERDICT_1_FAULT, "verdict-2": VERDICT_FAULT, "standings-1": STANDINGS_FAULT, "standings-2": STANDINGS_FAULT };
 
 /**
  * @param {string} folder
@@ -89,7 +89,7 @@ function conclude(record, replay, decodeRows) {
     const results = FAULT_RESULTS[record.rule];
     return { results, figures: [verdictLine(results)] };
   }
-  if (record.rule === "standings-1") {
+  if (record.kind === "peers") {
     const results = standingsResults(record, replay);
     return { results, figures: standingsFigures(record, results) };
   }

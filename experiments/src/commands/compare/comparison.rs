@@ -72,7 +72,7 @@ impl Comparison {
         );
         ensure!(
             cells <= MOST_CELLS,
-            "there are {cells} cells, and a comparison has at most {MOST_CELLS}"
+            "there are {cells} cases, and a comparison has at most {MOST_CELLS}"
         );
         Ok(())
     }

@@ -24,7 +24,7 @@ use self::rules::{Rules, percent};
 use self::times::{Exports, Times};
 use super::outcome::Outcome;
 use super::{Exit, say};
-use crate::project::{Project, TomlFile, plan};
+use crate::project::{Project, TomlFile, keys_of, plan};
 use crate::record::{Basis, Record};
 use crate::report::figures::{self, change, interval, plain};
 use crate::rule::stats::{LOOKS, ONE};
@@ -47,10 +47,10 @@ pub struct Args {
     /// Take the arms and the terms from this file
     #[arg(long, value_name = "FILE", conflicts_with_all = ["Commands", "Variants", "Workloads", "Rules"])]
     plan: Option<PathBuf>,
-    /// Make one look; the record cannot be cited
+    /// Stop after 12 blocks; the record cannot be cited
     #[arg(long, conflicts_with_all = ["runs", "min_runs", "max_runs"])]
     quick: bool,
-    /// Exit with status 3 if a challenger is shown to lose more than this, overall or in one cell
+    /// Exit with status 3 if a challenger is shown to lose more than this, overall or in one case
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_if_slower: Option<i64>,
     #[command(flatten)]
@@ -63,7 +63,13 @@ pub struct Args {
 
 impl Question {
     fn read(file: &TomlFile) -> Result<Self> {
-        let keys = [&Commands::KEYS[..], &program::KEYS, &Rules::KEYS].concat();
+        let keys = [
+            keys_of::<Commands>(),
+            keys_of::<Variants>(),
+            keys_of::<Workloads>(),
+            keys_of::<Rules>(),
+        ]
+        .concat();
         Ok(Self {
             commands: file.parse_keys(&keys)?,
             variants: file.parse()?,

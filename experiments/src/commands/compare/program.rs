@@ -79,16 +79,6 @@ pub struct Variants {
     hold: BTreeMap<String, Texts>,
 }
 
-/// A plan's keys for these, and for the workloads.
-pub const KEYS: [&str; 6] = [
-    "revisions",
-    "gates",
-    "hold",
-    "workloads",
-    "sizes",
-    "options",
-];
-
 impl Variants {
     pub fn are_given(&self) -> bool {
         !(self.revisions.is_empty() && self.gate_list.is_empty() && self.gates.is_empty())

@@ -142,26 +142,6 @@ pub fn listed(table: &BTreeMap<String, Texts>) -> Result<Vec<Parameter>> {
 }
 
 impl Commands {
-    /// A plan's keys for these.
-    pub const KEYS: [&str; 16] = [
-        "commands",
-        "reference",
-        "reference_name",
-        "names",
-        "work",
-        "parameters",
-        "factors",
-        "setup",
-        "prepare",
-        "conclude",
-        "cleanup",
-        "input",
-        "output",
-        "ignore_failure",
-        "phases",
-        "shell",
-    ];
-
     /// The same question, with what only a flag can spell turned into a plan's keys.
     pub fn normalized(mut self) -> Result<Self> {
         let lists = |pairs: &[String]| -> Result<Vec<Parameter>> {

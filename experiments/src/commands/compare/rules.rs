@@ -57,7 +57,7 @@ pub struct Rules {
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     #[serde(rename = "margin_percent", deserialize_with = "percent_key")]
     margin: Option<i64>,
-    /// The most time that one cell may lose under an accepted arm [default: 10]
+    /// The most time that one case may lose under an accepted arm [default: 10]
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     #[serde(rename = "worst_loss_percent", deserialize_with = "percent_key")]
     worst_loss: Option<i64>,
@@ -100,24 +100,6 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// A plan's keys for these.
-    pub const KEYS: [&str; 14] = [
-        "question",
-        "margin_percent",
-        "worst_loss_percent",
-        "worst_memory_loss_percent",
-        "worst_tail_loss_percent",
-        "latency",
-        "metric",
-        "outputs_differ",
-        "warmup",
-        "min_runs",
-        "max_runs",
-        "runs",
-        "cores",
-        "timeout_seconds",
-    ];
-
     /// The fewest and the most runs that were asked for.
     pub fn runs(&self) -> [Option<usize>; 2] {
         [self.min_runs, self.max_runs].map(|bound| self.runs.or(bound).map(usize::from))

@@ -112,7 +112,7 @@ fn tasks(workloads: &[(String, Bindings)], sizes: &[i64]) -> Vec<Task> {
         tasks.extend(
             sizes
                 .iter()
-                .map(|&size| task.dialled(size.to_string(), size)),
+                .map(|&size| task.at_size(size.to_string(), size)),
         );
         tasks.extend(sizes.is_empty().then_some(task));
     }

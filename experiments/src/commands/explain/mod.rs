@@ -28,7 +28,7 @@ pub struct Args {
     /// The challenger [default: the winner, or else the fastest]
     #[arg(long, value_name = "NAME")]
     arm: Option<String>,
-    /// The cell [default: the one that differs most]
+    /// The workload and size [default: the one that differs most]
     #[arg(long, value_name = "WORKLOAD[:SIZE]")]
     cell: Option<String>,
     /// How many functions to list
@@ -90,7 +90,7 @@ fn choose(record: &Record, args: &Args) -> Result<(usize, usize, Interval)> {
         .max_by_key(distance);
     let cell = cell.ok_or_else(|| {
         unknown(
-            "cell",
+            "case",
             args.cell.as_deref().unwrap_or_default(),
             experiment.cells.iter().map(full),
         )

@@ -46,10 +46,11 @@ impl Contender {
             shlex::split(line).with_context(|| format!("a quote is not closed in `{line}`"))?;
         let (name, options) = words.split_first().context("an engine's name is empty")?;
         let config = &project.config;
+        let own = || Ok(Engine::find(project)?.with(&Settings::new()));
         let invocation = if *name == config.name {
-            Engine::find(project)?.with(&Settings::new())
+            own()?
         } else if let Some(peer) = config.peer.iter().find(|peer| peer.name == *name) {
-            Invocation::peer(project, peer)?
+            Invocation::peer(project, peer, own)?
         } else if Path::new(name).is_file() {
             Invocation::of(project, path::absolute(name)?)?
         } else {

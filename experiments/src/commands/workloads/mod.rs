@@ -51,7 +51,7 @@ pub fn run(project: &Project, action: &Action) -> Result<Exit> {
         }
         let mut sizes = Vec::new();
         for (size, work) in works {
-            let task = workload.task()?.dialled(work.to_string(), work);
+            let task = workload.task()?.at_size(work.to_string(), work);
             sizes.push((size, work, answers::right(project, workload, task)?.output));
         }
         TomlFile::edit(

@@ -78,9 +78,9 @@ impl Race {
     fn start(project: &Project, task: Task) -> Result<Self> {
         let (peers, best) = Default::default();
         let mut race = Self { task, peers, best };
-        for peer in project.config.ranked_peers() {
+        for peer in project.config.rivals() {
             let peer = Contender::named(project, &peer.name)?;
-            if peer.run(&race.task.dialled("1".into(), 1))?.is_ok() {
+            if peer.run(&race.task.at_size("1".into(), 1))?.is_ok() {
                 race.peers.push(peer);
                 race.fastest(race.peers.len() - 1, 1)?;
             }
@@ -93,7 +93,7 @@ impl Race {
         if let Some(run) = self.best.get(&(peer, work)) {
             return Ok(run.clone());
         }
-        let task = self.task.dialled(work.to_string(), work);
+        let task = self.task.at_size(work.to_string(), work);
         let mut best = self.peers[peer].run(&task)??;
         for _ in 0..if best.total_ms < 50.0 { 2 } else { 0 } {
             let run = self.peers[peer].run(&task)??;

@@ -92,7 +92,7 @@ fn engines(project: &Project, named: &[String]) -> Result<Vec<Contender>> {
             .collect();
     }
     let mut engines = vec![Contender::named(project, &project.config.name)?];
-    for peer in project.config.ranked_peers() {
+    for peer in project.config.rivals() {
         match Contender::named(project, &peer.name) {
             Ok(engine) => engines.push(engine),
             Err(why) => eprintln!("warning: {} is missing: {why:#}", peer.name),

@@ -49,6 +49,8 @@ pub struct Plan {
     pub confirm_on: Vec<String>,
     /// How many runs in a row make a sample, if that is the unit.
     pub runs: Option<i64>,
+    /// How many untimed runs fill the cache before the first sample.
+    pub warm: u16,
     /// Their sizes.
     pub sizes: Vec<String>,
     /// How many cores the arms get.

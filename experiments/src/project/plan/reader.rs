@@ -10,10 +10,10 @@ use toml::{Spanned, Value};
 
 use super::{Plan, Values};
 use crate::measure::{DEFAULT_LIMIT, Effort};
-use crate::project::TomlFile;
 use crate::project::config::Run;
 use crate::project::corpus::Corpus;
 use crate::project::registry::{self, Gate, GateKind};
+use crate::project::{TomlFile, keys_of};
 use crate::record::{Basis, Kind, RUNS_UNIT, Settings, Terms, distinct};
 use crate::rule::stats::LOOKS;
 use crate::words::unknown;
@@ -21,23 +21,11 @@ use crate::words::unknown;
 /// How many runs in a row make a sample, if they are the unit.
 const USUAL_RUNS: usize = 8;
 
-/// Declares the keys once, for the parser and for the message about a misspelt one.
-macro_rules! keys {
-    ($($key:ident: $type:ty,)+) => {
-        #[derive(Deserialize)]
-        struct Written {
-            $($key: $type,)+
-        }
-
-        /// Every key that a plan may have.
-        const KEYS: &[&str] = &[$(stringify!($key)),+];
-    };
-}
-
 type List<T> = Spanned<Vec<Spanned<T>>>;
 type Optional<T> = Option<Spanned<T>>;
 
-keys! {
+#[derive(Deserialize)]
+struct Written {
     question: Spanned<String>,
     gate: Spanned<String>,
     incumbent: Optional<Value>,
@@ -53,6 +41,7 @@ keys! {
     sizes: List<String>,
     unit: Optional<String>,
     runs: Optional<usize>,
+    warm: Optional<usize>,
     metric: Optional<String>,
     margin_percent: Optional<f64>,
     worst_loss_percent: Optional<f64>,
@@ -85,7 +74,7 @@ impl Plan {
         gates: &[Gate],
         corpus: Option<&Corpus>,
     ) -> Result<Self> {
-        let written: Written = file.parse_keys(KEYS)?;
+        let written: Written = file.parse_keys(keys_of::<Written>())?;
         let reader = Reader { file, run, gates };
         let gate = reader.gate(&written.gate)?;
         let kind = reader.at(
@@ -155,6 +144,11 @@ impl Plan {
             )?;
         }
         let runs = (terms.unit == RUNS_UNIT).then_some(runs.unwrap_or(USUAL_RUNS) as i64);
+        let warm = count(&written.warm, |n| n <= 1000, "warm must be at most 1000")?.unwrap_or(0);
+        if let Some(key) = &written.warm {
+            let message = "`warm` cannot go with unit = \"runs\", whose samples each start cold";
+            reader.require(key, runs.is_none(), message)?;
+        }
         let usual_pairs = if is_gate { terms.last_look.max(200) } else { 0 };
         Ok(Self {
             gate: gate.name.clone(),
@@ -165,18 +159,22 @@ impl Plan {
             workloads,
             confirm_on: names(written.confirm_on.as_ref()),
             runs,
+            warm: warm as u16,
             sizes: names([&written.sizes]),
             cores: count(&written.cores, |n| n > 0, "cores must be at least 1")?,
             limit: reader
                 .number(&written.timeout_seconds, 0.01..=86_400.0)?
                 .map_or(DEFAULT_LIMIT, Duration::from_secs_f64),
             effort: Effort {
-                decode_pairs: (run.first_phase.as_ref().filter(|_| runs.is_none()))
-                    .map_or(0, |_| decode_pairs.unwrap_or(usual_pairs)),
+                decode_pairs: (run
+                    .first_phase
+                    .as_ref()
+                    .filter(|_| runs.is_none() && warm == 0))
+                .map_or(0, |_| decode_pairs.unwrap_or(usual_pairs)),
                 search: written.checks.unwrap_or(true),
                 search_time: (reader.number(&written.search_seconds, 0.1..=86_400.0)?)
                     .map(Duration::from_secs_f64),
-                witness: written.witness.unwrap_or(is_gate),
+                count_instructions: written.witness.unwrap_or(is_gate),
                 ..Effort::default()
             },
         })

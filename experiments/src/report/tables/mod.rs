@@ -16,7 +16,9 @@ pub const JUDGEMENTS: &str = "Judgements";
 pub const TERMS: &str = "Terms";
 pub const TRIES: &str = "Earlier tries";
 pub const POINTS: &str = "Measured points";
-pub const CELLS: &str = "Cells";
+pub const CELLS: &str = "Each case";
+pub const PROCESSES: &str = "Each case, as a whole process";
+pub const STANDINGS: &str = "Against each peer";
 
 /// The tables in the format's order, without any that is empty.
 pub fn tables(experiment: &Experiment, results: &Results) -> Vec<Table> {

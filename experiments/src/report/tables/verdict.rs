@@ -193,7 +193,7 @@ fn points(experiment: &Experiment, decision: &Decision) -> Table {
             row![
                 search.workload,
                 count(point.units),
-                point.dial(),
+                point.run_kind(),
                 result.blocks,
                 total(experiment.plan.metric, result.incumbent_ns),
                 total(experiment.plan.metric, result.challenger_ns),

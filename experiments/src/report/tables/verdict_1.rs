@@ -61,7 +61,7 @@ fn models(experiment: &Experiment, decision: &Decision) -> Table {
         "Arm",
         "Break-even",
         "Unit",
-        "Cells of that shape",
+        "Cases of that shape",
         "Range of their estimates",
     ];
     Table::new("Break-even, by a straight-line model", &header, rows)

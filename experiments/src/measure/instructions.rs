@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::callgrind::Callgrind;
 use super::decide::Pilot;
 use super::{Misrun, Trial};
-use crate::record::{TWIN, Witness};
+use crate::record::{InstructionCounts, TWIN};
 
 const BUDGET_NS: i64 = 15_000_000_000;
 
@@ -20,13 +20,13 @@ pub(super) fn plan(pilots: &[Pilot]) -> Result<(usize, i64), String> {
         .expect("there is a cell");
     let running_ns = pilot.wall_ns() * i64::from(Callgrind::SLOWDOWN);
     if running_ns > BUDGET_NS {
-        return Err("every cell is too long for callgrind".into());
+        return Err("every case is too long for callgrind".into());
     }
     Ok((cell, running_ns + START_NS * (pilot.0.len() as i64 - 1)))
 }
 
 impl Trial {
-    pub(super) fn witness(&mut self, cell: usize) -> Result<()> {
+    pub(super) fn count_instructions(&mut self, cell: usize) -> Result<()> {
         let mut instructions = Vec::new();
         for (index, arm) in self.experiment.arms.iter().enumerate() {
             if index == TWIN {
@@ -44,7 +44,7 @@ impl Trial {
                 }
             }
         }
-        self.context.witness = Some(Witness { cell, instructions });
+        self.context.instructions = Some(InstructionCounts { cell, instructions });
         Ok(())
     }
 }
