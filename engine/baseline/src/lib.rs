@@ -6,22 +6,12 @@
 use breakeven_runtime::Module;
 use breakeven_runtime::code::{Compiled, Declined};
 
-#[cfg(target_arch = "x86_64")]
 mod assembler;
-#[cfg(target_arch = "x86_64")]
 mod codegen;
-#[cfg(target_arch = "x86_64")]
 mod scan;
-#[cfg(target_arch = "x86_64")]
 mod target;
 
-/// Whether the compiler has a target for this processor, and the processor has all that its code needs.
-pub fn is_supported() -> bool {
-    cfg_select! {
-        target_arch = "x86_64" => target::is_supported(),
-        _ => false,
-    }
-}
+pub use target::is_supported;
 
 /// What kind of code to make. Fuel, timeouts and guard pages come from the module's engine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,7 +29,6 @@ pub struct Options {
 /// A compiler, with buffers that it reuses from one function to the next.
 #[derive(Default)]
 pub struct Compiler {
-    #[cfg(target_arch = "x86_64")]
     buffers: codegen::Buffers,
 }
 
@@ -54,12 +43,6 @@ impl Compiler {
         options: Options,
         at_loop: Option<u32>,
     ) -> Result<Compiled<'_>, Declined> {
-        cfg_select! {
-            target_arch = "x86_64" => codegen::compile(&mut self.buffers, module, func, options, at_loop),
-            _ => {
-                let _ = (module, func, options, at_loop);
-                Err(Declined::System("the baseline compiler has no target for this processor".into()))
-            }
-        }
+        codegen::compile(&mut self.buffers, module, func, options, at_loop)
     }
 }

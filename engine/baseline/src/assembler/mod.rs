@@ -3,18 +3,20 @@
 //! Code is written to two sections at once, and laid out at the end:
 //!
 //! ```text
-//! | gap, then prologue | hot code | cold code and jump tables | traps | constants |
+//! | gap, then prologue | hot code | cold code and jump tables | traps | constants | literals |
 //! ```
 //!
 //! The prologue is written last, into the gap, when it is known what the function has used. The target
 //! adds the instructions.
 
+mod literals;
 mod stretch;
 
 use breakeven_runtime::Trap;
 use breakeven_runtime::code::{CodeInfo, Fixup, Safepoint, Site, Symbol};
 
 use crate::target::{Encoding, Known, LabelUse, MacroAssembler, Tracking};
+pub use literals::Literal;
 pub use stretch::Stretch;
 
 const GAP: usize = LabelUse::PROLOGUE_BYTES;
@@ -22,6 +24,7 @@ const GAP: usize = LabelUse::PROLOGUE_BYTES;
 const SECTION_SHIFT: u32 = 30;
 const COLD: u32 = 1 << SECTION_SHIFT;
 const CONSTANTS: u32 = 2 << SECTION_SHIFT;
+const LITERALS: u32 = 3 << SECTION_SHIFT;
 const UNBOUND: u32 = u32::MAX;
 
 /// A place in the code, which may be used before it is bound.
@@ -99,6 +102,7 @@ pub struct Assembler {
     current: Section,
     other: Section,
     constants: Vec<(u128, Label)>,
+    literals: Vec<(Literal, Label)>,
     labels: Vec<u32>,
     uses: Vec<Use>,
     /// Each with its place for an offset, until the function is laid out.
@@ -121,6 +125,7 @@ impl Assembler {
         self.current.reset(GAP, 0);
         self.other.reset(0, COLD);
         self.constants.clear();
+        self.literals.clear();
         self.labels.clear();
         self.uses.clear();
         self.traps.clear();
@@ -253,19 +258,6 @@ impl Assembler {
         self.put(0, len);
     }
 
-    /// The label of sixteen constant bytes.
-    pub fn constant_label(&mut self, bits: u128) -> Label {
-        // Looking further back for a twin would not take linear time.
-        let mut recent = self.constants.iter().rev().take(16);
-        if let Some(&(_, label)) = recent.find(|constant| constant.0 == bits) {
-            return label;
-        }
-        let label = self.label();
-        self.labels[label.0 as usize] = CONSTANTS | (16 * self.constants.len()) as u32;
-        self.constants.push((bits, label));
-        label
-    }
-
     /// Says which opcode the next instruction belongs to, and what a fault in it means.
     #[inline]
     pub fn site(&mut self, position: u32, trap: Option<Trap>) {
@@ -331,15 +323,17 @@ impl Assembler {
         let first = self.start & !(self.alignment - 1);
         let (hot, cold) = (&mut self.current, &self.other);
         let (cold_start, mut end) = (hot.end(), hot.end() + cold.end());
-        if !self.constants.is_empty() {
-            end = first + (end - first).next_multiple_of(16);
+        if !self.constants.is_empty() || !self.literals.is_empty() {
+            let alignment = if self.constants.is_empty() { 8 } else { 16 };
+            end = first + (end - first).next_multiple_of(alignment);
         }
+        let literals = end + 16 * self.constants.len();
         let layout = Layout {
-            starts: [0, cold_start, end, 0],
+            starts: [0, cold_start, end, literals],
             first,
             entry: self.start,
         };
-        let total = end + 16 * self.constants.len();
+        let total = literals + 8 * self.literals.len();
         if hot.bytes.len() < total {
             hot.bytes.resize(total, 0);
         }
@@ -348,6 +342,18 @@ impl Assembler {
         hot.bytes[cold_start + cold.end()..end].fill(LabelUse::FILLER);
         for (bytes, (bits, _)) in hot.bytes[end..].chunks_exact_mut(16).zip(&self.constants) {
             bytes.copy_from_slice(&bits.to_le_bytes());
+        }
+        for (bytes, &(literal, label)) in
+            (hot.bytes[literals..].chunks_exact_mut(8)).zip(&self.literals)
+        {
+            match literal {
+                Literal::Bits(bits) => bytes.copy_from_slice(&bits.to_le_bytes()),
+                Literal::Symbol(symbol) => {
+                    bytes.fill(0);
+                    let offset = self.labels[label.0 as usize];
+                    self.fixups.push(Fixup { offset, symbol });
+                }
+            }
         }
         hot.len = total as u32;
         for each in &self.uses {

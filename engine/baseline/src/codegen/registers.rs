@@ -110,6 +110,13 @@ impl Registers {
 }
 
 impl Codegen<'_> {
+    /// Whether no local and no operand on the stack is in a register.
+    #[allow(dead_code, reason = "not every target asks")]
+    #[inline(always)]
+    pub fn is_spent(&self, reg: Reg) -> bool {
+        self.regs.spent().has(reg)
+    }
+
     /// The cheapest to use of some free registers.
     #[inline(always)]
     pub fn cheapest(&self, free: RegSet) -> Option<Reg> {
@@ -205,6 +212,10 @@ impl Codegen<'_> {
     }
 
     /// Takes a particular register, before the current opcode pops anything.
+    #[allow(
+        dead_code,
+        reason = "not every target has an instruction with a fixed register"
+    )]
     pub fn claim(&mut self, reg: Reg) {
         self.regs.take(reg);
         if self.regs.spent().has(reg) {

@@ -13,6 +13,8 @@
 //!
 //! Nothing else of a target can be named outside it.
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
 mod macro_assembler;
 mod registers;
 mod selection;
@@ -21,6 +23,8 @@ mod x64;
 
 use std::ops::Not;
 
+#[cfg(target_arch = "aarch64")]
+use aarch64 as native;
 pub use macro_assembler::{FrameShape, Input, MacroAssembler};
 pub use native::{Address, Cond, Known, LabelUse, REGS, is_supported};
 pub use registers::{REGISTERS, Reg, RegSet, Roles, SCRATCH};
