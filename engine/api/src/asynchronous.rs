@@ -11,7 +11,7 @@ use crate::func::Host;
 use crate::imports::Definition;
 use crate::{
     AsContext, AsContextMut, Caller, Extern, Func, FuncType, Instance, InstancePre, Linker, Module,
-    Result, StoreContextMut, TypedFunc, Val, WasmParams, WasmResults, WasmRet, WasmTyList,
+    Result, StoreContextMut, Val, WasmRet, WasmTyList,
 };
 
 /// Does `work` on a fiber. It is one of this crate's synchronous methods.
@@ -127,18 +127,6 @@ impl Func {
             self.call(store, params, results)
         })
         .await
-    }
-}
-
-impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
-    /// Like [`call`](Self::call), but the guest may be suspended: see [`Func::call_async`].
-    #[inline]
-    pub async fn call_async(
-        &self,
-        mut store: impl AsContextMut,
-        params: Params,
-    ) -> Result<Results> {
-        on_fiber(store.as_context_mut(), |store| self.call(store, params)).await
     }
 }
 

@@ -111,6 +111,7 @@ impl Locator {
         Self::with_registers(2, 1)
     }
 
+    #[inline]
     const fn with_registers(ints: usize, vectors: usize) -> Self {
         Self {
             ints: 0,

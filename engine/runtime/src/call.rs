@@ -45,10 +45,21 @@ enum Frames {
     Bound,
 }
 
+impl Frames {
+    /// What holds once a call has been made from these frames.
+    #[inline]
+    fn within_call(self) -> Self {
+        match self {
+            Self::Vouched => Self::Mobile,
+            Self::Mobile | Self::Bound => Self::Bound,
+        }
+    }
+}
+
 /// One call from the host that is under way.
 pub(crate) struct Entrance {
     pub(crate) way_out: Resume,
-    /// The store's run before this call, which outlives it.
+    /// The store's run before this call, which outlives it. Null if no call was under way in that run.
     pub(crate) outer: *const Run,
 }
 
@@ -150,7 +161,7 @@ impl Store {
     /// # Safety
     /// The function is this store's and not null, and the arguments are valid values of its
     /// parameters' types. The same holds for the store's every value of a reference type.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn call(&mut self, func: FuncRef) -> Result<(), Box<Fault>> {
         // SAFETY: as required of the caller.
         unsafe { self.call_callee(self.funcs.get_unchecked(func).callee(), ptr::null_mut()) }
@@ -158,7 +169,7 @@ impl Store {
 
     /// # Safety
     /// As for [`Self::call`].
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn call_callee(
         &mut self,
         callee: Callee,
@@ -168,10 +179,14 @@ impl Store {
         let _mode = DefaultFloatMode::enter();
         // SAFETY: as required of the caller.
         unsafe {
-            if self.run.stack != StackRef::NONE {
+            if self.run.stack == StackRef::NONE {
+                if !pool::on_resident(|stack| self.enter_outermost(stack)) {
+                    self.enter_new_stack(&Run::IDLE, self.stacks.allowance)?;
+                }
+            } else if self.run.entrance.is_null() && self.run.stack.is_current() {
+                self.enter_fiber();
+            } else {
                 self.reenter()?;
-            } else if !pool::on_resident(|stack| self.enter_outermost(stack)) {
-                self.enter_new_stack(&Run::IDLE, self.stacks.allowance)?;
             }
         }
         if self.fault.is_none() && self.exception == 0 {
@@ -206,11 +221,7 @@ impl Store {
             self.run = outer;
             return Err(self.fault_here(Trap::StackOverflow.into()));
         }
-        self.run.frames = if is_vouched {
-            Frames::Mobile
-        } else {
-            Frames::Bound
-        };
+        self.run.frames = outer.frames.within_call();
         // SAFETY: as required of the caller, and the thread is on the run's stack.
         unsafe { self.enter(&outer, ptr::null_mut()) };
         self.run = outer;
@@ -224,9 +235,23 @@ impl Store {
         let sp = stack.assign(self, self.stacks.allowance);
         self.run.begin(stack.as_ref(), self.stacks.allowance);
         // SAFETY: as required of the caller.
-        unsafe { self.enter(&Run::IDLE, sp) };
+        unsafe { self.enter(ptr::null(), sp) };
         self.run.end();
         self.stacks.leave(stack);
+    }
+
+    /// # Safety
+    /// As for [`Self::call`], and the thread is on the run's stack, where no call is under way.
+    #[inline(always)]
+    unsafe fn enter_fiber(&mut self) {
+        let run = &mut self.run;
+        let (value_top, budget, frames) = (run.value_top, run.budget, run.frames);
+        run.frames = frames.within_call();
+        // SAFETY: as required of the caller.
+        unsafe { self.enter(ptr::null(), ptr::null_mut()) };
+        let run = &mut self.run;
+        (run.value_top, run.budget, run.frames) = (value_top, budget, frames);
+        run.entrance = ptr::null();
     }
 
     /// # Safety
@@ -253,7 +278,7 @@ impl Store {
     /// # Safety
     /// As for [`Self::call`], and the call will be on the stack of the store's run.
     #[inline(always)]
-    unsafe fn enter(&mut self, outer: &Run, sp: *mut u8) {
+    unsafe fn enter(&mut self, outer: *const Run, sp: *mut u8) {
         let mut entrance = MaybeUninit::<Entrance>::uninit();
         let (this, entrance): (*mut Self, _) = (self, entrance.as_mut_ptr());
         // SAFETY: the stub fills in the way out before anything can read it. Running code reaches the store

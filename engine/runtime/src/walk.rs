@@ -49,7 +49,10 @@ impl Run {
                 let frame = self.exit;
                 if frame.fp == way_in.way_out.fp {
                     visit(frame, Owner::Host)?;
-                    self = *way_in.outer;
+                    match way_in.outer.as_ref() {
+                        Some(outer) => self = *outer,
+                        None => self.entrance = ptr::null(),
+                    }
                     continue;
                 }
                 let activation =

@@ -6,6 +6,8 @@ use std::marker::PhantomData;
 
 use breakeven_module::{self as inner, ValType};
 use breakeven_runtime::abi::Locator;
+use breakeven_runtime::stack::Task;
+use breakeven_runtime::{self as rt, FuncRef};
 
 use crate::store::Core;
 use crate::{AsContext, AsContextMut, Func, Result, WasmParams, WasmResults, bail, ensure};
@@ -87,17 +89,48 @@ impl<Params: WasmParams, Results: WasmResults> TypedFunc<Params, Results> {
     #[inline]
     pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
         let core = store.as_context_mut().core;
-        let func = self.func.get(core)?;
-        params.write_all(core, Locator::params())?;
-        // SAFETY: the function and the arguments are this store's. `typed` found the results' types to
-        // fit, and the arguments' to fit or at least to be of the right hierarchies.
+        let func = self.prepare(core, params)?;
+        // SAFETY: the function and its arguments are this store's, and `typed` found its results' types to fit.
         unsafe {
-            if self.checks_arguments {
-                self.func.check_arguments(core)?;
-            }
             core.call(func)?;
             Ok(Results::read_all(core, Locator::results()))
         }
+    }
+
+    /// Like [`call`](Self::call), but the guest may be suspended: see [`Func::call_async`].
+    #[inline]
+    pub async fn call_async(
+        &self,
+        mut store: impl AsContextMut,
+        params: Params,
+    ) -> Result<Results> {
+        let store = store.as_context_mut();
+        let func = self.prepare(store.core, params)?;
+        // SAFETY: as in `call`. Only the call itself is on the fiber, which keeps this future small: moving
+        // a larger one took longer than all the rest. It holds `store`, so it may move to another thread
+        // only if the host's data may.
+        unsafe {
+            match Task::new(&mut store.core.raw, move |raw: &mut rt::Store| {
+                raw.call(func)
+            })
+            .await
+            {
+                Ok(Ok(())) => Ok(Results::read_all(store.core, Locator::results())),
+                Ok(Err(fault)) | Err(fault) => Err(store.core.fault_to_error(fault)),
+            }
+        }
+    }
+
+    /// Leaves arguments of the function's types in the scratch array.
+    #[inline(always)]
+    fn prepare(&self, core: &mut Core, params: Params) -> Result<FuncRef> {
+        let func = self.func.get(core)?;
+        params.write_all(core, Locator::params())?;
+        if self.checks_arguments {
+            // SAFETY: the arguments are this store's, and `typed` found them to be of the right hierarchies.
+            unsafe { self.func.check_arguments(core) }?;
+        }
+        Ok(func)
     }
 }
 

@@ -87,7 +87,9 @@ fn a_deterministic_guest_overflows_at_one_place_in_every_tier() {
                 .consume_fuel(true)
                 .max_wasm_stack(bytes);
         };
-        let [direct, ..] = observed(configure, overflows);
+        let [direct, .., bulky, later] = observed(configure, overflows);
+        // Calls on other fibers draw on the same budget.
+        assert_eq!(later.1, bulky.1);
         // `$direct` has one block and `$count` two operands more, by the formula in the manual.
         assert_eq!(direct.1 as usize, (bytes - (372 + 32)) / 372);
     }

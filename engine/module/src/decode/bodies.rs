@@ -15,8 +15,12 @@ const BATCH_BYTES: u32 = 8 << 10;
 /// The bytes of code that it takes to repay each thread, the caller's included.
 const BYTES_PER_THREAD: u32 = 64 << 10;
 
-/// From this many bytes of code up, `endtable=adaptive` is `lazy`.
-const LARGE_CODE_BYTES: usize = 2 << 20;
+/// `endtable=adaptive` is `lazy` if each validating thread would have more than this to build tables for.
+/// Validating again the few megabytes that a run calls then takes less time.
+const LAZY_BYTES_PER_THREAD: usize = 16 << 20;
+
+/// What keeping one function's facts costs, in bytes of code.
+const BYTES_PER_FUNC: usize = 128;
 
 impl Decoder<'_> {
     pub(super) fn code_section(&mut self) -> Result<()> {
@@ -91,8 +95,11 @@ impl Job {
     fn work(&self, batch_bytes: u32, threads: u32) {
         let module = &self.module;
         let mut validator = Validator::new(module, module.features(), Scratch::default());
+        let bytes = module.code_range().len() + BYTES_PER_FUNC * module.bodies.len();
         let endtable = match module.gates.endtable() {
-            Endtable::Adaptive if module.code_range().len() < LARGE_CODE_BYTES => Endtable::Eager,
+            Endtable::Adaptive if bytes / threads as usize <= LAZY_BYTES_PER_THREAD => {
+                Endtable::Eager
+            }
             Endtable::Adaptive => Endtable::Lazy,
             fixed => fixed,
         };

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::fiber::{Dropped, Job, Resumer, on_this_thread};
-use super::{MAX_NESTING, Stack};
+use super::{MAX_NESTING, Stack, pool};
 use crate::gc::ScopedRoots;
 use crate::{Cause, Store, Trap};
 
@@ -92,15 +92,14 @@ impl Store {
         let status = entry
             .filter(|entry| entry.serial == serial)
             .map(|entry| mem::replace(&mut entry.status, Status::Away));
-        let (fiber, work) = match status {
+        let (stack, work) = match status {
             Some(Status::Suspended(fiber)) => (fiber, None),
             Some(Status::New(work)) => {
-                let fiber = Stack::fiber::<Work, _>(self, self.stacks.allowance);
-                let fiber = fiber.map_err(|fault| {
+                let stack = on_this_thread(pool::take).map_err(|fault| {
                     self.stacks.coroutines.free.push(index);
                     fault.cause
                 })?;
-                (fiber, Some(work))
+                (stack, Some(work))
             }
             Some(Status::Away) | None => {
                 let message = "the coroutine is running or has ended";
@@ -109,8 +108,16 @@ impl Store {
         };
         let mut job = Job::<Work, Result<(), Cause>>::new(work);
         self.swap_scoped_roots(index);
-        // SAFETY: the fiber is this store's, was made for such a job, and was suspended.
-        unsafe { fiber.resume(self, &raw mut job, resumer) };
+        // SAFETY: either the job has its work, or the stack is a fiber of this store's that was started with
+        // such a job and is suspended.
+        let fiber = unsafe {
+            if job.work.is_some() {
+                stack.start(self, self.stacks.allowance, &raw mut job, resumer)
+            } else {
+                stack.resume(self, &raw mut job, resumer);
+                stack
+            }
+        };
         self.swap_scoped_roots(index);
 
         let entry = &mut self.stacks.coroutines.entries[index];

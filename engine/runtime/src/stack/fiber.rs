@@ -7,13 +7,12 @@
 //! leaked stays among them, whole, and its store stays usable.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr;
 use std::task::Context;
 
 use super::depth::Allowance;
 use super::{Stack, StackRef, pool};
 use crate::arch::{self, DefaultFloatMode};
-use crate::{Cause, Fault, Run, Store};
+use crate::{Cause, Run, Store};
 
 /// What a stack's header has while the stack is a fiber's.
 pub(super) struct State {
@@ -104,31 +103,40 @@ impl StackRef {
 }
 
 impl Stack {
-    /// A fiber whose job is a `Job<F, R>`.
-    #[inline]
-    pub(super) fn fiber<F: FnOnce(&mut Store) -> R, R>(
-        store: &mut Store,
-        allowance: Allowance,
-    ) -> Result<Self, Box<Fault>> {
-        let mut stack = pool::take()?;
-        let (top, this) = (stack.assign(store.this, allowance), stack.as_ref());
-        stack.header().fiber = Some(State {
-            // SAFETY: the stack is idle, and has room below its aligned top.
-            sp: unsafe { arch::prepare_switch(top, main::<F, R>) },
-            parked: Run::new(this, allowance),
-            job: ptr::null_mut(),
-            index: store.stacks.fibers.0.len(),
-            resumer: Resumer::Drop,
-        });
-        store.stacks.fibers.0.push(this);
-        Ok(stack)
-    }
-
-    /// Runs the fiber until it is suspended, or the job has its outcome.
+    /// Runs a job on a new fiber, until that is suspended or the job has its outcome.
     ///
     /// # Safety
-    /// The fiber is this store's, is suspended, and was made for such a job. If it has not run yet, the
-    /// job has its work.
+    /// The store is not borrowed, and the job has its work.
+    #[inline(always)]
+    pub(super) unsafe fn start<F: FnOnce(&mut Store) -> R, R>(
+        mut self,
+        store: *mut Store,
+        allowance: Allowance,
+        job: *mut Job<F, R>,
+        resumer: Resumer,
+    ) -> Self {
+        // SAFETY: as required of the caller. The stack is idle, and has room below its aligned top.
+        unsafe {
+            let (top, this) = (self.assign(store, allowance), self.as_ref());
+            let fibers = &mut (*store).stacks.fibers.0;
+            self.header().fiber = Some(State {
+                sp: arch::prepare_switch(top, main::<F, R>),
+                parked: (*store).run.copy(),
+                job: job.cast(),
+                index: fibers.len(),
+                resumer,
+            });
+            fibers.push(this);
+            (*store).run = Run::new(this, allowance);
+            self.switch(store, job);
+        }
+        self
+    }
+
+    /// Runs the fiber on, until it is suspended again or the job has its outcome.
+    ///
+    /// # Safety
+    /// The fiber is this store's, is suspended, and was started with such a job.
     #[inline(always)]
     pub(super) unsafe fn resume<F, R>(
         &self,
@@ -136,24 +144,40 @@ impl Stack {
         job: *mut Job<F, R>,
         resumer: Resumer,
     ) {
+        // SAFETY: as required of the caller.
+        unsafe {
+            let state = self.as_ref().state();
+            ((*state).job, (*state).resumer) = (job.cast(), resumer);
+            ((*store).run, (*state).parked) = ((*state).parked.copy(), (*store).run.copy());
+            self.switch(store, job);
+        }
+    }
+
+    /// # Safety
+    /// The fiber is suspended, the store has its run, and it has parked the caller's.
+    #[inline(always)]
+    unsafe fn switch<F, R>(&self, store: *mut Store, job: *mut Job<F, R>) {
         let _mode = DefaultFloatMode::enter();
         // SAFETY: as required of the caller.
         unsafe {
             let (state, run) = (self.as_ref().state(), &raw mut (*store).run);
-            ((*state).job, (*state).resumer) = (job.cast(), resumer);
-            let swap = move || (*run, (*state).parked) = ((*state).parked.copy(), (*run).copy());
-            swap();
             arch::switch(&raw mut (*state).sp);
-            swap();
+            let own = (*state).parked.copy();
+            // A fiber that has ended is retired next, so nothing will look at what it has parked.
+            if (*job).outcome.is_none() {
+                (*state).parked = (*run).copy();
+            }
+            *run = own;
         }
     }
 
     /// Gives up the stack of a fiber of this store's whose job has its outcome.
-    #[inline]
+    #[inline(always)]
     pub(super) fn retire(mut self, store: &mut Store) {
-        if let Some(state) = self.header().fiber.take() {
+        if let Some(state) = &self.header().fiber {
             store.stacks.fibers.remove(state.index);
         }
+        self.header().fiber = None;
         store.stacks.leave(&mut self);
         pool::give(self);
     }

@@ -133,10 +133,11 @@ fn take_shared() -> Result<Stack, Box<Fault>> {
 
 /// Counts a stack among those that this thread is running on, while `run` does.
 #[inline]
-pub(crate) fn nested(run: impl FnOnce()) {
+pub(crate) fn nested<R>(run: impl FnOnce() -> R) -> R {
     let outer = LOCAL.with(|local| local.nesting.replace(local.nesting.get() + 1));
-    run();
+    let result = run();
     LOCAL.with(|local| local.nesting.set(outer));
+    result
 }
 
 /// Takes back a stack whose call is over.

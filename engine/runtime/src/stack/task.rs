@@ -48,6 +48,11 @@ impl<'a, F, R> Task<'a, F, R> {
         let Some(fiber) = &self.fiber else { return };
         // SAFETY: `poll` made the fiber for this store and job, and it is suspended between polls.
         pool::nested(|| unsafe { fiber.resume(self.store, &raw mut self.job, resumer) });
+        self.retire_if_done();
+    }
+
+    #[inline(always)]
+    fn retire_if_done(&mut self) {
         if let Some(fiber) = self.fiber.take_if(|_| self.job.outcome.is_some()) {
             // SAFETY: the store is borrowed exclusively.
             fiber.retire(unsafe { &mut *self.store });
@@ -66,14 +71,20 @@ impl<F: FnOnce(&mut Store) -> R, R> Future for Task<'_, F, R> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let resumer = Resumer::Poll(ptr::from_mut(context).cast());
         if self.fiber.is_none() {
             assert!(self.job.work.is_some(), "a task was polled after its end");
             // SAFETY: the store is borrowed exclusively.
             let store = unsafe { &mut *self.store };
             let allowance = store.allowance_left().ok_or(Trap::StackOverflow)?;
-            self.fiber = Some(Stack::fiber::<F, R>(store, allowance)?);
+            let (stack, store, job) = (pool::take()?, self.store, &raw mut self.job);
+            // SAFETY: as above, and the job has its work.
+            let fiber = pool::nested(|| unsafe { stack.start(store, allowance, job, resumer) });
+            self.fiber = Some(fiber);
+            self.retire_if_done();
+        } else {
+            self.resume(resumer);
         }
-        self.resume(Resumer::Poll(ptr::from_mut(context).cast()));
         if let Some(Ok(result)) = &self.job.outcome {
             // SAFETY: this is `take`, without the copy of the whole outcome that made each call stall.
             unsafe {
@@ -90,7 +101,7 @@ impl<F: FnOnce(&mut Store) -> R, R> Future for Task<'_, F, R> {
 }
 
 impl<F, R> Drop for Task<'_, F, R> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if self.fiber.is_some() {
             self.cancel();
