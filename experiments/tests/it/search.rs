@@ -35,7 +35,7 @@ fn assert_measured(json: &Value, unit: &str, truth: i64) {
 }
 
 #[test]
-fn a_program_with_no_work_size_is_dialled_by_fuel() {
+fn a_program_with_no_work_size_is_stopped_by_fuel() {
     let lab = searching("endtable", "challengers = ['lazy']");
     let ran = lab.ok("bench endtable --json --wasm mine.wasm -- 300");
     assert_measured(&ran.json(), "instructions", 7 * 1250);
@@ -92,7 +92,7 @@ fn a_cost_that_is_paid_once_is_repaid_in_runs() {
     let lab = searching("drag", "challengers = ['on']\nunit = 'runs'\nruns = 6");
     // Filling the cache costs 3.5 times what a run then saves.
     let body = r#"case $* in run*drag=on*) export MOCK_RATE=70
-        mkdir "$XDG_CACHE_HOME" 2>/dev/null && export MOCK_RATE=105 ;; esac"#;
+        mkdir "$XDG_CACHE_HOME/entry" 2>/dev/null && export MOCK_RATE=105 ;; esac"#;
     lab.script(
         "caching",
         &format!(
