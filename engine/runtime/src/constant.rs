@@ -110,11 +110,20 @@ impl Store {
     fn constant_array(&mut self, op: Op, shape: &Shape, len: u32) -> Result<u32, Cause> {
         self.charge_allocation(shape, len)?;
         let array = self.allocate(shape, len)?;
-        let fill = (op == Op::ArrayNew).then(|| self.pop());
-        for index in (0..len).rev().take_while(|_| op != Op::ArrayNewDefault) {
-            let value = fill.unwrap_or_else(|| self.pop());
-            // SAFETY: the array has this shape and length, and validation matched the value to it.
-            unsafe { shape.element(index).write(self.heap.address(array), value) };
+        let operands = match op {
+            Op::ArrayNewFixed => len,
+            _ => (op == Op::ArrayNew).into(),
+        };
+        for index in (0..operands).rev() {
+            let value = self.pop();
+            if index < len {
+                // SAFETY: the array has this shape and element, and validation matched the value to it.
+                unsafe { shape.element(index).write(self.heap.address(array), value) };
+            }
+        }
+        if op == Op::ArrayNew && len != 0 {
+            // SAFETY: the array is new.
+            unsafe { self.repeat_first_element(array) }?;
         }
         Ok(array)
     }

@@ -90,6 +90,12 @@ helpers! {
         object.map(u64::from).map_err(|cause| store.raise(cause))
     }
 
+    /// [`Store::repeat_first_element`], which does not collect. Returns the array.
+    RepeatFirstElement: fn repeat_first_element(instance, store, array: u64) {
+        let repeated = store.repeat_first_element(array as u32);
+        repeated.map(|()| array).map_err(|trap| store.raise(trap.into()))
+    }
+
     /// `throw_ref`. It never returns.
     Throw: fn throw(instance, store, exception: u64) {
         Err(store.throw(exception as u32))

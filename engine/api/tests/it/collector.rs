@@ -177,6 +177,41 @@ fn a_list_survives_as_the_heap_grows_and_moves() {
 }
 
 #[test]
+fn a_large_heap_loses_nothing_that_is_moved_about_while_it_is_marked() {
+    // Each turn swaps two nodes' boxes, so that a box may pass from a node not yet marked to one that is.
+    let text = r#"(type $box (array (mut i64))) (type $node (struct (field (mut (ref $box)))))
+        (type $nodes (array (mut (ref null $node))))
+        (global $nodes (ref $nodes) (array.new_default $nodes (i32.const 8000)))
+        (func $node (param i32) (result (ref null $node))
+          (array.get $nodes (global.get $nodes) (i32.rem_u (local.get 0) (i32.const 8000))))
+        (func $box (param i64) (result (ref $box)) (array.new $box (local.get 0) (i32.const 1000)))
+        (func (export "fill") (local $at i32)
+          (loop $next
+            (array.set $nodes (global.get $nodes) (local.get $at) (struct.new $node (call $box (i64.extend_i32_u (local.get $at)))))
+            (br_if $next (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 1))) (i32.const 8000)))))
+        (func (export "shuffle") (param $n i32) (local $a (ref null $node)) (local $b (ref null $node)) (local $box (ref $box))
+          (loop $next
+            (local.set $a (call $node (i32.mul (local.get $n) (i32.const 7919))))
+            (local.set $b (call $node (i32.mul (local.get $n) (i32.const 3))))
+            (local.set $box (struct.get $node 0 (local.get $a)))
+            (struct.set $node 0 (local.get $a) (struct.get $node 0 (local.get $b)))
+            (struct.set $node 0 (local.get $b) (call $box (array.get $box (local.get $box) (i32.const 999))))
+            (br_if $next (local.tee $n (i32.sub (local.get $n) (i32.const 1))))))
+        (func (export "sum") (result i64) (local $at i32) (local $sum i64)
+          (loop $next
+            (local.set $sum (i64.add (local.get $sum) (array.get $box (struct.get $node 0 (call $node (local.get $at))) (i32.const 0))))
+            (br_if $next (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 1))) (i32.const 8000))))
+          (local.get $sum))"#;
+    let guest =
+        &mut Guest::new(&Engine::new(Config::new().gate("gc-nursery", "on").unwrap()).unwrap());
+    guest.load(text).call::<_, ()>("fill", ());
+    for _ in 0..12 {
+        guest.call::<_, ()>("shuffle", 4_001);
+        assert_eq!(guest.call::<_, i64>("sum", ()), 8000 * 7999 / 2);
+    }
+}
+
+#[test]
 fn a_large_array_is_zero_where_garbage_was() {
     let guest = &mut chain(&Config::new());
     for (garbage, len) in [
@@ -223,6 +258,70 @@ fn the_hosts_dead_values_are_dropped_although_they_grew_old() {
         held.push_back(value.to_owned_rooted(&mut scope).unwrap());
         held.drain(..held.len().saturating_sub(3_000));
         assert!(Arc::strong_count(&token) < 25_000);
+    }
+}
+
+#[test]
+fn a_new_array_has_its_value_in_every_element() {
+    let kinds = [
+        ("i8", "get_u", "(i32.const 7)", "i32.eq"),
+        ("i16", "get_u", "(i32.const 0x1234)", "i32.eq"),
+        ("f64", "get", "(f64.const 1.5)", "f64.eq"),
+        (
+            "v128",
+            "get",
+            "(v128.const i64x2 1 2)",
+            "i8x16.eq i8x16.all_true",
+        ),
+        ("eqref", "get", "(global.get $object)", "ref.eq"),
+    ];
+    for (element, get, value, equals) in kinds {
+        let text = format!(
+            r#"(type $array (array {element})) (type $empty (struct))
+            (global $object eqref (struct.new $empty))
+            (func (export "count") (param $len i32) (result i32) (local $array (ref $array)) (local $same i32)
+              (local.set $array (array.new $array {value} (local.get $len)))
+              (loop $next
+                (array.{get} $array (local.get $array) (local.tee $len (i32.sub (local.get $len) (i32.const 1))))
+                {value} {equals} (local.set $same (i32.add (local.get $same)))
+                (br_if $next (local.get $len)))
+              (local.get $same))"#
+        );
+        let configure = |config: &mut Config| _ = config.epoch_interruption(true);
+        each_mix_with(configure, |guest| {
+            guest.store.set_epoch_deadline(1);
+            guest.load(&text);
+            for len in [1, 64, 65, 5001] {
+                assert_eq!(guest.int("count", len), len);
+            }
+        });
+    }
+}
+
+#[test]
+fn a_deadline_ends_the_filling_of_a_new_array() {
+    /// Lets the deadline come as the heap grows, which is after the allocation's own poll.
+    struct Ticker(Engine);
+    impl ResourceLimiter for Ticker {
+        fn memory_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+            if desired > 4 << 20 {
+                self.0.increment_epoch();
+            }
+            Ok(true)
+        }
+        fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> Result<bool> {
+            Ok(true)
+        }
+    }
+    let text = r#"(type $bytes (array i8)) (global $kept (mut anyref) (ref.null any))
+        (func $new (global.set $kept (array.new $bytes (i32.const 1) (i32.const 0x800000)))) (start $new)"#;
+    for mix in MIXES {
+        let engine = Engine::new(config(mix).epoch_interruption(true)).unwrap();
+        let mut store = Store::new(&engine, Ticker(engine.clone()));
+        store.limiter(|ticker| ticker);
+        store.set_epoch_deadline(1);
+        let instance = Instance::new(&mut store, &Module::new(&engine, text).unwrap(), &[]);
+        assert_eq!(trap_of(instance), Trap::Interrupt, "{mix}");
     }
 }
 

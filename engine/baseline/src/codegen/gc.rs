@@ -15,7 +15,7 @@ use super::runtime::HELPER_ARGS;
 use super::value::{Loc, Ty, Value};
 use crate::target::*;
 
-/// The longest array that is allocated inline. The runtime zeroes a longer one faster than a loop would.
+/// The longest array that is allocated inline. The runtime fills a longer one faster than a loop would.
 const INLINE_ELEMENTS: i32 = 64;
 const _: () = assert!(
     16 * (INLINE_ELEMENTS as u64 + 1) <= SHORT_BYTES,
@@ -166,6 +166,18 @@ impl Codegen<'_> {
         } else {
             self.pop_storable()
         };
+        if !is_default {
+            self.asm.compare(false, len, INLINE_ELEMENTS);
+            self.divert(Cond::ABOVE, done, |this| {
+                let first = Address::at(SCRATCH, shape.size as i32);
+                this.store_low(shape.element_size, first, value);
+                this.preserving(|this| {
+                    this.asm.copy(HELPER_ARGS[0], array);
+                    this.call_helper(Helper::RepeatFirstElement);
+                });
+                this.asm.copy_int(false, array, SCRATCH);
+            });
+        }
         self.asm
             .multiply(true, temp, len, shape.element_size as i32);
         let next = self.asm.here();

@@ -53,7 +53,10 @@ unsafe fn run(mut m: Machine) -> Exit {
             };
             if op == Op::ArrayNew {
                 let value = m.pop_value(shape.element_size == VECTOR_BYTES);
-                or_trap!(m, m.act.store().heap.fill_array(array, 0, value, len));
+                if len != 0 {
+                    shape.element(0).write(m.object(array), value);
+                    or_trap!(m, m.act.store().repeat_first_element(array));
+                }
             }
             m.push(array);
         }

@@ -135,7 +135,23 @@ impl Translator<'_> {
                 value = self.repeated(bits);
             }
             let address = self.object_address(object);
+            let filled = self.new_block();
+            // A deadline can end the runtime's loop.
+            if self.polls() {
+                let is_long =
+                    self.ins()
+                        .icmp_imm_u(IntCC::UnsignedGreaterThan, bytes, SHORT_BYTES as i64);
+                self.rarely(is_long, |this| {
+                    this.write(this.field(address, shape.size), shape.element_size, value);
+                    this.locate(this.offset);
+                    this.call_helper(Helper::RepeatFirstElement, &[object], &[]);
+                    this.ins().jump(filled, &[]);
+                    this.is_reachable = false;
+                });
+            }
             self.fill_new(address, shape, bytes, value);
+            self.ins().jump(filled, &[]);
+            self.switch_to(filled);
         }
         self.new_reference(object)
     }

@@ -13,10 +13,15 @@ const CARD: usize = 1 << CARD_SHIFT;
 /// How many cards are tested at once.
 const GROUP: usize = 32;
 
+/// A card's flag: it has been written to since the last collection. The write barrier stores this.
+pub(super) const DIRTY: u8 = 1;
+/// A card's flag: it may refer to an object far above it, which a full collection will need to know.
+pub(super) const UPWARD: u8 = 2;
+
 #[derive(Default)]
 pub(super) struct Cards {
-    /// For each card, 1 if it may hold a reference to a younger object.
-    dirty: Vec<[u8; GROUP]>,
+    /// Each card's flags.
+    flags: Vec<[u8; GROUP]>,
     /// For each card of old objects, the start of the one that has its first byte.
     starts: Vec<u32>,
 }
@@ -24,32 +29,37 @@ pub(super) struct Cards {
 impl Cards {
     /// Has a card for each of `bytes`.
     pub(super) fn cover(&mut self, bytes: usize) -> Result<(), Trap> {
-        resize(&mut self.dirty, bytes.div_ceil(CARD * GROUP))
+        resize(&mut self.flags, bytes.div_ceil(CARD * GROUP))
     }
 
     /// The first card's address, for compiled code to write through.
     pub(super) fn address(&mut self) -> usize {
-        self.dirty.as_mut_ptr().expose_provenance()
+        self.flags.as_mut_ptr().expose_provenance()
     }
 
     /// Makes room for [`Self::note_start`], which a heap that is never collected does without.
     pub(super) fn prepare_starts(&mut self) -> Result<(), Trap> {
-        resize(&mut self.starts, self.dirty.len() * GROUP)
+        resize(&mut self.starts, self.flags.len() * GROUP)
     }
 
     #[inline(always)]
-    pub(super) fn dirty(&mut self, offset: usize) {
-        self.dirty.as_flattened_mut()[offset / CARD] = 1;
+    pub(super) fn flag(&mut self, offset: usize, flag: u8) {
+        self.flags.as_flattened_mut()[offset / CARD] |= flag;
     }
 
     #[inline]
     pub(super) fn dirty_range(&mut self, bytes: Range<usize>) {
-        self.dirty.as_flattened_mut()[bytes.start / CARD..bytes.end.div_ceil(CARD)].fill(1);
+        self.flags.as_flattened_mut()[bytes.start / CARD..bytes.end.div_ceil(CARD)].fill(DIRTY);
     }
 
-    /// Cleans every card, given that none past `end` is dirty.
-    pub(super) fn clean(&mut self, end: usize) {
-        self.dirty[..end.div_ceil(CARD * GROUP)].fill([0; GROUP]);
+    /// Leaves no card dirty, given that none past `end` has a flag. Those below `kept` that have one become
+    /// [`UPWARD`].
+    pub(super) fn clean(&mut self, kept: usize, end: usize) {
+        let cards = &mut self.flags.as_flattened_mut()[..end.div_ceil(CARD)];
+        let (kept, cleared) = cards.split_at_mut(kept.div_ceil(CARD));
+        kept.iter_mut()
+            .for_each(|flags| *flags = (*flags).min(1) * UPWARD);
+        cleared.fill(0);
     }
 
     /// Notes where an object lies that will be old.
@@ -62,8 +72,8 @@ impl Cards {
         }
     }
 
-    /// Visits each reference in a range that is on a dirty card. A card that lies within the range
-    /// stays dirty only if `visit` says so for one of them. Returns the work that this took.
+    /// Visits each reference in a range whose card has one of `flags`. A card that lies within the range
+    /// keeps its flags only if `visit` says so for one of them. Returns the work that this took.
     ///
     /// # Safety
     /// The range starts with the heap's first object and holds whole ones, whose starts are noted.
@@ -72,17 +82,23 @@ impl Cards {
         &mut self,
         base: *mut u8,
         range: Range<usize>,
+        flags: u8,
         mut visit: impl FnMut(&mut u32) -> bool,
     ) -> usize {
-        let groups = &mut self.dirty[..range.end.div_ceil(CARD * GROUP)];
+        let groups = &mut self.flags[..range.end.div_ceil(CARD * GROUP)];
         let mut work = groups.len();
         for (index, group) in groups.iter_mut().enumerate() {
-            if *group == [0; GROUP] {
+            let words = group
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&word| u64::from_ne_bytes(word));
+            if words.fold(0, |any, word| any | word) & u64::from_ne_bytes([flags; 8]) == 0 {
                 continue;
             }
-            for (card, is_dirty) in (index * GROUP..).zip(group) {
+            for (card, has) in (index * GROUP..).zip(group) {
                 let bytes = card * CARD..range.end.min((card + 1) * CARD);
-                if *is_dirty == 0 || bytes.is_empty() {
+                if *has & flags == 0 || bytes.is_empty() {
                     continue;
                 }
                 let mut at = if bytes.start <= range.start {
@@ -93,17 +109,13 @@ impl Cards {
                 let mut stays = bytes.len() < CARD;
                 while at < bytes.end {
                     // SAFETY: as required of the caller.
-                    let object = unsafe { Object::at(base, at) };
-                    let elements = object.elements();
-                    let elements = elements.start.max(bytes.start)..elements.end.min(bytes.end);
-                    let fields = object.fields().filter(|slot| bytes.contains(slot));
-                    fields.chain(elements.step_by(4)).for_each(|slot| {
-                        // SAFETY: the object has a reference there.
-                        stays |= visit(unsafe { &mut *base.add(slot).cast() });
-                    });
-                    at = object.extent().end;
+                    unsafe {
+                        let object = Object::at(base, at);
+                        object.visit(base, bytes.clone(), |reference| stays |= visit(reference));
+                        at = object.extent().end;
+                    }
                 }
-                *is_dirty = stays.into();
+                *has *= u8::from(stays);
                 work += CARD / 2;
             }
         }

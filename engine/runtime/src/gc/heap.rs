@@ -14,7 +14,7 @@ use crate::{Cause, Store, Trap};
 pub(super) const HOST_DATA_WEIGHT: usize = 240;
 /// The most that is zeroed without asking whether it is zero already.
 const SMALL_BYTES: usize = 4096;
-/// How much is zeroed between two looks at the deadline.
+/// How much of a new array is written between two looks at the deadline.
 const STEP_BYTES: usize = 1 << 20;
 
 /// A store's GC heap. It takes no address space until something needs it.
@@ -43,6 +43,8 @@ pub struct Heap {
     pub(super) cards: Cards,
     /// The last collection's, if they are small enough to keep for their memory.
     pub(super) marks: Marks,
+    /// Those of a full collection that is marking in steps.
+    pub(super) marking: Option<Box<Marks>>,
     pub(super) pace: Pace,
     /// The largest capacity that the limiter has allowed. A limiter hears only of growth, so a heap
     /// that has shrunk does not ask again below this.
@@ -160,6 +162,30 @@ impl Store {
             }
             // SAFETY: those bytes are free and mapped.
             unsafe { (self.heap.base().add(step)).write_bytes(0, STEP_BYTES.min(end - step)) };
+        }
+        Ok(())
+    }
+
+    /// Finishes a long `array.new`, by copying the first element to all the others.
+    ///
+    /// # Safety
+    /// The array has just been allocated, and is not empty.
+    pub unsafe fn repeat_first_element(&mut self, array: u32) -> Result<(), Trap> {
+        // SAFETY: as required of the caller.
+        let (shape, len) = unsafe { (self.heap.shape(array), self.heap.first_field(array)) };
+        let (first, mut done) = (
+            self.heap.address(array + shape.size),
+            shape.element_size as usize,
+        );
+        let bytes = done * len as usize;
+        while done < bytes {
+            if done >= STEP_BYTES && self.must_interrupt() {
+                return Err(Trap::Interrupt);
+            }
+            let step = done.min(STEP_BYTES).min(bytes - done);
+            // SAFETY: both ranges are of the array's elements, and the first ends before the second.
+            unsafe { first.add(done).copy_from_nonoverlapping(first, step) };
+            done += step;
         }
         Ok(())
     }

@@ -17,20 +17,21 @@ const WORD: usize = 8;
 const BLOCK: usize = 64 * WORD;
 /// The most bytes of an array that are traced at once, which bounds what it adds to the stack.
 const SLICE: usize = 1024;
-/// How many objects and slices [`Marks::trace_some`] takes on.
-const STEP: usize = 1 << 14;
+/// How many objects are being fetched at a time.
+const QUEUE: usize = 16;
 /// The most blocks, and entries of the stack, whose memory is kept for the next collection.
 const MOST_KEPT: usize = 1 << 17;
 
 #[derive(Default)]
 pub(super) struct Marks {
-    /// The objects that are being collected.
-    range: Range<usize>,
+    /// The first of the objects that are being collected.
+    start: usize,
+    upward: u8,
     /// The offset of the first block.
     origin: usize,
     /// The first offset that moves.
     moved: usize,
-    /// A bit for each word. The last block has one that is past the range, and so never set.
+    /// A bit for each word. The last block has one that is past the objects, and so never set.
     live: Vec<u64>,
     /// Where each block's first marked word goes.
     destinations: Vec<u32>,
@@ -42,17 +43,27 @@ pub(super) struct Marks {
 }
 
 impl Marks {
-    /// Marking dirties the card of a reference that points upwards by more than this.
+    /// Marking flags the card of a reference that points upwards by more than this.
     pub(super) const NEAR: usize = 4096;
 
-    /// Starts anew, on the objects in a range.
-    pub(super) fn reset(&mut self, range: Range<usize>) -> Result<(), Trap> {
-        self.origin = range.start / BLOCK * BLOCK;
-        let blocks = (range.end - self.origin) / BLOCK + 1;
-        self.range = range;
+    /// Starts anew, on the objects in a range, with the flag to give to those cards.
+    pub(super) fn reset(&mut self, range: Range<usize>, upward: u8) -> Result<(), Trap> {
+        (self.origin, self.start, self.upward) = (range.start / BLOCK * BLOCK, range.start, upward);
         self.live.clear();
-        resize(&mut self.live, blocks)?;
-        resize(&mut self.destinations, blocks)
+        self.extend(range.end)
+    }
+
+    /// Takes in the objects up to `end`, unmarked.
+    pub(super) fn extend(&mut self, end: usize) -> Result<(), Trap> {
+        resize(&mut self.live, (end - self.origin) / BLOCK + 1)
+    }
+
+    /// The bytes that are marked.
+    pub(super) fn marked_bytes(&self) -> usize {
+        self.live
+            .iter()
+            .map(|live| live.count_ones() as usize * WORD)
+            .sum()
     }
 
     /// What is worth keeping for the next collection.
@@ -75,7 +86,7 @@ impl Marks {
     /// Has what a reference names traced. Says whether that is one of the objects being collected.
     #[inline(always)]
     pub(super) fn reach(&mut self, reference: u32) -> bool {
-        if (reference as usize) < self.range.start || reference & 1 != 0 {
+        if (reference as usize) < self.start || reference & 1 != 0 {
             return false;
         }
         let (block, bit) = self.locate(reference as usize);
@@ -99,13 +110,14 @@ impl Marks {
         }
     }
 
-    /// Traces for a fraction of a millisecond, and says whether there is more to trace. Objects from
-    /// `young` on have their starts noted, in case they stay where they are.
+    /// Traces about `bytes` of objects, and says whether there is more to trace. Objects from `young` on
+    /// have their starts noted, in case they stay where they are.
     ///
     /// # Safety
     /// Whatever has been reached is a whole object of the heap at `base`, and so is all that it reaches.
-    pub(super) unsafe fn trace_some(
+    pub(super) unsafe fn trace(
         &mut self,
+        bytes: usize,
         base: *mut u8,
         young: usize,
         cards: &mut Cards,
@@ -114,27 +126,44 @@ impl Marks {
             // SAFETY: an object has a reference there.
             let reference = unsafe { *base.add(slot).cast::<u32>() };
             if this.reach(reference) && reference as usize > slot + Self::NEAR {
-                cards.dirty(slot);
+                cards.flag(slot, this.upward);
             }
         };
-        for _ in 0..STEP {
-            let mut elements = if let Some(start) = self.stack.pop() {
+        // An object waits in this queue while its memory is fetched.
+        let (mut queue, mut taken, mut added) = ([0; QUEUE], 0, 0);
+        let mut traced = 0;
+        loop {
+            while traced < bytes
+                && added - taken < QUEUE
+                && let Some(object) = self.stack.pop()
+            {
+                prefetch(base.wrapping_add(object as usize));
+                queue[added % QUEUE] = object;
+                added += 1;
+            }
+            let mut elements = if taken < added {
+                let start = queue[taken % QUEUE] as usize;
+                taken += 1;
                 // SAFETY: as required of the caller.
-                let object = unsafe { Object::at(base, start as usize) };
+                let object = unsafe { Object::at(base, start) };
+                traced += object.extent().len().min(SLICE);
                 self.mark(object.extent());
-                if start as usize >= young {
+                if start >= young {
                     cards.note_start(object.extent());
                 }
                 for slot in object.fields() {
                     follow(self, cards, slot);
                 }
                 object.elements()
-            } else if let Some(elements) = self.slices.pop() {
+            } else if traced < bytes
+                && let Some(elements) = self.slices.pop()
+            {
+                traced += SLICE;
                 elements
             } else if self.has_overflowed {
                 return Err(Trap::AllocationTooLarge);
             } else {
-                return Ok(false);
+                return Ok(!self.stack.is_empty() || !self.slices.is_empty());
             };
             if elements.is_empty() {
                 continue;
@@ -150,7 +179,6 @@ impl Marks {
                 follow(self, cards, slot);
             }
         }
-        Ok(true)
     }
 
     #[inline(always)]
@@ -181,7 +209,7 @@ impl Marks {
 
     #[inline]
     pub(super) fn first_unmarked(&self, offset: usize) -> usize {
-        self.find(offset, !0).unwrap_or(self.range.end)
+        self.find(offset, !0).expect("the last bit is not set")
     }
 
     /// The runs of marked objects, from `offset` on.
@@ -195,13 +223,14 @@ impl Marks {
 
     /// Places the marked objects end to end from `target`, which moves those from `moved` on. Returns
     /// where they will end.
-    pub(super) fn plan(&mut self, mut target: usize, moved: usize) -> usize {
+    pub(super) fn plan(&mut self, mut target: usize, moved: usize) -> Result<usize, Trap> {
+        resize(&mut self.destinations, self.live.len())?;
         self.moved = moved;
         for (destination, live) in self.destinations.iter_mut().zip(&self.live) {
             *destination = target as u32;
             target += live.count_ones() as usize * WORD;
         }
-        target
+        Ok(target)
     }
 
     /// Where the first marked word from `offset` on goes.
@@ -217,6 +246,20 @@ impl Marks {
     pub(super) fn update(&self, reference: &mut u32) {
         if *reference as usize >= self.moved && *reference & 1 == 0 {
             *reference = self.destination(*reference as usize) as u32;
+        }
+    }
+}
+
+#[inline(always)]
+fn prefetch(address: *const u8) {
+    // SAFETY: a prefetch is only a hint, at any address.
+    unsafe {
+        cfg_select! {
+            target_arch = "x86_64" => {
+                use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+                _mm_prefetch::<_MM_HINT_T0>(address.cast())
+            }
+            _ => std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags)),
         }
     }
 }

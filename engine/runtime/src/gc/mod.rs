@@ -36,6 +36,7 @@ mod pace;
 mod roots;
 mod shape;
 mod size;
+mod steps;
 mod write;
 
 pub use cards::CARD_SHIFT;

@@ -51,6 +51,32 @@ impl Object<'_> {
         (self.shape.traced.iter()).map(move |&offset| self.start + offset as usize)
     }
 
+    /// Visits each of its references that lies in a range.
+    ///
+    /// # Safety
+    /// It is in the heap at `base`, and nothing else refers to it.
+    #[inline(always)]
+    pub(super) unsafe fn visit(
+        self,
+        base: *mut u8,
+        within: Range<usize>,
+        mut visit: impl FnMut(&mut u32),
+    ) {
+        // SAFETY: the object has a reference at each of these places.
+        let at = |slot: usize| unsafe { &mut *base.add(slot).cast() };
+        for slot in self.fields() {
+            if within.contains(&slot) {
+                visit(at(slot));
+            }
+        }
+        let elements = self.elements();
+        let mut slot = elements.start.max(within.start);
+        while slot < elements.end.min(within.end) {
+            visit(at(slot));
+            slot += size_of::<u32>();
+        }
+    }
+
     /// The bytes of its traced elements, which take four each.
     #[inline(always)]
     pub(super) fn elements(self) -> Range<usize> {

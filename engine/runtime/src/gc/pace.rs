@@ -8,6 +8,7 @@ use breakeven_module::Gate;
 use super::collect::{Scope, Work};
 use super::heap::HOST_DATA_WEIGHT;
 use super::size::LARGEST;
+use super::steps::STEPS;
 use crate::{Cause, Store, Trap};
 
 /// The least that is allocated between two collections, unless a limit forbids it.
@@ -16,28 +17,52 @@ pub(super) const LEAST_ROOM: usize = 1 << 20;
 const LARGEST_NURSERY: usize = 32 << 20;
 /// The most headroom that a heap gets for being small.
 const AMPLE_HEADROOM: usize = 64 << 20;
+/// A full collection with less work than this takes one pause.
+const LEAST_FOR_STEPS: usize = 48 << 20;
+/// The least that is allocated between two steps.
+const LEAST_STEP_ROOM: usize = 64 << 10;
+
+/// What the next collection does.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Next {
+    #[default]
+    Full,
+    Minor,
+    /// A minor collection, and a step of marking.
+    Step,
+}
 
 #[derive(Default)]
 pub(super) struct Pace {
     /// The offset that no object may pass before the next full collection.
     capacity: usize,
-    /// With less than this left of the capacity, the next collection is a full one.
+    /// With less than this left of the capacity, a full collection is due.
     low_water: usize,
-    /// How much to allocate before a minor collection, or `None` if the next is a full one.
-    nursery: Option<usize>,
+    next: Next,
+    /// How much to allocate before a minor collection.
+    nursery: usize,
     /// The last full collection's work, and how many of the host's objects it left.
     full_work: usize,
     host_objects: usize,
 }
 
 impl Pace {
-    /// Plans the next collection, given what a minor one has just taken or would have.
-    fn plan(&mut self, minor: Work, free: usize) {
+    /// Plans the next collection, given what a minor one has just taken or would have. Returns how much
+    /// of the `free` bytes to allocate before it.
+    fn plan(&mut self, minor: Work, free: usize) -> usize {
         // A nursery that stays in the cache is best, unless much of it survives.
         let wanted = (8 * minor.total()).clamp(LEAST_ROOM, LARGEST_NURSERY);
-        let least = (2 * minor.roots).max(self.nursery.unwrap_or(0) / 4 * 3);
-        let repays = 2 * minor.total() < self.full_work && free >= self.low_water;
-        self.nursery = repays.then_some(wanted.max(least));
+        self.nursery = wanted.max(self.nursery / 4 * 3);
+        let is_due = free < self.low_water;
+        let room;
+        (self.next, room) = if is_due && self.full_work >= LEAST_FOR_STEPS {
+            (Next::Step, (free / STEPS).max(LEAST_STEP_ROOM))
+        } else if is_due || 2 * minor.total() >= self.full_work {
+            (Next::Full, free)
+        } else {
+            (Next::Minor, self.nursery.min(free - self.low_water / 2))
+        };
+        room.max(2 * minor.roots).min(free)
     }
 }
 
@@ -52,26 +77,53 @@ impl Store {
         let gates = &self.engine.settings.gates;
         let (has_nursery, is_stressed) =
             (gates.is_on(Gate::GcNursery), gates.is_on(Gate::GcStress));
-        let heap = &self.heap;
-        let may_suffice = heap.pace.nursery.is_some() && heap.young + bytes <= heap.pace.capacity;
-        let minor = (has_nursery && (may_suffice || is_stressed))
-            .then(|| self.collect_in_time(Scope::Minor));
-        let (minor, free) = match minor.transpose()?.zip(self.free_after(bytes)) {
-            Some(outcome) if !is_stressed => outcome,
-            _ => {
+        let (heap, mut outcome) = (&self.heap, None);
+        let may_suffice = heap.pace.next != Next::Full && heap.young + bytes <= heap.pace.capacity;
+        if has_nursery && (may_suffice || is_stressed) {
+            // Stress takes turns at a full collection after each minor one, and at a step.
+            let in_steps = match is_stressed {
+                true => heap.collections % 128 >= 64,
+                false => heap.pace.next == Next::Step,
+            };
+            outcome = self
+                .collect_young(bytes, in_steps)?
+                .filter(|_| in_steps || !is_stressed);
+        }
+        let (minor, free) = match outcome {
+            Some(outcome) => outcome,
+            None => {
                 let work = self.collect_in_time(Scope::Full)?;
-                (Work { old: 0, ..work }, self.set_capacity(bytes, work)?)
+                let free = self.set_capacity(bytes, work)?;
+                (
+                    Work { old: 0, ..work },
+                    free.ok_or(Trap::AllocationTooLarge)?,
+                )
             }
         };
-        let heap = &mut self.heap;
-        heap.pace.plan(minor, free);
-        let room = match heap.pace.nursery {
-            _ if is_stressed => 0,
-            Some(nursery) if has_nursery => nursery.min(free),
-            _ => free,
+        let room = match (is_stressed, has_nursery) {
+            (true, _) => 0,
+            (false, true) => self.heap.pace.plan(minor, free),
+            (false, false) => free,
         };
-        heap.limit = heap.next + bytes + room;
+        self.heap.limit = self.heap.next + bytes + room;
         Ok(())
+    }
+
+    /// Makes a minor collection, and perhaps a step. Returns the first's work and what is free beyond
+    /// `bytes`, unless that was not enough.
+    fn collect_young(
+        &mut self,
+        bytes: usize,
+        in_steps: bool,
+    ) -> Result<Option<(Work, usize)>, Cause> {
+        let minor = self.collect_in_time(Scope::Minor)?;
+        let in_steps = in_steps || self.heap.marking.is_some();
+        let full = in_steps.then(|| self.mark_a_step()).transpose()?.flatten();
+        let free = match full {
+            Some(full) => self.set_capacity(bytes, full)?,
+            None => self.free_after(bytes),
+        };
+        Ok(free.map(|free| (minor, free)))
     }
 
     fn collect_in_time(&mut self, scope: Scope) -> Result<Work, Trap> {
@@ -87,8 +139,8 @@ impl Store {
         (pace.capacity).checked_sub(heap.next + promoted * HOST_DATA_WEIGHT + bytes)
     }
 
-    /// Sizes the heap after a full collection, and returns what it has free beyond `bytes`.
-    fn set_capacity(&mut self, bytes: usize, full: Work) -> Result<usize, Cause> {
+    /// Sizes the heap after a full collection, and returns what it has free beyond `bytes` if they fit.
+    fn set_capacity(&mut self, bytes: usize, full: Work) -> Result<Option<usize>, Cause> {
         let (needed, work) = (self.heap.next + bytes, full.total());
         let mut headroom = (work / 2).max((4 * work).min(AMPLE_HEADROOM)) + LEAST_ROOM;
         let capacity = loop {
@@ -98,7 +150,7 @@ impl Store {
             }
             // With less room than this, collections would take nearly all the time.
             if headroom <= (work / 16).max(4096) {
-                return Err(Trap::AllocationTooLarge.into());
+                return Ok(None);
             }
             headroom /= 2;
         };
@@ -108,8 +160,8 @@ impl Store {
             low_water: free / 4,
             full_work: work,
             host_objects: self.heap.host_data.len(),
-            nursery: self.heap.pace.nursery,
+            ..self.heap.pace
         };
-        Ok(free)
+        Ok(Some(free))
     }
 }

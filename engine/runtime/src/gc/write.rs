@@ -1,5 +1,6 @@
 //! Writes to objects that may be old: to one field, and to ranges of an array's elements.
 
+use super::cards::DIRTY;
 use super::{Field, Heap, Shape};
 use crate::speculation::within;
 use crate::{Trap, Value};
@@ -14,7 +15,7 @@ impl Heap {
         // SAFETY: as required of the caller.
         unsafe { field.write(self.address(object), value) };
         if field.is_traced {
-            self.cards.dirty((object + field.offset) as usize);
+            self.cards.flag((object + field.offset) as usize, DIRTY);
         }
     }
 
