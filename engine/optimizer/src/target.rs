@@ -29,10 +29,11 @@ pub(crate) fn native() -> Result<OwnedTargetIsa, Declined> {
     for (name, value) in SETTINGS {
         flags.set(name, value).expect("Cranelift has the setting");
     }
-    let isa = cranelift_native::builder()
-        .map_err(|reason| Declined::System(reason.into()))?
-        .finish(Flags::new(flags))
-        .map_err(crate::refused)?;
+    let mut isa = cranelift_native::builder().map_err(|reason| Declined::System(reason.into()))?;
+    // Cranelift turns this on for Apple silicon, and the stack walker could not read a signed address.
+    // Only aarch64 has the setting.
+    let _ = isa.set("sign_return_address", "false");
+    let isa = isa.finish(Flags::new(flags)).map_err(crate::refused)?;
     if !isa.has_round() {
         // Without it, Cranelift calls a library to round and to shuffle.
         return Err(Declined::System("the processor lacks SSE4.1".into()));

@@ -4,12 +4,11 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
-use std::os::unix::process::ExitStatusExt;
 use std::process::{self, Child, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use rustix::net::{self, AddressFamily, SocketType};
+use breakeven_sys::process::{ending_signal, free_address};
 
 use crate::checks::{REQUEST, furnish};
 use crate::host::{Ending, Host, Observation, Trial};
@@ -96,7 +95,7 @@ fn wait(child: &mut Child, mut server: Option<SocketAddr>) -> io::Result<Ending>
     let start = Instant::now();
     while start.elapsed() < TIMEOUT {
         if let Some(status) = child.try_wait()? {
-            let signal = Ending::Signal(status.signal().unwrap_or_default());
+            let signal = Ending::Signal(ending_signal(status).unwrap_or_default());
             return Ok(status.code().map_or(signal, Ending::Status));
         }
         if let Some(stream) = server.and_then(|address| TcpStream::connect(address).ok()) {
@@ -112,15 +111,6 @@ fn wait(child: &mut Child, mut server: Option<SocketAddr>) -> io::Result<Ending>
     child.kill()?;
     child.wait()?;
     Ok(Ending::Unfinished)
-}
-
-/// The socket that finds the port never listens. So it cannot keep the host from that port, even
-/// if a process that another thread is starting holds a copy for a moment.
-fn free_address() -> io::Result<SocketAddr> {
-    let socket = net::socket(AddressFamily::INET, SocketType::STREAM, None)?;
-    net::sockopt::set_socket_reuseaddr(&socket, true)?;
-    net::bind(&socket, &SocketAddr::from((Ipv4Addr::LOCALHOST, 0)))?;
-    Ok(net::getsockname(&socket)?.try_into()?)
 }
 
 /// Replaces placeholders in one pass, so that a path that looks like one stays as it is.

@@ -122,15 +122,9 @@ impl CodePages {
     /// The code is right with either value, since other threads may be running it, and may see the
     /// old one for a while yet.
     pub unsafe fn patch(&mut self, offset: usize, word: u32) -> io::Result<()> {
-        use std::sync::atomic::{AtomicU64, Ordering};
-
-        let (cell, within) = (offset & !7, offset & 7);
-        self.change(cell..cell + 8, |cell| {
-            // SAFETY: the cell is aligned and in the writable view, and `&mut self` excludes other writers.
-            let cell = unsafe { AtomicU64::from_ptr(cell.cast()) };
-            let mut bytes = cell.load(Ordering::Relaxed).to_le_bytes();
-            bytes[within..within + 4].copy_from_slice(&word.to_le_bytes());
-            cell.store(u64::from_le_bytes(bytes), Ordering::Release);
+        // SAFETY: the bytes are in the writable view, and `&mut self` excludes other writers.
+        self.change(offset..offset + 4, |at| unsafe {
+            crate::word::store(at, word)
         })
     }
 

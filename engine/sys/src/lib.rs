@@ -4,6 +4,7 @@
 
 #![allow(unsafe_code, reason = "this crate is the boundary with the system")]
 
+#[cfg_attr(target_os = "macos", path = "darwin/code.rs")]
 mod code;
 pub mod fork;
 pub mod io;
@@ -12,10 +13,12 @@ mod mapping;
 mod memory_file;
 mod perf;
 mod prefault;
+pub mod process;
 mod program;
 pub mod signal;
 mod sync;
 pub mod thread;
+mod word;
 
 pub use code::CodePages;
 pub use libc::{memmove, memset};
@@ -26,7 +29,10 @@ pub use prefault::{FEW_PAGES, HUGE_PAGE, expect_items, expect_writes};
 pub use sync::{Mutex, MutexGuard};
 
 /// Whether this system has all that compiled code needs: [`CodePages`], and [`signal`] for its traps.
-pub const RUNS_COMPILED_CODE: bool = cfg!(target_os = "linux");
+pub const RUNS_COMPILED_CODE: bool = cfg!(any(target_os = "linux", target_os = "macos"));
+
+/// Whether compiled code has yet to be seen running on this system.
+pub const COMPILED_CODE_IS_UNTRIED: bool = cfg!(target_os = "macos");
 
 /// The outcome of a call that returns a negative number and sets `errno` if it fails.
 fn checked(result: i32) -> std::io::Result<i32> {

@@ -42,6 +42,7 @@ pub struct Redirect {
 /// Claims a fault or, with `None`, passes it on. It runs in a signal handler, on the faulting thread.
 pub type Handler = unsafe fn(&Fault) -> Option<Redirect>;
 
+/// Darwin reports an access to an inaccessible page as `SIGBUS`, where Linux has `SIGSEGV`.
 const SIGNALS: [i32; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
 
 /// The handler, and the action that each signal had before.
@@ -80,7 +81,9 @@ unsafe extern "C" fn handle(signal: i32, info: *mut libc::siginfo_t, context: *m
     // SAFETY: with `SA_SIGINFO` the kernel passes both pointers, for the length of this call. Whoever
     // installed the handler answers for it.
     unsafe {
+        // Darwin gives a signal that was sent the code of a fault.
         let is_fault = (*info).si_code > 0;
+        let may_be_sent = !is_fault || cfg!(target_os = "macos");
         if is_fault && let Some([pc, fp, sp, first, second]) = registers(context) {
             let kind = match signal {
                 libc::SIGILL => FaultKind::Instruction,
@@ -106,7 +109,7 @@ unsafe extern "C" fn handle(signal: i32, info: *mut libc::siginfo_t, context: *m
             libc::SIG_IGN if !is_fault => {}
             libc::SIG_DFL | libc::SIG_IGN => {
                 libc::sigaction(signal, previous, ptr::null_mut());
-                if !is_fault {
+                if may_be_sent {
                     libc::raise(signal);
                 }
             }
@@ -136,6 +139,17 @@ unsafe fn registers(context: *mut c_void) -> Option<[*mut usize; 5]> {
         all(target_os = "linux", target_arch = "aarch64") => {
             let x = machine.regs.as_mut_ptr();
             Some([&raw mut machine.pc, x.wrapping_add(29), &raw mut machine.sp, x, x.wrapping_add(1)].map(<*mut u64>::cast))
+        }
+        all(target_os = "macos", target_arch = "aarch64") => {
+            // SAFETY: Darwin's context points to the registers, which are in the same signal frame.
+            let state = unsafe { &mut (**machine).__ss };
+            let x = state.__x.as_mut_ptr();
+            Some([&raw mut state.__pc, &raw mut state.__fp, &raw mut state.__sp, x, x.wrapping_add(1)].map(<*mut u64>::cast))
+        }
+        all(target_os = "macos", target_arch = "x86_64") => {
+            // SAFETY: as above.
+            let state = unsafe { &mut (**machine).__ss };
+            Some([&raw mut state.__rip, &raw mut state.__rbp, &raw mut state.__rsp, &raw mut state.__rdi, &raw mut state.__rsi].map(<*mut u64>::cast))
         }
         _ => {
             let _ = machine;

@@ -107,7 +107,8 @@ impl Plans {
         };
         let compiles =
             seed != 0 || common.baseline != When::Never || common.optimize != When::Never;
-        (compiles && !settings.count_work).then(|| Self {
+        let may_compile = !breakeven_sys::COMPILED_CODE_IS_UNTRIED || gates.is_on(Gate::MacosJit);
+        (compiles && may_compile && !settings.count_work).then(|| Self {
             common,
             seed,
             steps,

@@ -106,7 +106,7 @@ pub fn furnish(dir: &Path) -> io::Result<()> {
     fs::create_dir(dir.join("full"))?;
     fs::write(dir.join("full/first-entry"), "")?;
     fs::write(dir.join("full/second-entry"), "")?;
-    std::os::unix::fs::symlink("digits", dir.join("link"))
+    breakeven_sys::process::symlink("digits".as_ref(), &dir.join("link"))
 }
 
 /// The folder that the host was given.
