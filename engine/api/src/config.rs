@@ -7,7 +7,7 @@ use breakeven_module::{Gates, Proposal};
 use breakeven_runtime::Settings;
 use breakeven_tiering::Observers;
 
-use crate::{Result, TierEvent};
+use crate::{Cache, Result, TierEvent};
 
 /// What an [`Engine`](crate::Engine) is made from. Setters return `&mut Self`, so they chain.
 ///
@@ -22,6 +22,7 @@ pub struct Config {
     pub(crate) settings: Settings,
     pub(crate) observers: Observers,
     pub(crate) compile_threads: Option<u32>,
+    pub(crate) cache: Option<Cache>,
 }
 
 macro_rules! proposal_switches {
@@ -142,6 +143,14 @@ impl Config {
     /// guests compile their own baseline code, and only `optimize=eager` optimizes.
     pub fn compile_threads(&mut self, count: u32) -> &mut Self {
         self.compile_threads = Some(count);
+        self
+    }
+
+    /// Keeps large modules and components, validated and with code for what ran, for later processes. The
+    /// default is none. Entries are written by [`Engine::save_cache`](crate::Engine::save_cache), and
+    /// when the engine is dropped.
+    pub fn cache(&mut self, cache: Option<Cache>) -> &mut Self {
+        self.cache = cache;
         self
     }
 

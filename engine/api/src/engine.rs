@@ -1,8 +1,8 @@
 //! What modules and stores that work together share.
 
-use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
+use std::{fmt, io};
 
 use breakeven_module::{ModuleBytes, ModuleInfo, System, TypeView};
 use breakeven_runtime as rt;
@@ -10,7 +10,8 @@ use breakeven_sys::thread;
 use breakeven_tiering::Tiering;
 
 use crate::error::foreign;
-use crate::{Config, Result};
+use crate::visits::Visits;
+use crate::{Config, Module, Result};
 
 /// The settings and canonical types that a group of modules and stores share.
 ///
@@ -22,6 +23,14 @@ struct Shared {
     raw: Arc<rt::Engine>,
     config: Config,
     tiering: Tiering,
+    visits: Visits,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        // There is nobody to tell, and it costs only time.
+        let _ = self.visits.save(&self.raw, &self.config);
+    }
 }
 
 impl Engine {
@@ -47,6 +56,7 @@ impl Engine {
             raw,
             config,
             tiering,
+            visits: Visits::default(),
         }))
     }
 
@@ -78,15 +88,39 @@ impl Engine {
         self.0.raw.epoch.fetch_add(1, Relaxed);
     }
 
+    /// Validates and compiles a module, for [`Module::deserialize`].
+    pub fn precompile_module(&self, bytes: &[u8]) -> Result<Vec<u8>> {
+        Module::new(self, bytes)?.serialize()
+    }
+
+    /// Writes to [the cache](Config::cache) what has become worth keeping, and returns how many entries
+    /// that was. Dropping the engine does the same.
+    ///
+    /// # Errors
+    ///
+    /// If the cache cannot be written to, or another process is writing the same entry. Nothing is lost
+    /// but time.
+    pub fn save_cache(&self) -> io::Result<usize> {
+        self.0.visits.save(self.raw(), self.config())
+    }
+
+    pub(crate) fn visits(&self) -> &Visits {
+        &self.0.visits
+    }
+
     /// Decodes and validates a binary module.
     pub(crate) fn decode(&self, bytes: ModuleBytes) -> breakeven_module::Result<ModuleInfo> {
         let registry = self.registry().registry();
         ModuleInfo::decode_with(bytes, registry, self.config().get_gates(), self.config())
     }
 
-    /// Makes a decoded module ready to run, compiling whatever the gates want compiled at load.
+    /// Makes a module ready to run, compiling whatever the gates want compiled at load.
     pub(crate) fn prepare(&self, info: ModuleInfo) -> Arc<rt::Module> {
         self.0.tiering.prepare(self.raw().clone(), info)
+    }
+
+    pub(crate) fn tiering(&self) -> &Tiering {
+        &self.0.tiering
     }
 
     #[inline]

@@ -49,6 +49,7 @@
 
 mod asynchronous;
 mod backtrace;
+mod binary;
 mod config;
 mod engine;
 mod error;
@@ -66,14 +67,18 @@ mod store;
 pub mod text;
 mod types;
 mod values;
+mod visits;
 
 pub use anyhow::{Context, Error, Result, bail, ensure, format_err};
 pub use breakeven_module::{Error as ModuleError, ErrorKind as ModuleErrorKind, ModuleBytes};
 pub use breakeven_runtime::meter::UpdateDeadline;
 pub use breakeven_runtime::{Counts as WorkCounts, Tier, Trap};
 pub use breakeven_tiering::TierEvent;
+pub use breakeven_tiering::archive::ArchiveError as DeserializeError;
+pub use breakeven_tiering::cache::{Cache, CacheConfig, CacheEntry};
 
 pub use backtrace::{FrameInfo, FrameSymbol, WasmBacktrace};
+pub use binary::Binary;
 pub use config::Config;
 pub use engine::{Engine, EngineWeak};
 pub use error::{LinkError, LinkErrorKind, ThrownException};

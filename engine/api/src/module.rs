@@ -1,14 +1,17 @@
 //! Validated modules.
+#![allow(unsafe_code, reason = "precompiled code is trusted")]
 
+use std::fs::File;
+use std::io::Write;
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
-use std::{fmt, fs::File};
+use std::{fmt, slice};
 
 use breakeven_module::{self as inner, ModuleBytes, ModuleInfo};
 use breakeven_runtime as rt;
 
-use crate::{Context, Engine, ExternType, Result, Sections, read_file};
+use crate::{Binary, Context, Engine, ExternType, Result, Sections};
 
 /// A validated module, with whatever code has been compiled for it so far.
 ///
@@ -47,22 +50,74 @@ impl Module {
 
     /// Like [`from_vec`](Self::from_vec), for what [`read_file`] gives.
     pub fn from_bytes(engine: &Engine, bytes: ModuleBytes) -> Result<Self> {
-        Self::decode(engine, to_binary(bytes, None)?)
+        Self::load(Binary::new(engine, bytes).assemble(None)?)
     }
 
     /// Like [`new`](Self::new), for the binary format alone.
     pub fn from_binary(engine: &Engine, binary: &[u8]) -> Result<Self> {
-        Self::decode(engine, binary.into())
+        Self::load(Binary::new(engine, binary.into()))
     }
 
     /// Like [`new`](Self::new), for the contents of a file, which any error names.
     pub fn from_file(engine: &Engine, file: impl AsRef<Path>) -> Result<Self> {
         let path = file.as_ref();
-        let load = || {
-            let bytes = read_file(File::open(path)?, engine.config(), Sections::All)?;
-            Self::decode(engine, to_binary(bytes, Some(path))?)
-        };
+        let load = || Self::load(Binary::open(engine, path, Sections::All)?.assemble(Some(path))?);
         load().with_context(|| format!("cannot load `{}`", path.display()))
+    }
+
+    /// Like [`from_binary`](Self::from_binary), for what may have come with its code.
+    pub fn load(binary: Binary) -> Result<Self> {
+        // SAFETY: the one module is all of it.
+        unsafe { binary.load(|bytes, module| module(0..bytes.len())) }
+    }
+
+    /// Itself with code for every function, for [`deserialize`](Self::deserialize).
+    ///
+    /// A function that has been hot in this process gets the top tier's code, so a sample run trains it.
+    /// The rest get baseline code, and move up when they are hot.
+    pub fn serialize(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.serialize_to(&mut bytes).map(|()| bytes)
+    }
+
+    /// Like [`serialize`](Self::serialize), to a writer.
+    pub fn serialize_to(&self, out: impl Write) -> Result<()> {
+        Binary::serialize(&self.engine, &self.info().bytes, slice::from_ref(self), out)
+    }
+
+    /// Loads what [`serialize`](Self::serialize) made, and neither validates nor compiles.
+    ///
+    /// # Errors
+    ///
+    /// A [`DeserializeError`](crate::DeserializeError), if the bytes are damaged, or were made by another
+    /// build, with other settings, or for a processor with more features.
+    ///
+    /// # Safety
+    /// The bytes hold machine code, which is run as it is. Nobody who is not trusted can have made them.
+    pub unsafe fn deserialize(engine: &Engine, bytes: impl AsRef<[u8]>) -> Result<Self> {
+        // SAFETY: as required of the caller.
+        Self::load(unsafe { Binary::deserialize(engine, bytes.as_ref()) }?)
+    }
+
+    /// Like [`deserialize`](Self::deserialize), but maps a file, and reads only what is used.
+    ///
+    /// # Safety
+    /// As for that. Moreover the file is as it was written, or only cut short, and does not change while
+    /// the module or an instance of it lives.
+    pub unsafe fn deserialize_file(engine: &Engine, file: impl AsRef<Path>) -> Result<Self> {
+        let path = file.as_ref();
+        // SAFETY: as required of the caller.
+        let load = || unsafe { Self::deserialize_open_file(engine, File::open(path)?) };
+        load().with_context(|| format!("cannot load `{}`", path.display()))
+    }
+
+    /// Like [`deserialize_file`](Self::deserialize_file), for a file that is open.
+    ///
+    /// # Safety
+    /// As for that.
+    pub unsafe fn deserialize_open_file(engine: &Engine, file: File) -> Result<Self> {
+        // SAFETY: as required of the caller.
+        Self::load(unsafe { Binary::deserialize_open_file(engine, file) }?)
     }
 
     /// Checks a binary module, every function's body included, and compiles nothing.
@@ -70,11 +125,6 @@ impl Module {
         let info = engine.decode(binary.into())?;
         let mut defined = info.imported.funcs..info.funcs.len() as u32;
         Ok(defined.try_for_each(|func| info.ensure_valid(func).map(drop))?)
-    }
-
-    fn decode(engine: &Engine, bytes: ModuleBytes) -> Result<Self> {
-        let info = engine.decode(bytes)?;
-        Ok(Self::from_raw(engine, engine.prepare(info)))
     }
 
     pub(crate) fn from_raw(engine: &Engine, raw: Arc<rt::Module>) -> Self {
@@ -143,6 +193,11 @@ impl Module {
     #[inline]
     pub fn info(&self) -> &ModuleInfo {
         &self.raw.info
+    }
+
+    /// Whether it came with machine code: from the cache, or by being deserialized.
+    pub fn is_precompiled(&self) -> bool {
+        self.raw.code_image().is_some()
     }
 
     /// How many bytes of machine code have been compiled for it so far.

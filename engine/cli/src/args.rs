@@ -9,7 +9,7 @@ use breakeven::gates::Gates;
 use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::commands::{gates, inspect, opcodes, probe, validate, wast};
+use crate::commands::{cache, compile, gates, inspect, opcodes, probe, validate, wast};
 use crate::exit::{self, Usage};
 use crate::run;
 
@@ -32,6 +32,10 @@ pub enum Command {
     /// Answer HTTP requests with a component
     #[cfg(feature = "serve")]
     Serve(Box<crate::serve::Options>),
+    /// Compile a module or a component ahead of time, for `run --allow-precompiled`
+    Compile(Box<compile::Options>),
+    /// Show or clear the cache of compiled code
+    Cache(cache::Options),
     /// Check that a module or a component is valid
     Validate(validate::Options),
     /// Show a module's sections, imports, exports, proposals and largest functions, or a component's world

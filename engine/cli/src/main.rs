@@ -19,6 +19,8 @@ fn main() {
         Command::Run(mut args) => run::run(&mut args),
         #[cfg(feature = "serve")]
         Command::Serve(args) => serve::run(*args),
+        Command::Compile(args) => commands::compile::run(*args),
+        Command::Cache(args) => commands::cache::run(&args),
         Command::Validate(args) => commands::validate::run(&args),
         Command::Inspect(args) => commands::inspect::run(&args),
         Command::Wast(args) => commands::wast::run(&args),

@@ -1,12 +1,12 @@
 //! A module's file, and errors that point into it.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use breakeven::text::Unfolded;
-use breakeven::{Config, Engine, Module, ModuleBytes, ModuleError, Sections, read_file};
+use breakeven::{Binary, Engine, Module, ModuleError, Sections};
 #[cfg(feature = "components")]
 use breakeven_component::Component;
 use wast::Wat;
@@ -15,6 +15,7 @@ use wast::parser::{self, ParseBuffer};
 use wast::token::Span;
 
 /// What a file holds.
+#[derive(Clone)]
 pub enum Program {
     Module(Module),
     #[cfg(feature = "components")]
@@ -22,6 +23,22 @@ pub enum Program {
 }
 
 impl Program {
+    pub fn is_precompiled(&self) -> bool {
+        match self {
+            Self::Module(module) => module.is_precompiled(),
+            #[cfg(feature = "components")]
+            Self::Component(component) => component.is_precompiled(),
+        }
+    }
+
+    pub fn serialize_to(&self, out: impl Write) -> Result<()> {
+        match self {
+            Self::Module(module) => module.serialize_to(out),
+            #[cfg(feature = "components")]
+            Self::Component(component) => component.serialize_to(out),
+        }
+    }
+
     pub fn as_module(&self) -> Option<&Module> {
         match self {
             Self::Module(module) => Some(module),
@@ -34,50 +51,88 @@ impl Program {
 /// A module's or a component's bytes in memory, binary or text.
 pub struct Source<'a> {
     path: &'a Path,
-    bytes: ModuleBytes,
+    binary: Binary,
 }
 
 impl<'a> Source<'a> {
     /// Reads `path`, or standard input for `-`.
-    pub fn read(path: &'a Path, config: &Config) -> Result<Self> {
-        let bytes = if path == "-" {
-            let mut bytes = Vec::new();
-            std::io::stdin()
-                .read_to_end(&mut bytes)
-                .map(|_| bytes.into())
+    pub fn read(path: &'a Path, engine: &Engine) -> Result<Self> {
+        let binary = if path == "-" {
+            read_stdin().map(|bytes| Binary::new(engine, bytes.into()))
         } else {
-            File::open(path).and_then(|file| read_file(file, config, Sections::OnDemand))
+            Binary::open(engine, path, Sections::OnDemand)
         };
-        let bytes = bytes.with_context(|| format!("cannot read `{}`", path.display()))?;
-        ensure!(!bytes.is_empty(), "`{}` is empty", path.display());
-        Ok(Self { path, bytes })
+        let name = path.display();
+        let binary = binary.with_context(|| format!("cannot read `{name}`"))?;
+        ensure!(!binary.bytes().is_empty(), "`{name}` is empty");
+        Ok(Self { path, binary })
     }
 
-    pub fn decode(self, engine: &Engine) -> Result<Program> {
-        let Self { path, bytes } = self;
-        let text = (!bytes.starts_with(b"\0asm")).then(|| bytes.clone());
-        let decode = |binary: ModuleBytes| {
+    /// Like [`read`](Self::read), but if it `is_allowed` the file may be one that `compile` wrote.
+    #[expect(unsafe_code, reason = "the user vouches for the file")]
+    pub fn read_or_map(path: &'a Path, engine: &Engine, is_allowed: bool) -> Result<Self> {
+        let unloadable = || format!("cannot load `{}`", path.display());
+        if is_allowed && let Some(file) = open_precompiled(path) {
+            // SAFETY: that is what `--allow-precompiled` says.
+            let binary = unsafe { Binary::deserialize_open_file(engine, file) };
+            let binary = binary.with_context(unloadable)?;
+            return Ok(Self { path, binary });
+        }
+        let mut source = Self::read(path, engine)?;
+        if is_allowed && Binary::is_precompiled(source.binary.bytes()) {
+            // SAFETY: as above.
+            let binary = unsafe { Binary::deserialize(engine, source.binary.bytes()) };
+            source.binary = binary.with_context(unloadable)?;
+        }
+        Ok(source)
+    }
+
+    pub fn binary(&self) -> &Binary {
+        &self.binary
+    }
+
+    pub fn decode(self) -> Result<Program> {
+        let Self { path, binary } = self;
+        let (engine, bytes) = (binary.engine().clone(), binary.bytes().clone());
+        let decode = |binary: Binary| {
+            ensure!(
+                !Binary::is_precompiled(&bytes),
+                "it is precompiled machine code; if you trust it, run it with --allow-precompiled"
+            );
             #[cfg(feature = "components")]
-            if Component::is_component(&binary) {
-                return Component::from_bytes(engine, binary).map(Program::Component);
+            if Component::is_component(binary.bytes()) {
+                return Component::load(binary).map(Program::Component);
             }
-            Module::from_bytes(engine, binary).map(Program::Module)
+            Module::load(binary).map(Program::Module)
         };
-        breakeven::to_binary(bytes, None)
-            .and_then(decode)
-            .map_err(|error| {
-                text.and_then(|text| locate(engine, path, &text, &error))
-                    .unwrap_or(error)
+        (binary.assemble(None).and_then(decode))
+            .map_err(|error| match bytes[0] {
+                0 => error,
+                _ if bytes.starts_with(b"\x7fELF") => {
+                    anyhow!("it is a native program, or was compiled by another engine")
+                }
+                _ => locate(&engine, path, &bytes, &error).unwrap_or(error),
             })
             .with_context(|| format!("cannot load `{}`", path.display()))
     }
 
     /// Decodes what has to be a core module.
-    pub fn decode_module(self, engine: &Engine) -> Result<Module> {
+    pub fn decode_module(self) -> Result<Module> {
         let path = self.path.display();
-        let module = self.decode(engine)?.as_module().cloned();
+        let module = self.decode()?.as_module().cloned();
         module.with_context(|| format!("`{path}` is a component, not a core module"))
     }
+}
+
+fn read_stdin() -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// Opens a regular file that starts as those of `compile` do.
+fn open_precompiled(path: &Path) -> Option<File> {
+    let (mut file, mut head) = (path.is_file().then(|| File::open(path))?.ok()?, [0; 8]);
+    (file.read_exact(&mut head).is_ok() && Binary::is_precompiled(&head)).then_some(file)
 }
 
 /// Restates the refusal of a module in the text format with its file, line and column.

@@ -1,12 +1,14 @@
 //! A component that has been validated and planned.
+#![allow(unsafe_code, reason = "precompiled code is trusted")]
 
 use std::fmt;
 use std::fs::File;
+use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use breakeven::{Context, Engine, ModuleBytes, Result, Sections, read_file};
+use breakeven::{Binary, Context, Engine, Module, ModuleBytes, Result, Sections};
 
 use crate::plan::{Export, Exported, Plan};
 use crate::types::ComponentItem;
@@ -20,6 +22,9 @@ struct Shared {
     engine: Engine,
     id: u64,
     plan: Plan,
+    /// Itself and its core modules, for [`Component::serialize`].
+    bytes: ModuleBytes,
+    modules: Vec<Module>,
 }
 
 /// An export of one component, which finds it in an instance without a search.
@@ -75,23 +80,20 @@ impl Component {
         Self::from_bytes(engine, bytes.into())
     }
 
-    /// Like [`from_vec`](Self::from_vec), for what [`read_file`] gives.
+    /// Like [`from_vec`](Self::from_vec), for what [`read_file`](breakeven::read_file) gives.
     pub fn from_bytes(engine: &Engine, bytes: ModuleBytes) -> Result<Self> {
-        Self::decode(engine, breakeven::to_binary(bytes, None)?)
+        Self::load(Binary::new(engine, bytes).assemble(None)?)
     }
 
     /// Like [`new`](Self::new), for the binary format alone.
     pub fn from_binary(engine: &Engine, binary: &[u8]) -> Result<Self> {
-        Self::decode(engine, binary.into())
+        Self::load(Binary::new(engine, binary.into()))
     }
 
     /// Like [`new`](Self::new), for the contents of a file, which any error names.
     pub fn from_file(engine: &Engine, file: impl AsRef<Path>) -> Result<Self> {
         let path = file.as_ref();
-        let load = || {
-            let bytes = read_file(File::open(path)?, engine.config(), Sections::All)?;
-            Self::decode(engine, breakeven::to_binary(bytes, Some(path))?)
-        };
+        let load = || Self::load(Binary::open(engine, path, Sections::All)?.assemble(Some(path))?);
         load().with_context(|| format!("cannot load `{}`", path.display()))
     }
 
@@ -100,13 +102,58 @@ impl Component {
         wasmparser::Parser::is_component(binary)
     }
 
-    fn decode(engine: &Engine, binary: ModuleBytes) -> Result<Self> {
-        let (plan, id) = (Plan::new(engine, binary)?, runtime::unique());
-        Ok(Self(Arc::new(Shared {
-            engine: engine.clone(),
-            id,
-            plan,
-        })))
+    /// Like [`from_binary`](Self::from_binary), for what may have come with its code.
+    pub fn load(binary: Binary) -> Result<Self> {
+        let engine = binary.engine().clone();
+        let load = |bytes: &ModuleBytes, module: &mut dyn FnMut(Range<usize>) -> Result<Module>| {
+            let (plan, modules) = Plan::new(&engine, bytes, module)?;
+            Ok(Self(Arc::new(Shared {
+                engine,
+                id: runtime::unique(),
+                plan,
+                bytes: bytes.clone(),
+                modules,
+            })))
+        };
+        // SAFETY: the plan makes each core module, in the binary's order.
+        unsafe { binary.load(load) }
+    }
+
+    /// Itself with code for every function, as [`Module::serialize`] gives.
+    pub fn serialize(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.serialize_to(&mut bytes).map(|()| bytes)
+    }
+
+    /// Like [`serialize`](Self::serialize), to a writer.
+    pub fn serialize_to(&self, out: impl Write) -> Result<()> {
+        Binary::serialize(self.engine(), &self.0.bytes, &self.0.modules, out)
+    }
+
+    /// Loads what [`serialize`](Self::serialize) made.
+    ///
+    /// # Safety
+    /// As for [`Module::deserialize`].
+    pub unsafe fn deserialize(engine: &Engine, bytes: impl AsRef<[u8]>) -> Result<Self> {
+        // SAFETY: as required of the caller.
+        Self::load(unsafe { Binary::deserialize(engine, bytes.as_ref()) }?)
+    }
+
+    /// Like [`deserialize`](Self::deserialize), but maps a file.
+    ///
+    /// # Safety
+    /// As for [`Module::deserialize_file`].
+    pub unsafe fn deserialize_file(engine: &Engine, file: impl AsRef<Path>) -> Result<Self> {
+        let path = file.as_ref();
+        // SAFETY: as required of the caller.
+        let load =
+            || Self::load(unsafe { Binary::deserialize_open_file(engine, File::open(path)?) }?);
+        load().with_context(|| format!("cannot load `{}`", path.display()))
+    }
+
+    /// Whether it came with machine code: from the cache, or by being deserialized.
+    pub fn is_precompiled(&self) -> bool {
+        self.0.modules.iter().any(Module::is_precompiled)
     }
 
     /// Its engine.

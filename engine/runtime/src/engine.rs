@@ -58,7 +58,7 @@ pub struct Engine {
     pub(crate) interpreter: Interpreter,
     pub(crate) pool: Arc<Pool>,
     /// Whether address space is spent to make code faster.
-    pub(crate) guard_pages: bool,
+    pub guard_pages: bool,
     /// A shape holds its type, so one that is alive is of the type that has its id now.
     shapes: Mutex<BTreeMap<TypeId, Weak<Shape>>>,
 }

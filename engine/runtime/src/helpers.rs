@@ -49,6 +49,8 @@ macro_rules! helpers {
         }
 
         impl Helper {
+            pub(crate) const ALL: &[Self] = &[$(Self::$helper),*];
+
             pub(crate) fn address(self) -> *const () {
                 match self {
                     $(Self::$helper => $name as _,)*

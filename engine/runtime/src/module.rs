@@ -1,6 +1,7 @@
 //! A module that is ready to instantiate: its code slots, layouts and compiled code.
 
 use std::any::Any;
+use std::fs::File;
 use std::io;
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -8,7 +9,7 @@ use breakeven_module::{ExternKind, Gate, ModuleInfo, Proposal, TypeId};
 use breakeven_sys::Mutex;
 
 use crate::abi::Entry;
-use crate::code::{Code, CodeInfo, Fixup, Site};
+use crate::code::{Code, CodeInfo, Fixup, Image, Site};
 use crate::gc::Shape;
 use crate::memory::LazyImage;
 use crate::tiering::Policy;
@@ -184,10 +185,41 @@ impl Module {
     /// `entry` is in code that this module published, and runs that function by [`crate::abi`].
     pub unsafe fn install(&self, slot: &Slot, entry: Entry, tier: Tier) {
         let code = self.code.lock();
+        let old = slot.entry();
         if slot.raise(entry, tier) {
             // SAFETY: as required of the caller.
-            unsafe { code.repoint(slot.index, entry) };
+            unsafe { code.repoint(slot.index, old, entry) };
         }
+    }
+
+    /// Starts the functions of an image in its code, and returns the code's address. That is mapped if
+    /// it can be from `file`, which has it at the offset given.
+    ///
+    /// # Safety
+    /// This build made the image, of the same module and with the same settings, for this processor.
+    /// Nothing has been published yet, and nothing changes the file while the module lives.
+    pub unsafe fn publish_image(
+        &self,
+        image: &Image,
+        file: Option<(&File, u64)>,
+    ) -> io::Result<usize> {
+        let mut code = self.code.lock();
+        let start = code.add_image(self, image, file)?;
+        for (offset, function) in image.view().entries() {
+            let entry = std::ptr::with_exposed_provenance(start + offset);
+            self.slot(function.func).raise(entry, function.tier());
+        }
+        Ok(start)
+    }
+
+    /// The image that it started with.
+    pub fn code_image(&self) -> Option<Image> {
+        Some(self.code.lock().image.as_ref()?.1.clone())
+    }
+
+    /// The policy that it was made with.
+    pub fn policy(&self) -> Option<&dyn Policy> {
+        self.policy.as_deref()
     }
 
     /// How much machine code has been published.

@@ -13,6 +13,7 @@
 //!   one argument. The entry returns the function's results. It starts by
 //!   testing fuel and the deadline, as the `loop` opcode does.
 
+use std::any::Any;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU8, Ordering::*};
 
 #[cfg(doc)]
@@ -30,6 +31,11 @@ pub enum Tier {
     Baseline,
     /// Cranelift's code.
     Optimized,
+}
+
+impl Tier {
+    /// Every tier, from the lowest.
+    pub const ALL: [Self; 3] = [Self::Interpreter, Self::Baseline, Self::Optimized];
 }
 
 /// What running `span` bytes of code takes from a budget.
@@ -60,7 +66,7 @@ impl OsrBuffer {
 }
 
 /// The policy that moves a module's functions between tiers.
-pub trait Policy: Send + Sync {
+pub trait Policy: Any + Send + Sync {
     /// The slot's budget ran out in code of tier `from`: at its entry, or at the `loop` opcode with the
     /// given module offset. Sets a new budget, and may return an entry into that loop.
     fn hot(&self, module: &Module, slot: &Slot, from: Tier, at_loop: Option<u32>) -> Option<Entry>;
@@ -126,7 +132,7 @@ impl Slot {
 
     /// The tier that a call goes to.
     pub fn tier(&self) -> Tier {
-        [Tier::Interpreter, Tier::Baseline, Tier::Optimized][usize::from(self.tier.load(Acquire))]
+        Tier::ALL[usize::from(self.tier.load(Acquire))]
     }
 
     /// Whether the function's baseline code has been called, and not only entered at a loop.

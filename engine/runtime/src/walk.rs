@@ -30,7 +30,7 @@ pub(crate) struct Resume {
 }
 
 enum Owner<'a> {
-    Compiled(&'a PublishedFunc),
+    Compiled(PublishedFunc<'a>),
     Interpreter(*mut Activation),
     Host,
 }

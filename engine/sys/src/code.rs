@@ -5,7 +5,9 @@
 //! copies a piece before it first writes there, and puts the copy at the same addresses. Nobody
 //! writes to the original again, and threads that are running it notice nothing.
 
+use std::fs::File;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::{io, slice};
 
 use crate::fork::{self, Hold};
@@ -57,7 +59,7 @@ impl Views {
         if file.has_quota() {
             return Err(io::ErrorKind::Unsupported.into());
         }
-        let view = |access| Mapping::map(len, access, libc::MAP_SHARED, file.descriptor(), 0);
+        let view = |access| Mapping::map(len, access, libc::MAP_SHARED, file.as_raw_fd(), 0);
         Ok(Self {
             writable: view(READ_WRITE)?,
             executable: view(READ_EXECUTE)?,
@@ -168,6 +170,53 @@ impl CodePages {
         }
     }
 
+    /// Maps `len` bytes of a file, from `offset` on, at the start of a piece. Both are multiples of
+    /// [`PAGE`](crate::PAGE). A piece is copied when it is first written to.
+    ///
+    /// # Safety
+    /// No thread uses those pieces, and nothing changes the file until they are
+    /// [forgotten](Self::forget_pieces).
+    pub unsafe fn map_file(
+        &mut self,
+        start: usize,
+        len: usize,
+        file: &File,
+        offset: u64,
+    ) -> io::Result<()> {
+        let end = start + len;
+        let (fd, flags) = (file.as_raw_fd(), libc::MAP_PRIVATE);
+        // It is mapped elsewhere first, so that a refusal leaves no hole.
+        let mapping = Mapping::map(len, READ_EXECUTE, flags, fd, offset)?;
+        // SAFETY: as required of the caller.
+        unsafe { mapping.move_into(&self.views.executable, start) }?;
+        self.reset(start..end);
+        for stride in start / STRIDE..end / STRIDE {
+            self.pieces[stride / STRIDES].backed[stride % STRIDES] = true;
+        }
+        Ok(())
+    }
+
+    /// Lets go of whatever whole pieces hold, be that a file.
+    ///
+    /// # Safety
+    /// No thread uses them.
+    pub unsafe fn forget_pieces(&mut self, range: Range<usize>) {
+        self.reset(range.clone());
+        for view in [&self.views.executable, &self.views.writable] {
+            // SAFETY: as required of the caller. A refusal only keeps what is there for longer.
+            let _ = Mapping::reserve(range.len())
+                .map(|none| unsafe { none.move_into(view, range.start) });
+        }
+    }
+
+    /// Has the pieces that a range touches replaced by empty ones before they are next written to.
+    fn reset(&mut self, range: Range<usize>) {
+        self.pieces[range.start / Self::PIECE..range.end.div_ceil(Self::PIECE)].fill(Piece {
+            generation: None,
+            backed: [false; STRIDES],
+        });
+    }
+
     /// Makes a piece this process's alone.
     fn unshare(&mut self, index: usize, hold: &Hold) -> io::Result<()> {
         let piece = &mut self.pieces[index];
@@ -178,9 +227,9 @@ impl CodePages {
         for stride in (0..STRIDES).filter(|&stride| piece.backed[stride]) {
             let bytes = bytes_of(stride);
             copy.writable.expect_writes(bytes.clone());
-            // SAFETY: the stride lies in both writable views, which are of different memory.
+            // SAFETY: the stride lies in both views, which are of different memory.
             unsafe {
-                let from = self.views.writable.base().add(start + bytes.start);
+                let from = self.views.executable.base().add(start + bytes.start);
                 from.copy_to_nonoverlapping(copy.writable.base().add(bytes.start), STRIDE);
             }
         }

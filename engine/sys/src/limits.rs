@@ -52,7 +52,7 @@ pub fn descriptors() -> usize {
 }
 
 /// The largest file that may be made. Passing it kills the process with `SIGXFSZ`.
-pub(crate) fn file_size() -> u64 {
+pub fn file_size() -> u64 {
     soft_limit(libc::RLIMIT_FSIZE as _).unwrap_or(u64::MAX)
 }
 

@@ -1,6 +1,7 @@
 //! Ranges of the address space.
 
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::{io, mem, ptr};
 
 use crate::{MemoryFile, checked, limits};
@@ -46,7 +47,7 @@ impl Mapping {
     /// Like [`Self::reserve`], but what is committed starts as a private copy of the file from `offset` on.
     pub fn reserve_copy(file: &MemoryFile, offset: u64, len: usize) -> io::Result<Self> {
         let flags = libc::MAP_PRIVATE | libc::MAP_NORESERVE;
-        Self::map(len, libc::PROT_NONE, flags, file.descriptor(), offset)
+        Self::map(len, libc::PROT_NONE, flags, file.as_raw_fd(), offset)
     }
 
     /// Maps a range of a file so that writes reach it.
@@ -56,7 +57,7 @@ impl Mapping {
             len,
             READ_WRITE,
             libc::MAP_SHARED,
-            file.descriptor(),
+            file.as_raw_fd(),
             range.start,
         )
     }
@@ -104,10 +105,10 @@ impl Mapping {
     pub fn overlay(
         &mut self,
         range: Range<usize>,
-        file: &MemoryFile,
+        file: &impl AsRawFd,
         offset: u64,
     ) -> io::Result<()> {
-        self.replace(range, libc::MAP_PRIVATE, file.descriptor(), offset)
+        self.replace(range, libc::MAP_PRIVATE, file.as_raw_fd(), offset)
     }
 
     fn replace(&mut self, range: Range<usize>, flags: i32, fd: i32, offset: u64) -> io::Result<()> {
@@ -207,7 +208,7 @@ impl Mapping {
     ) -> io::Result<()> {
         let (start, flags) = (self.part(&range), libc::MAP_SHARED | libc::MAP_FIXED);
         // SAFETY: the range is ours, and the caller answers for its contents.
-        mapped(unsafe { libc::mmap(start, range.len(), access, flags, file.descriptor(), 0) })
+        mapped(unsafe { libc::mmap(start, range.len(), access, flags, file.as_raw_fd(), 0) })
             .map(drop)
     }
 

@@ -74,7 +74,7 @@ impl MemoryFile {
                 let mode = if is_hole { libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE } else { 0 };
                 let (start, len) = (range.start as _, (range.end - range.start) as _);
                 // SAFETY: the call takes no pointer.
-                crate::checked(unsafe { libc::fallocate(self.descriptor(), mode, start, len) }).map(drop)
+                crate::checked(unsafe { libc::fallocate(self.as_raw_fd(), mode, start, len) }).map(drop)
             }
             _ => {
                 let _ = (range, is_hole);
@@ -82,8 +82,10 @@ impl MemoryFile {
             }
         }
     }
+}
 
-    pub(crate) fn descriptor(&self) -> RawFd {
+impl AsRawFd for MemoryFile {
+    fn as_raw_fd(&self) -> RawFd {
         self.file.as_raw_fd()
     }
 }

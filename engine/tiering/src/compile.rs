@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use breakeven_module::{Gate, Gates};
 use breakeven_runtime::abi::Entry;
-use breakeven_runtime::code::{Compiled, Declined};
+use breakeven_runtime::code::{Compiled, Declined, ImageBuilder};
 use breakeven_runtime::{Module, Slot, Tier};
 use breakeven_sys::{Mutex, fork};
 
@@ -107,7 +107,7 @@ impl Workbench {
 /// An engine's compilers.
 pub(crate) struct Compilers {
     gates: Gates,
-    observers: Observers,
+    pub(crate) observers: Observers,
     created: Instant,
     /// The workbenches that are not in use, apart for each tier so that each keeps to its thread.
     idle: [Mutex<Vec<Workbench>>; 2],
@@ -180,6 +180,30 @@ impl Compilers {
             )),
         };
         spend(0)?;
+        self.make(module, job, |compiled, _| {
+            spend(compiled.bytes())?;
+            profile.learned.note(module, job, &compiled);
+            self.publish(module, job, compiled)
+        })
+    }
+
+    /// Does a job for an image, and not for this process. Whatever goes wrong, the function is left out.
+    pub(crate) fn compile_into(&self, module: &Module, job: Job, image: &mut ImageBuilder) {
+        let _hold = (job.tier == Tier::Baseline).then(fork::hold);
+        let add = |compiled: Compiled<'_>, counts_heat| {
+            image.add(job.func, job.tier, &compiled, counts_heat);
+            Ok(())
+        };
+        let _ = catch_unwind(AssertUnwindSafe(|| self.make(module, job, add)));
+    }
+
+    /// Runs a compiler. `then` is given the code, and whether that counts heat.
+    fn make<T>(
+        &self,
+        module: &Module,
+        job: Job,
+        then: impl FnOnce(Compiled<'_>, bool) -> Result<T, Declined>,
+    ) -> Result<T, Declined> {
         module
             .info
             .ensure_valid(job.func)
@@ -190,19 +214,19 @@ impl Compilers {
             Tier::Baseline if job.may_go_on => plan::prospect(module, job.func),
             _ => Prospect::None,
         };
-        let mut compiled =
-            workbench.compile(module, job, &self.gates, prospect != Prospect::None)?;
+        let mut counts_heat = prospect != Prospect::None;
+        let mut compiled = workbench.compile(module, job, &self.gates, counts_heat)?;
         if prospect == Prospect::Inlining && compiled.repeats_dispatch {
             // This is its last tier, so it need not count heat. It is small, and quick to compile again.
-            compiled = workbench.compile(module, job, &self.gates, false)?;
+            counts_heat = false;
+            compiled = workbench.compile(module, job, &self.gates, counts_heat)?;
         }
         let is_kept = compiled.code.len() <= KEPT_CODE_BYTES;
-        spend(compiled.bytes())?;
-        let published = self.publish(module, job, compiled)?;
+        let outcome = then(compiled, counts_heat)?;
         if is_kept {
             idle.lock().push(workbench);
         }
-        Ok(published)
+        Ok(outcome)
     }
 
     #[expect(unsafe_code, reason = "the runtime has to trust the compilers' output")]

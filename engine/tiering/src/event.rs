@@ -6,7 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use breakeven_runtime::Tier;
+use breakeven_runtime::code::ImageView;
+use breakeven_runtime::{Module, Tier};
 
 /// A function moved up, or a compiler left it where it was.
 #[derive(Clone, Debug)]
@@ -33,23 +34,27 @@ pub struct TierEvent<'a> {
     pub is_bug: bool,
 }
 
+/// The tier, the function and the loop, on one line whatever the name holds.
+fn subject(tier: Tier, func: u32, name: Option<&str>, at_loop: Option<u32>) -> String {
+    let tier = if tier == Tier::Optimized {
+        "optimized"
+    } else {
+        "baseline"
+    };
+    let name = name.map_or_else(String::new, |name| {
+        format!(" {}", breakeven_module::demangle(name))
+            .escape_debug()
+            .to_string()
+    });
+    let at_loop = at_loop.map_or_else(String::new, |offset| {
+        format!(", from the loop at {offset:#x}")
+    });
+    format!("{tier} func {func}{name}{at_loop}")
+}
+
 impl TierEvent<'_> {
-    /// The tier, the function and the loop, on one line whatever the name holds.
     fn subject(&self) -> String {
-        let tier = if self.tier == Tier::Optimized {
-            "optimized"
-        } else {
-            "baseline"
-        };
-        let name = self.name.map_or_else(String::new, |name| {
-            format!(" {}", breakeven_module::demangle(name))
-                .escape_debug()
-                .to_string()
-        });
-        let at_loop = self.at_loop.map_or_else(String::new, |offset| {
-            format!(", from the loop at {offset:#x}")
-        });
-        format!("{tier} func {}{name}{at_loop}", self.func)
+        subject(self.tier, self.func, self.name, self.at_loop)
     }
 }
 
@@ -84,6 +89,14 @@ pub struct Observers {
 impl Observers {
     pub(crate) fn is_anyone_there(&self) -> bool {
         self.listener.is_some() || self.perf_map || cfg!(debug_assertions)
+    }
+
+    /// Names the functions of an image at `address` for `perf`. They are no events: nothing was compiled.
+    pub(crate) fn tell_of_image(&self, module: &Module, image: &ImageView<'_>, address: usize) {
+        for it in image.funcs.iter().take_while(|_| self.perf_map) {
+            let name = subject(it.tier(), it.func, module.info.func_name(it.func), None);
+            breakeven_sys::name_for_perf(address + it.start as usize, it.len as usize, &name);
+        }
     }
 
     pub(crate) fn tell(&self, event: &TierEvent<'_>, address: usize) {

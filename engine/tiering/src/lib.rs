@@ -8,9 +8,12 @@
 //! | `compile` | running a compiler, and putting its code to use |
 //! | `pool`, `ranking` | the compiling threads, and the order of their jobs |
 //! | `event` | telling users what was compiled |
+//! | [`archive`], [`cache`] | keeping a module and its code for another process |
 //!
 //! Running code knows none of this. It sees only [`breakeven_runtime::tiering`].
 
+pub mod archive;
+pub mod cache;
 mod compile;
 mod event;
 mod plan;
@@ -56,12 +59,26 @@ impl Tiering {
 
     /// Makes a module of what was decoded, compiling whatever is to be compiled eagerly.
     pub fn prepare(&self, engine: Arc<Engine>, info: ModuleInfo) -> Arc<Module> {
-        let Some(shared) = &self.0 else {
-            return Module::new(engine, info, None);
-        };
-        let policy = ModulePolicy::new(shared.clone(), &info);
-        let module = Module::new(engine, info, Some(policy.clone()));
-        policy.start(&module);
+        self.prepare_with(engine, info, |_| {})
+    }
+
+    /// The same, but `inherit` first gives the module what another process made for it.
+    fn prepare_with(
+        &self,
+        engine: Arc<Engine>,
+        info: ModuleInfo,
+        inherit: impl FnOnce(&Module),
+    ) -> Arc<Module> {
+        let policy = (self.0.clone()).map(|shared| ModulePolicy::new(shared, &info));
+        let module = Module::new(engine, info, policy.clone().map(|it| it as _));
+        inherit(&module);
+        if let Some(policy) = policy {
+            policy.start(&module);
+        }
         module
+    }
+
+    fn observers(&self) -> Option<&Observers> {
+        Some(&self.0.as_ref()?.compilers.observers)
     }
 }

@@ -5,6 +5,7 @@
 //! unless a thread of the [pool](crate::pool) has got there first, and after `optimize-threshold` times its size it
 //! waits for the optimizer. Budgets are proportional to size because compile time is.
 
+use std::any::Any;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -30,8 +31,8 @@ const URGENT_STEP: u8 = 4;
 const ONE_CORE_AGE: Duration = Duration::from_millis(1);
 
 pub(crate) struct ModulePolicy {
-    shared: Arc<Shared>,
-    profile: Profile,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) profile: Profile,
     created: Instant,
     this: Weak<Self>,
 }
@@ -44,6 +45,11 @@ impl ModulePolicy {
             created: Instant::now(),
             this: this.clone(),
         })
+    }
+
+    /// A module's, unless all its functions stay in the interpreter.
+    pub(crate) fn of(module: &Module) -> Option<&Self> {
+        (module.policy()? as &dyn Any).downcast_ref()
     }
 
     /// Compiles what is to be compiled eagerly, and gives each function its first budgets.
@@ -119,6 +125,7 @@ impl ModulePolicy {
         if !self.is_open(slot, Tier::Optimized, at_loop) {
             return TICK;
         }
+        Note::Hot.set(slot);
         let job = Job::new(slot, plan, Tier::Optimized, at_loop);
         let budget = plan.optimize.budget(module, slot.index);
         if self.shared.plans.is_seeded() {

@@ -26,7 +26,7 @@ const WORTH_A_THREAD: u32 = 1 << 10;
 /// How long a thread watches for more baseline jobs before it sleeps. They come in bursts.
 const LINGER: Duration = Duration::from_micros(200);
 /// Cranelift recurses on deeply nested expressions.
-const STACK_BYTES: usize = 16 << 20;
+pub(crate) const STACK_BYTES: usize = 16 << 20;
 /// By default there is a thread for each core but one, up to this many.
 const MOST_BY_DEFAULT: u32 = 4;
 /// How long after the system has refused a thread it is asked again.

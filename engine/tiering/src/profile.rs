@@ -11,6 +11,8 @@ use breakeven_runtime::abi::Entry;
 use breakeven_runtime::{Slot, Tier};
 use breakeven_sys::Mutex;
 
+use crate::archive::Learned;
+
 /// Each compiler may make this many bytes of code and tables for any module,
 const CODE_FOR_ANY: usize = 4 << 20;
 /// and this many more for each byte of its bodies. Real programs need under a quarter of that.
@@ -24,6 +26,7 @@ pub(crate) struct Profile {
     /// How many bytes each compiler may make, and has made.
     code_allowed: usize,
     code_made: [AtomicUsize; 2],
+    pub(crate) learned: Learned,
 }
 
 impl Profile {
@@ -32,6 +35,7 @@ impl Profile {
             loops: Mutex::default(),
             code_allowed: CODE_FOR_ANY + CODE_PER_BYTE * info.code_range().len(),
             code_made: Default::default(),
+            learned: Learned::default(),
         }
     }
 
@@ -74,6 +78,8 @@ pub(crate) enum Note {
     OptimizerDeclined = 2,
     /// A thread is compiling its baseline code.
     Claimed = 4,
+    /// It has been hot enough for the optimizer.
+    Hot = 128,
 }
 
 impl Note {

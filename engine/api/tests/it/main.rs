@@ -32,6 +32,7 @@ mod opcodes;
 #[cfg(all(feature = "optimizer", target_os = "linux"))]
 mod optimizer;
 #[cfg(target_os = "linux")]
+mod precompiled;
 mod process;
 mod references;
 mod sequences;

@@ -24,27 +24,26 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<i32> {
     let mut config = Config::new();
     config.gates(Gates::default().with_proposals(Proposals::ALL));
-    let (summary, parts) =
-        match Source::read(&options.module, &config)?.decode(&Engine::new(&config)?)? {
-            Program::Module(module) => (
-                format!("{} bytes", module.info().bytes.len()),
-                vec![
-                    ("sections", sections(&module)),
-                    ("imports", imports(&module)),
-                    ("exports", exports(&module)),
-                    ("proposals needed", proposals(&module)),
-                    ("largest functions", largest_functions(&module)),
-                ],
-            ),
-            #[cfg(feature = "components")]
-            Program::Component(component) => (
-                "a component".into(),
-                vec![
-                    ("imports", world(component.imports(), "  ")),
-                    ("exports", world(component.exports(), "  ")),
-                ],
-            ),
-        };
+    let (summary, parts) = match Source::read(&options.module, &Engine::new(&config)?)?.decode()? {
+        Program::Module(module) => (
+            format!("{} bytes", module.info().bytes.len()),
+            vec![
+                ("sections", sections(&module)),
+                ("imports", imports(&module)),
+                ("exports", exports(&module)),
+                ("proposals needed", proposals(&module)),
+                ("largest functions", largest_functions(&module)),
+            ],
+        ),
+        #[cfg(feature = "components")]
+        Program::Component(component) => (
+            "a component".into(),
+            vec![
+                ("imports", world(component.imports(), "  ")),
+                ("exports", world(component.exports(), "  ")),
+            ],
+        ),
+    };
     let parts = parts.into_iter().map(|(title, rows)| {
         format!(
             "{title}\n{}",

@@ -1,5 +1,7 @@
 //! The subcommands other than `run` and `serve`. Each returns the status to exit with.
 
+pub mod cache;
+pub mod compile;
 pub mod gates;
 pub mod inspect;
 pub mod opcodes;

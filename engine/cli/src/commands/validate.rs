@@ -27,10 +27,12 @@ pub fn run(options: &Options) -> Result<i32> {
     if let Some(path) = &options.timings {
         measures::check_destination(path)?;
     }
-    let source = Source::read(&options.module, &config)?;
     let start = Instant::now();
     let engine = Engine::new(&config)?;
-    let module = source.decode(&engine)?;
+    let spent = start.elapsed();
+    let source = Source::read(&options.module, &engine)?;
+    let start = Instant::now() - spent;
+    let module = source.decode()?;
     let timings = Timings {
         decode_ns: start.elapsed().as_nanos(),
         ..Timings::default()

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use breakeven_wasi::trace::Tracer;
 use breakeven_wasi::{Access, WasiCtx, WasiCtxBuilder};
 
+use super::guest_options::split_dir;
 use super::{GuestOptions, Options};
 use crate::exit;
 
@@ -79,7 +80,7 @@ pub fn builder(options: &GuestOptions) -> Result<WasiCtxBuilder> {
         ("--dir-ro", &options.read_only_dirs, Access::ReadOnly),
     ] {
         for dir in dirs {
-            let (host, guest) = dir.split_once("::").unwrap_or((dir, dir));
+            let (host, guest) = split_dir(dir);
             wasi.preopened_dir(host, guest, access)
                 .with_context(|| format!("cannot open the folder `{host}` for {flag}"))?;
         }

@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use breakeven::Config;
+use breakeven::{Cache, Config};
 use breakeven_wasi::ResolvedHost;
 use clap::ValueHint;
 
 use super::options::{parse_count, parse_size, parse_time};
 use super::wasmtime;
 use crate::args::GateOptions;
+use crate::commands::cache;
 
 #[derive(clap::Args)]
 pub struct GuestOptions {
@@ -42,6 +43,12 @@ pub struct GuestOptions {
     /// Give the same results on every run: canonical NaNs, and an exact limit on recursion
     #[arg(long)]
     pub deterministic: bool,
+    /// Neither read nor write the cache
+    #[arg(long)]
+    pub no_cache: bool,
+    /// Accept a file that `breakeven compile` wrote. It is machine code, and can do whatever you can
+    #[arg(long)]
+    pub allow_precompiled: bool,
     #[command(flatten)]
     pub gates: GateOptions,
 
@@ -59,6 +66,7 @@ impl GuestOptions {
         self.fuel = self.fuel.or(self.wasmtime.fuel);
         self.timeout = self.timeout.or(self.wasmtime.timeout);
         self.deterministic |= self.wasmtime.is_deterministic();
+        self.no_cache |= self.wasmtime.without_cache;
         for host in &self.hosts {
             self.resolved_hosts
                 .push(ResolvedHost::new(host).with_context(|| {
@@ -79,8 +87,21 @@ impl GuestOptions {
         if let Some(bytes) = self.wasmtime.max_wasm_stack {
             config.max_wasm_stack(bytes);
         }
+        if !self.no_cache {
+            let mut cache = cache::settings()?;
+            for dir in &self.dirs {
+                cache.with_guest_directory(split_dir(dir).0);
+            }
+            // A user without a home does without.
+            config.cache(Cache::new(cache).ok());
+        }
         Ok(config)
     }
+}
+
+/// A folder's path, and the guest's name for it.
+pub fn split_dir(dir: &str) -> (&str, &str) {
+    dir.split_once("::").unwrap_or((dir, dir))
 }
 
 /// Other tools take a suffix for a read-only folder. Here it would be part of the guest's name for a

@@ -57,8 +57,17 @@ impl Stopwatch {
         (self.last - before).as_nanos()
     }
 
-    pub fn decoded(&mut self) {
-        self.timings.decode_ns = self.lap();
+    /// `earlier` is the part of it that came before the module was read.
+    pub fn decoded(&mut self, earlier: Duration) {
+        self.timings.decode_ns = self.lap() + earlier.as_nanos();
+    }
+
+    /// Counts work that is done for later runs as decoding.
+    pub fn prepare<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        self.lap();
+        let outcome = work();
+        self.timings.decode_ns += self.lap();
+        outcome
     }
 
     pub fn instantiated(&mut self, deferred: Duration) {

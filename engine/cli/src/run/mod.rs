@@ -16,9 +16,10 @@ mod watchdog;
 
 use std::fs::File;
 use std::mem::ManuallyDrop;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
-use breakeven::{Config, Engine, Store, Trap};
+use breakeven::{Config, Engine, Module, Store, Trap};
 use breakeven_wasi::WasiCtx;
 use breakeven_wasi::trace::{Event, Tracer};
 
@@ -72,25 +73,58 @@ pub fn run(options: &mut Options) -> Result<i32> {
 }
 
 fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
+    execute(options, load(options)?, tracer)
+}
+
+/// What is to run. None of it is dropped: the process is about to end, which frees it sooner and does
+/// not wait for a compiler's thread.
+pub struct Loaded {
+    engine: ManuallyDrop<Engine>,
+    pub main: Program,
+    preloads: Vec<Module>,
+    stopwatch: Stopwatch,
+}
+
+pub fn load(options: &Options) -> Result<Loaded> {
     let config = configure(options)?;
-    let main = Source::read(options.module(), &config)?;
-    let preloads = options
-        .preloads
-        .iter()
-        .map(|(_, path)| Source::read(path, &config));
-    let preloads = preloads.collect::<Result<Vec<_>>>()?;
-
-    // What is left at the end is not dropped: the process is about to end, which frees it sooner
-    // and does not wait for a compiler's thread.
-    let mut stopwatch = Stopwatch::start(options);
+    let start = Instant::now();
     let engine = ManuallyDrop::new(Engine::new(&config)?);
-    let main = main.decode(&engine)?;
-    let preloads = preloads
-        .into_iter()
-        .map(|source| source.decode_module(&engine));
+    let mut spent = start.elapsed();
+    let mut read = |path| -> Result<Source<'_>> {
+        let source = Source::read_or_map(path, &engine, options.guest.allow_precompiled)?;
+        spent += source.binary().lookup_time();
+        Ok(source)
+    };
+    let main = read(options.module())?;
+    let preloads = options.preloads.iter().map(|(_, path)| read(path));
     let preloads = preloads.collect::<Result<Vec<_>>>()?;
-    stopwatch.decoded();
 
+    let mut stopwatch = Stopwatch::start(options);
+    let main = main.decode()?;
+    let preloads = preloads.into_iter().map(Source::decode_module);
+    let preloads = preloads.collect::<Result<Vec<_>>>()?;
+    stopwatch.decoded(spent);
+    if options.verbose && main.is_precompiled() {
+        tell_of_cache(&format!(
+            "`{}` comes with its code",
+            options.module().display()
+        ));
+    }
+    Ok(Loaded {
+        engine,
+        main,
+        preloads,
+        stopwatch,
+    })
+}
+
+pub fn execute(options: &Options, loaded: Loaded, tracer: Option<Tracer>) -> Result<i32> {
+    let Loaded {
+        engine,
+        main,
+        preloads,
+        mut stopwatch,
+    } = loaded;
     let program = options.program_name().to_string_lossy();
     let profiler = (options.sampling())
         .map(|sampling| Profiler::start(sampling, &program, &engine, main.as_module()))
@@ -129,6 +163,14 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
     };
 
     profiler.map(Profiler::finish).transpose()?;
+    // A guest that is out of time gets no more for this.
+    if !(outcome.as_ref()).is_err_and(|error| error.downcast_ref() == Some(&Trap::Interrupt)) {
+        match stopwatch.prepare(|| engine.save_cache()) {
+            Ok(1..) if options.verbose => tell_of_cache("stored"),
+            Err(error) if options.verbose => tell_of_cache(&format!("nothing is stored: {error}")),
+            _ => {}
+        }
+    }
     if let Some(path) = &options.timings {
         measures::write(path, stopwatch.timings())?;
     }
@@ -140,6 +182,10 @@ fn run_traced(options: &Options, tracer: Option<Tracer>) -> Result<i32> {
         exit::print(results.join("\n"))?;
     }
     Ok(exit::SUCCESS)
+}
+
+fn tell_of_cache(message: &str) {
+    exit::say(anstyle::AnsiColor::Cyan, "cache", message);
 }
 
 fn configure(options: &Options) -> Result<Config> {

@@ -63,6 +63,30 @@ pub struct Options {
 }
 
 impl Options {
+    /// Those of a run that is given nothing more.
+    pub fn plain(
+        module_and_args: Vec<OsString>,
+        invoke: Option<String>,
+        guest: GuestOptions,
+    ) -> Self {
+        Self {
+            argv0: None,
+            listen: Vec::new(),
+            invoke,
+            calls: 1,
+            repeat: 1,
+            preloads: Vec::new(),
+            timings: None,
+            counts: None,
+            trace_host: None,
+            verbose: false,
+            profile: None,
+            perf_map: false,
+            module_and_args,
+            guest,
+        }
+    }
+
     /// Takes in wasmtime's options. Where one of ours says the same thing, ours holds.
     pub fn resolve(&mut self) -> anyhow::Result<()> {
         self.guest.resolve()?;

@@ -38,8 +38,8 @@ impl Handler {
         // A folder that is missing is told of now, and not at each request.
         grants::builder(guest)?;
         let engine = Engine::new(&guest.config()?)?;
-        let Program::Component(component) = Source::read(path, engine.config())?.decode(&engine)?
-        else {
+        let source = Source::read_or_map(path, &engine, guest.allow_precompiled)?;
+        let Program::Component(component) = source.decode()? else {
             bail!(
                 "`{}` is a core module, and `serve` takes a component",
                 path.display()
@@ -58,8 +58,16 @@ impl Handler {
                 ticking.increment_epoch();
             }
         };
-        thread::Builder::new()
-            .spawn(tick)
+        // A server may never be let to end, so it keeps what it has learned at ever longer intervals.
+        let saving = engine.clone();
+        let save = move || {
+            for seconds in (0..).map(|round| 1 << round.min(10)) {
+                thread::sleep(Duration::from_secs(seconds));
+                let _ = saving.save_cache();
+            }
+        };
+        (thread::Builder::new().spawn(tick))
+            .and_then(|_| thread::Builder::new().spawn(save))
             .context("cannot start the server's threads")?;
         let slots = Semaphore::new(options.max_concurrent_requests as usize);
         Ok(Self {
@@ -68,6 +76,10 @@ impl Handler {
             proxy,
             slots,
         })
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
     }
 
     /// Waits until no guest is running.

@@ -1,5 +1,6 @@
 //! Tests of the real binary.
 
+mod cache;
 mod commands;
 #[cfg(feature = "components")]
 mod components;

@@ -1,15 +1,20 @@
 //! A temporary folder in which to run `breakeven`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_breakeven");
 
-pub struct Scene(tempfile::TempDir);
+/// The folder, and another that stands for the user's caches.
+pub struct Scene(tempfile::TempDir, tempfile::TempDir);
 
 impl Scene {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self(tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap())
+    }
+
+    pub fn cache_home(&self) -> &Path {
+        self.1.path()
     }
 
     /// A scene that holds `m.wat`.
@@ -38,12 +43,17 @@ impl Scene {
     /// `line` is split at spaces.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(BINARY);
+        self.within(command.args(line.split_whitespace()));
         command
-            .current_dir(self.0.path())
-            .args(line.split_whitespace())
-            .stdin(Stdio::null());
-        command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
-        command
+    }
+
+    /// Has a command run here, with nothing of the user's.
+    pub fn within<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.current_dir(self.0.path()).stdin(Stdio::null());
+        for name in ["CLICOLOR_FORCE", "NO_COLOR", "BREAKEVEN_CACHE_SIZE"] {
+            command.env_remove(name);
+        }
+        command.env("XDG_CACHE_HOME", self.cache_home())
     }
 
     pub fn run(&self, line: &str) -> Ran {

@@ -13,7 +13,7 @@ mod gates;
 use std::ops::Range;
 use std::sync::Arc;
 
-use breakeven::{Engine, FuncType, Module, ModuleBytes, Result};
+use breakeven::{Engine, FuncType, Module, Result};
 pub use gates::GatedError;
 
 use crate::types::{ComponentFunc, ComponentItem, Items, Type};
@@ -37,30 +37,24 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn new(engine: &Engine, bytes: ModuleBytes) -> Result<Self> {
-        let decoded = gates::validated(engine, |features| decode::decode(&bytes, features))?;
-        let module =
-            |range: &Range<usize>| Module::from_owned(engine, Part(bytes.clone(), range.clone()));
-        let modules = decoded
-            .modules
-            .iter()
-            .map(module)
-            .collect::<Result<Vec<_>>>()?;
-        flatten::flatten(engine, &decoded.components, &modules)
+    /// Plans a component, and has `module` make each of its core modules from a range of its bytes.
+    pub fn new(
+        engine: &Engine,
+        bytes: &[u8],
+        module: impl FnMut(Range<usize>) -> Result<Module>,
+    ) -> Result<(Self, Vec<Module>)> {
+        let decoded = gates::validated(engine, |features| decode::decode(bytes, features))?;
+        let modules = decoded.modules.into_iter().map(module);
+        let modules = modules.collect::<Result<Vec<_>>>()?;
+        Ok((
+            flatten::flatten(engine, &decoded.components, &modules)?,
+            modules,
+        ))
     }
 
     /// Whether two component instances are the same, or one is inside the other.
     pub fn are_nested(&self, a: u32, b: u32) -> bool {
         a.max(b) < self.instance_ends[a.min(b) as usize]
-    }
-}
-
-/// A core module's bytes, within its component's.
-struct Part(ModuleBytes, Range<usize>);
-
-impl AsRef<[u8]> for Part {
-    fn as_ref(&self) -> &[u8] {
-        &self.0[self.1.clone()]
     }
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod grammar;
 mod names;
 mod raw_types;
 mod segments;
+mod summary;
 mod system;
 mod type_section;
 
@@ -16,6 +17,7 @@ use std::sync::Arc;
 pub(crate) use cursor::Cursor;
 pub(crate) use names::Names;
 pub(crate) use raw_types::{Features, Raw};
+use summary::Summary;
 pub use system::{System, share};
 
 use crate::limits::{self, Limit};
@@ -59,7 +61,7 @@ fn decode_naming_gates(
     gates: &Gates,
     system: Option<&dyn System>,
 ) -> Result<ModuleInfo> {
-    decode(&bytes, registry, gates, system).map_err(|error| {
+    decode(&bytes, registry, gates, system, None).map_err(|error| {
         if error.missing_proposals().is_empty() {
             return error;
         }
@@ -68,6 +70,7 @@ fn decode_naming_gates(
             &Arc::default(),
             &gates.with_proposals(Proposals::ALL),
             system,
+            None,
         ) {
             Ok(module) => error.also_missing(module.needs.without(gates.proposals())),
             Err(_) => error,
@@ -80,6 +83,7 @@ fn decode(
     registry: &Arc<TypeRegistry>,
     gates: &Gates,
     system: Option<&dyn System>,
+    summary: Option<Summary<'_>>,
 ) -> Result<ModuleInfo> {
     limits::MODULE_BYTES.check(bytes.len(), 0)?;
     let mut decoder = Decoder {
@@ -90,6 +94,7 @@ fn decode(
             needs: Proposals::NONE,
         },
         system,
+        summary,
         scratch: Scratch::default(),
         refusal: None,
         declared_funcs: 0,
@@ -103,13 +108,13 @@ fn decode(
         refusal,
         ..
     } = decoder;
-    module.needs = features.needs;
+    module.needs = summary.map_or(features.needs, Summary::needs);
     match sections.err().or(refusal) {
         Some(error) if error.kind() == ErrorKind::Limit => Err(error),
         Some(refusal) => Err(module
             .grammar_error(module.imported.funcs)
             .unwrap_or(refusal)),
-        None if gates.is_on(Gate::LazyValidate) => Ok(module),
+        None if summary.is_some() || gates.is_on(Gate::LazyValidate) => Ok(module),
         None => bodies::validate_all(module, system),
     }
 }
@@ -120,6 +125,8 @@ struct Decoder<'a> {
     module: ModuleInfo,
     features: Features,
     system: Option<&'a dyn System>,
+    /// What an earlier decoding found.
+    summary: Option<Summary<'a>>,
     scratch: Scratch,
     /// The first error that is not about the grammar. Decoding goes on, in case one is.
     /// From then on `module` may hold placeholders, so nothing more is checked against it.
@@ -244,7 +251,9 @@ impl Decoder<'_> {
             7 => self.export_section(),
             8 => self.start_section(),
             9 => self.element_section(),
+            10 if let Some(summary) = self.summary => self.known_code_section(section, summary),
             10 => self.code_section(),
+            11 if self.summary.is_some() => self.known_data_section(section),
             11 => self.data_section(),
             12 => self.data_count_section(),
             13 => self.tag_section(),

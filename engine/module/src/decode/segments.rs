@@ -248,14 +248,19 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// Checks the data segments and keeps none: a Go program has tens of thousands, which are
-    /// cheaper to read again at instantiation than to store.
-    pub(super) fn data_section(&mut self) -> Result<()> {
+    pub(super) fn data_section_head(&mut self) -> Result<()> {
         self.data_segments = self.count(limits::DATA_SEGMENTS, 0)?;
         self.module.first_data_segment = self.cursor.position as u32;
         if !self.module.context.has_data_count {
             self.module.num_data_segments = self.data_segments as u32;
         }
+        Ok(())
+    }
+
+    /// Checks the data segments and keeps none: a Go program has tens of thousands, which are
+    /// cheaper to read again at instantiation than to store.
+    pub(super) fn data_section(&mut self) -> Result<()> {
+        self.data_section_head()?;
         let takes_i32 = self
             .module
             .memories

@@ -34,6 +34,15 @@ impl ModuleBytes {
         }
     }
 
+    /// A range of them, none of which were left unread.
+    pub fn part(&self, range: Range<usize>) -> Self {
+        Self {
+            slice: NonNull::from(&self[range]),
+            _owner: self._owner.clone(),
+            unread: None,
+        }
+    }
+
     /// The same bytes, knowing that they have zeros in place of some custom sections' contents.
     pub fn with_unread(self, unread: Unread) -> Self {
         let unread = Some(Arc::new(unread));
@@ -44,6 +53,11 @@ impl ModuleBytes {
     pub(crate) fn custom_contents(&self, span: Span) -> &[u8] {
         let unread = self.unread.as_ref().and_then(|it| it.contents(span));
         unread.unwrap_or(&self[span.range()])
+    }
+
+    /// Whether none were left unread.
+    pub fn is_whole(&self) -> bool {
+        self.unread.is_none()
     }
 
     /// All the bytes, with any that were left unread, unless those can no longer be had.

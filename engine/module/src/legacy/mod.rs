@@ -89,8 +89,6 @@ struct Run {
 pub(crate) struct Translations {
     /// By defined function.
     bodies: Box<[OnceLock<Box<Translation>>]>,
-    /// How many offsets each byte of the code section has.
-    stretch: u32,
     /// The validator's pool of types in the tiers' form, for the signatures of [`Landing`]s.
     pool: Box<[ValType]>,
 }
@@ -147,9 +145,20 @@ impl ModuleInfo {
     /// The translation at `position` in the stretched code section.
     #[cold]
     fn stretched_at(&self, position: u32) -> Option<&Translation> {
-        let original = self.code_range().start + position / self.translations.get()?.stretch;
+        let original = self.code_range().start + position.checked_div(self.stretch()?)?;
         let index = self.bodies.partition_point(|body| body.span.end < original);
-        Some(self.translations.get()?.bodies.get(index)?.get()?)
+        let func = (index < self.bodies.len()).then(|| self.imported.funcs + index as u32)?;
+        self.translation(func).or_else(|| {
+            // Precompiled code names offsets in bodies that this process has never read.
+            let registry = self.registry.registry();
+            registry.critical(|| self.ensure_valid(func).ok())?;
+            self.translation(func)
+        })
+    }
+
+    /// How many offsets each byte of the code section has, if there is one.
+    fn stretch(&self) -> Option<u32> {
+        (OFFSETS - self.translations_start()).checked_div(self.code_range().len() as u32)
     }
 
     /// Translates the valid body of `func`, which has `num_locals` locals.
@@ -157,11 +166,11 @@ impl ModuleInfo {
         let (code, body) = (self.code_range(), self.body(func).span);
         let translations = self.translations.get_or_init(|| Translations {
             bodies: self.bodies.iter().map(|_| OnceLock::new()).collect(),
-            stretch: (OFFSETS - self.translations_start()) / code.len() as u32,
             pool: self.context.unpacked_pool(),
         });
         let (bytes, runs) = translate::body(self, body, num_locals);
-        let room = body.len() * translations.stretch;
+        let stretch = self.stretch().expect("there is code");
+        let room = body.len() * stretch;
         if bytes.len() > room as usize {
             let message = format_args!(
                 "too much code with legacy exceptions: this body takes {} bytes with `try_table`, \
@@ -172,7 +181,7 @@ impl ModuleInfo {
         }
         let translation = Translation {
             bytes: bytes.into(),
-            base: self.translations_start() + (body.start - code.start) * translations.stretch,
+            base: self.translations_start() + (body.start - code.start) * stretch,
             runs: runs.into(),
         };
         // If two threads race, they made the same.

@@ -1,5 +1,6 @@
 //! Where code lives. All modules share a few large regions, so a module costs the process no mapping.
 
+use std::fs::File;
 use std::io;
 use std::ops::Range;
 
@@ -9,7 +10,7 @@ use super::free_list::FreeList;
 use super::index::{self, GRANULE};
 
 /// Functions start on a fetch block, so that a compiler can align loops relative to their start.
-const ALIGNMENT: usize = 32;
+pub(super) const ALIGNMENT: usize = 32;
 /// A direct call reaches across a region on every target.
 const REGION: usize = 128 << 20;
 /// The first region's size under a cap on the address space. Each later one is twice as large.
@@ -55,6 +56,44 @@ pub(super) struct Arena {
     next: usize,
     /// The sum of the blocks' sizes.
     size: usize,
+    /// The parts of its blocks that map a file.
+    mapped: Vec<Block>,
+}
+
+/// Room that no code runs in yet. Offsets count from its start.
+pub(super) struct Reserved<'a> {
+    pub(super) address: usize,
+    region: usize,
+    offsets: Range<usize>,
+    mapped: &'a mut Vec<Block>,
+}
+
+impl Reserved<'_> {
+    fn in_region(&self, range: Range<usize>) -> Range<usize> {
+        assert!(range.end <= self.offsets.len());
+        self.offsets.start + range.start..self.offsets.start + range.end
+    }
+
+    /// Has `fill` write a range.
+    pub(super) fn fill(
+        &mut self,
+        range: Range<usize>,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> io::Result<()> {
+        // SAFETY: the range is in room that was just set aside.
+        unsafe { (REGIONS.lock()[self.region].pages).write(self.in_region(range), fill) }
+    }
+
+    /// Makes the first `len` bytes those of a file from `offset` on. The rest of their last
+    /// [piece](CodePages::PIECE) is left unused.
+    pub(super) fn map(&mut self, len: usize, file: &File, offset: u64) -> io::Result<()> {
+        let region = self.region;
+        let offsets = self.in_region(0..len.next_multiple_of(CodePages::PIECE));
+        // SAFETY: the pieces are in room that was just set aside.
+        unsafe { (REGIONS.lock()[region].pages).map_file(offsets.start, len, file, offset) }?;
+        self.mapped.push(Block { region, offsets });
+        Ok(())
+    }
 }
 
 impl Arena {
@@ -88,23 +127,59 @@ impl Arena {
         }
         let size = len.max(self.size.min(LARGEST_SPARE));
         let size = size.next_multiple_of(GRANULE);
+        self.add_block(regions, size, GRANULE)
+    }
+
+    /// Starts a block of whole granules at a multiple of `alignment` in a region, and returns the region.
+    fn add_block(
+        &mut self,
+        regions: &mut Vec<Region>,
+        size: usize,
+        alignment: usize,
+    ) -> io::Result<usize> {
+        let padded = size + alignment - GRANULE;
         // Its own region comes first, to keep its calls in reach of each other.
         let own = self.blocks.last().map(|block| block.region);
-        let (region, start) = loop {
+        let (region, taken) = loop {
             let mut all = own.into_iter().chain(0..regions.len());
-            match all.find_map(|region| Some((region, regions[region].free.take(size)?))) {
+            match all.find_map(|region| Some((region, regions[region].free.take(padded)?))) {
                 Some(found) => break found,
-                None => regions.push(Region::new(size, regions.len())?),
+                None => regions.push(Region::new(padded, regions.len())?),
             }
         };
+        let start = taken.next_multiple_of(alignment);
+        for spare in [taken..start, start + size..taken + padded] {
+            if !spare.is_empty() {
+                regions[region].free.give(spare);
+            }
+        }
         let offsets = start..start + size;
         self.blocks.push(Block { region, offsets });
         (self.next, self.size) = (start, self.size + size);
         Ok(region)
     }
 
+    /// Sets aside `len` bytes for an image, at a place where a file can be mapped if `is_mappable`.
+    pub(super) fn reserve(&mut self, len: usize, is_mappable: bool) -> io::Result<Reserved<'_>> {
+        let mut regions = REGIONS.lock();
+        let alignment = if is_mappable {
+            CodePages::PIECE
+        } else {
+            GRANULE
+        };
+        let region = self.add_block(&mut regions, len.next_multiple_of(GRANULE), alignment)?;
+        let offset = self.next;
+        self.next += len.next_multiple_of(ALIGNMENT);
+        Ok(Reserved {
+            address: regions[region].pages.addresses().start + offset,
+            region,
+            offsets: offset..offset + len,
+            mapped: &mut self.mapped,
+        })
+    }
+
     /// Stores words at addresses in published code, each in one aligned eight bytes and in one store.
-    /// Any that the system refuses is left out.
+    /// Once the system refuses one, the rest are left out.
     ///
     /// # Safety
     /// The bytes are this arena's, and its code is right with either value.
@@ -113,9 +188,11 @@ impl Arena {
         for (address, word) in words {
             for Region { pages, .. } in regions.iter_mut() {
                 let addresses = pages.addresses();
-                if addresses.contains(&address) {
+                if addresses.contains(&address)
                     // SAFETY: as required of the caller.
-                    let _ = unsafe { pages.patch(address - addresses.start, word) };
+                    && unsafe { pages.patch(address - addresses.start, word) }.is_err()
+                {
+                    return;
                 }
             }
         }
@@ -124,6 +201,10 @@ impl Arena {
 
 impl Drop for Arena {
     fn drop(&mut self) {
+        for Block { region, offsets } in self.mapped.drain(..) {
+            // SAFETY: the module is gone, so nothing runs its code.
+            unsafe { REGIONS.lock()[region].pages.forget_pieces(offsets) };
+        }
         for Block { region, offsets } in self.blocks.drain(..) {
             let Region { pages, free } = &mut REGIONS.lock()[region];
             let base = pages.addresses().start;

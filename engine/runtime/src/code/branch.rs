@@ -1,11 +1,14 @@
-//! How each processor encodes a direct call or jump, and a [veneer](super::link).
+//! How each processor encodes a direct call or jump, a [veneer](super::link), and what an
+//! [image](super::image) adds to code.
 
 use std::mem::offset_of;
 
 use crate::{Slot, Store};
 
 pub use encoding::aim;
-pub(super) use encoding::{VENEER_JUMP, veneer};
+pub(super) use encoding::{
+    IMAGE_BYTES, LOADS_FROM_TAIL, VENEER_JUMP, fill_with_nops, forward, load_from, veneer,
+};
 
 /// The size of a veneer, and its alignment.
 pub(super) const VENEER_BYTES: usize = 32;
@@ -49,6 +52,54 @@ mod encoding {
         bytes[21..25].copy_from_slice(&CALLEE_SLOT.to_le_bytes());
         bytes
     }
+
+    /// The most code in an image, which leaves its tail in reach.
+    pub const IMAGE_BYTES: usize = 1 << 30;
+    /// Whether [`load_from`] does anything.
+    pub const LOADS_FROM_TAIL: bool = true;
+
+    /// By length. The last four bytes of the longest may be anything.
+    const NOPS: [&[u8]; 9] = [
+        &[],
+        &[0x90],
+        &[0x66, 0x90],
+        &[0x0f, 0x1f, 0x00],
+        &[0x0f, 0x1f, 0x40, 0],
+        &[0x0f, 0x1f, 0x44, 0, 0],
+        &[0x66, 0x0f, 0x1f, 0x44, 0, 0],
+        &[0x0f, 0x1f, 0x80, 0, 0, 0, 0],
+        &[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
+    ];
+
+    pub fn fill_with_nops(code: &mut [u8]) {
+        (code.chunks_mut(8)).for_each(|nop| nop.copy_from_slice(NOPS[nop.len()]));
+    }
+
+    /// The words, with their addresses, that turn eight aligned bytes of [`fill_with_nops`] into a jump,
+    /// if `target` is in reach. They are still a `nop` once the first is stored.
+    pub fn forward(address: usize, target: usize) -> Option<[(usize, u32); 2]> {
+        let distance = aim(0, address + 1, target)?;
+        Some([
+            (address + 4, distance >> 24),
+            (address, distance << 8 | 0xe9),
+        ])
+    }
+
+    /// Makes the `mov` whose immediate is at `offset` load from the offset `cell` instead. It may have
+    /// been made so before.
+    pub fn load_from(code: &mut [u8], offset: usize, cell: usize) {
+        let bytes: &mut [u8; 10] = crate::code::field(code, offset - 2);
+        let register = match *bytes {
+            [rex @ (0x48 | 0x49), opcode @ 0xb8..=0xbf, ..] => (rex & 1) << 3 | opcode & 7,
+            [rex @ (0x48 | 0x4c), 0x8b, modrm, ..] => (rex & 4) << 1 | modrm >> 3,
+            _ => unreachable!("an address is the immediate of a `mov`"),
+        };
+        let distance = aim(0, offset + 1, cell).expect("a tail is in reach");
+        // mov register, [rip + distance]
+        bytes[..3].copy_from_slice(&[0x48 | register >> 3 << 2, 0x8b, (register & 7) << 3 | 5]);
+        bytes[3..7].copy_from_slice(&distance.to_le_bytes());
+        fill_with_nops(&mut bytes[7..]);
+    }
 }
 
 #[cfg(target_arch = "aarch64")]
@@ -82,4 +133,25 @@ mod encoding {
         ];
         std::array::from_fn(|index| words[index / 4].to_le_bytes()[index % 4])
     }
+
+    /// The most code in an image, which leaves its tail in reach.
+    pub const IMAGE_BYTES: usize = 96 << 20;
+    /// Whether [`load_from`] does anything.
+    pub const LOADS_FROM_TAIL: bool = false;
+
+    const NOP: u32 = 0xd503_201f;
+
+    pub fn fill_with_nops(code: &mut [u8]) {
+        code.as_chunks_mut().0.fill(NOP.to_le_bytes());
+    }
+
+    /// The words, with their addresses, that turn eight aligned bytes of [`fill_with_nops`] into a jump,
+    /// if `target` is in reach.
+    pub fn forward(address: usize, target: usize) -> Option<[(usize, u32); 2]> {
+        let jump = aim(0x1400_0000, address, target)?;
+        Some([(address + 4, NOP), (address, jump)])
+    }
+
+    /// An address is a literal in the code, which has to be written when the image is loaded.
+    pub fn load_from(_code: &mut [u8], _offset: usize, _cell: usize) {}
 }

@@ -1,7 +1,7 @@
 //! Finds the function at an address, in constant time and with no lock, so a signal handler may ask.
 //!
-//! Each region of code has a table with an entry for each [`GRANULE`]. The entry is the last function
-//! that reaches into the granule, and the others there are found through [`PublishedFunc::previous`]. A
+//! Each region of code has a table with an entry for each [`GRANULE`]. The entry is the last function or image
+//! that reaches into the granule, and the others there are found through [`Published::previous`]. A
 //! granule belongs to one module, so whoever runs code in it keeps all of those alive.
 
 use std::ops::Range;
@@ -11,7 +11,7 @@ use std::{io, ptr, slice};
 
 use breakeven_sys::Mapping;
 
-use super::PublishedFunc;
+use super::{Published, PublishedFunc};
 
 /// The unit in which code space is given to modules.
 pub(super) const GRANULE: usize = 512;
@@ -27,7 +27,7 @@ static FIRST: OnceLock<Box<Index>> = OnceLock::new();
 
 /// The entries for the granules that a range touches, or none if it is in no region.
 #[inline]
-fn entries(range: Range<usize>) -> &'static [AtomicPtr<PublishedFunc>] {
+fn entries(range: Range<usize>) -> &'static [AtomicPtr<Published>] {
     let mut all = std::iter::successors(FIRST.get(), |index| index.next.get());
     let Some(index) = all.find(|index| index.addresses.contains(&range.start)) else {
         return &[];
@@ -56,7 +56,7 @@ pub(super) fn add_region(addresses: Range<usize>) -> io::Result<()> {
 }
 
 /// Says that a function, its module's latest, is at these addresses.
-pub(super) fn insert(addresses: Range<usize>, function: *mut PublishedFunc) {
+pub(super) fn insert(addresses: Range<usize>, function: *mut Published) {
     for entry in entries(addresses) {
         entry.store(function, Release);
     }
@@ -72,7 +72,7 @@ pub(super) fn remove(addresses: Range<usize>) {
 /// # Safety
 /// If the address is in compiled code, its module lives for `'a`.
 #[inline]
-pub(crate) unsafe fn find<'a>(pc: usize) -> Option<&'a PublishedFunc> {
+pub(crate) unsafe fn find<'a>(pc: usize) -> Option<PublishedFunc<'a>> {
     let last = entries(pc..pc.wrapping_add(1)).first()?.load(Acquire);
     // SAFETY: an entry, and each function before it, lives as long as the granule's module.
     unsafe {
@@ -80,6 +80,6 @@ pub(crate) unsafe fn find<'a>(pc: usize) -> Option<&'a PublishedFunc> {
         while function.start > pc {
             function = function.previous.as_ref()?;
         }
-        (pc - function.start < function.len).then_some(function)
+        function.func_at(pc)
     }
 }

@@ -79,10 +79,34 @@ pub struct CodeInfo {
     pub frame_bytes: u32,
 }
 
+/// A [`CodeInfo`], wherever it is kept.
+#[derive(Clone, Copy)]
+pub(crate) struct Tables<'a> {
+    pub(crate) sites: &'a [Site],
+    pub(crate) safepoints: &'a [Safepoint],
+    pub(crate) roots: &'a [RootLink],
+    pub(crate) inlined: &'a [Inlined],
+    pub(crate) frame_bytes: u32,
+}
+
+impl CodeInfo {
+    #[inline]
+    pub(crate) fn tables(&self) -> Tables<'_> {
+        Tables {
+            sites: &self.sites,
+            safepoints: &self.safepoints,
+            roots: &self.roots,
+            inlined: &self.inlined,
+            frame_bytes: self.frame_bytes,
+        }
+    }
+}
+
 /// Says which opcode the code from here to the next site belongs to, and what a fault in it means.
 ///
 /// Compiled code traps by faulting: on a guard page, in a division, or on an undefined instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Site {
     code_and_trap: u32,
     /// The opcode's offset in the module, or [`Self::INLINED`] plus an index into [`CodeInfo::inlined`].
@@ -132,6 +156,7 @@ impl Site {
 
 /// A position in a function that was inlined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Inlined {
     /// The opcode's offset in the module.
     pub offset: u32,
@@ -141,6 +166,7 @@ pub struct Inlined {
 
 /// A call during which objects may move, or from which an exception is caught.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Safepoint {
     /// Where the call returns to.
     pub return_offset: u32,
@@ -156,6 +182,7 @@ pub struct Safepoint {
 
 /// A 32-bit reference of a traced type, in a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct RootLink {
     /// Its address minus the frame pointer.
     pub fp_offset: i32,

@@ -16,7 +16,7 @@
 use std::iter::successors;
 
 use super::branch::{self, VENEER_BYTES};
-use super::{Fixup, NO_LINK, Symbol};
+use super::{Fixup, NO_LINK, Symbol, field};
 use crate::{Module, Tier};
 
 /// A call or a jump that may be repointed.
@@ -54,8 +54,7 @@ struct Output<'a> {
 
 impl Output<'_> {
     fn field<const N: usize>(&mut self, offset: usize) -> &mut [u8; N] {
-        let field = self.bytes[offset..].first_chunk_mut();
-        field.expect("a fixup lies in the code")
+        field(self.bytes, offset)
     }
 }
 
@@ -82,28 +81,24 @@ impl Linker {
             len,
         };
         for &Fixup { offset, symbol } in fixups {
-            let (offset, value) = (offset as usize, symbol.resolve(module));
             match symbol {
-                Symbol::Func(func) => self.link_call(module, &mut out, offset, func, value),
-                Symbol::Type(_) => *out.field(offset) = (value as u32).to_le_bytes(),
-                _ => *out.field(offset) = value.to_le_bytes(),
+                Symbol::Func(func) => self.link_call(module, &mut out, offset as usize, func),
+                _ => symbol.write(module, out.bytes, offset as usize),
             }
         }
         out.len
     }
 
-    fn link_call(
-        &mut self,
-        module: &Module,
-        out: &mut Output,
-        offset: usize,
-        func: u32,
-        entry: usize,
-    ) {
+    fn expect_calls(&mut self, module: &Module) {
         if self.callees.is_empty() {
             let (calls, veneer) = (NO_LINK, NO_LINK);
             self.callees = vec![Callee { calls, veneer }; module.info.funcs.len()];
         }
+    }
+
+    fn link_call(&mut self, module: &Module, out: &mut Output, offset: usize, func: u32) {
+        self.expect_calls(module);
+        let entry = Symbol::Func(func).resolve(module);
         let (address, word) = (out.address + offset, u32::from_le_bytes(*out.field(offset)));
         let aim = |target| branch::aim(word, address, target);
         let (tier, can_follow) = (module.slot(func).tier(), branch::can_repoint(address));
@@ -127,19 +122,31 @@ impl Linker {
 
     /// Appends a veneer, and returns its address.
     fn add_veneer(&mut self, module: &Module, out: &mut Output, func: u32) -> usize {
-        let (slot, start) = (module.slot(func), out.len.next_multiple_of(VENEER_BYTES));
-        *out.field(start) = branch::veneer(Symbol::Slot(func).resolve(module));
+        let start = out.len.next_multiple_of(VENEER_BYTES);
+        let address = out.address + start;
+        self.write_veneer(module, func, out.field(start), address);
         out.len = start + VENEER_BYTES;
+        address
+    }
 
-        let jump = start + branch::VENEER_JUMP;
-        let (address, word) = (out.address + jump, u32::from_le_bytes(*out.field(jump)));
+    /// Writes a veneer that will run at `address`.
+    pub(super) fn write_veneer(
+        &mut self,
+        module: &Module,
+        func: u32,
+        bytes: &mut [u8; VENEER_BYTES],
+        address: usize,
+    ) {
+        self.expect_calls(module);
+        *bytes = branch::veneer(Symbol::Slot(func).resolve(module));
+        let (slot, jump) = (module.slot(func), field(bytes, branch::VENEER_JUMP));
+        let (address, word) = (address + branch::VENEER_JUMP, u32::from_le_bytes(*jump));
         if !slot.is_interpreted()
             && let Some(aimed) = branch::aim(word, address, slot.entry().addr())
         {
-            *out.field(jump) = aimed.to_le_bytes();
+            *jump = aimed.to_le_bytes();
         }
         self.callees[func as usize].veneer = self.add_call(func, address, word);
-        out.address + start
     }
 
     fn add_call(&mut self, func: u32, address: usize, word: u32) -> u32 {

@@ -6,15 +6,18 @@
 mod arena;
 mod branch;
 mod free_list;
+mod image;
 mod index;
 mod info;
 mod link;
 mod reciprocal;
 mod symbol;
 
+use std::ops::Range;
 use std::{io, ptr};
 
 pub use branch::{aim, can_repoint};
+pub use image::{Image, ImageBuilder, ImageFunc, ImageView};
 pub(crate) use index::find;
 pub use info::{CodeInfo, Compiled, Declined, Inlined, NO_LINK, RootLink, Safepoint, Site};
 pub use reciprocal::Reciprocal;
@@ -22,19 +25,53 @@ pub use symbol::{Fixup, Symbol};
 
 use crate::{Module, Trap};
 use arena::Arena;
+use info::Tables;
 use link::Linker;
 
-/// One published function.
-pub(crate) struct PublishedFunc {
-    pub(crate) start: usize,
+/// Code that was published at one time.
+struct Published {
+    start: usize,
     len: usize,
-    pub(crate) module: *const Module,
-    pub(crate) info: CodeInfo,
-    /// The function that its module published before it, or null.
+    module: *const Module,
+    contents: Contents,
+    /// What its module published before it, or null.
     previous: *mut Self,
 }
 
-impl PublishedFunc {
+enum Contents {
+    Func(CodeInfo),
+    Image(Box<Image>),
+}
+
+impl Published {
+    /// The function at an address that is not before its start.
+    #[inline]
+    fn func_at(&self, pc: usize) -> Option<PublishedFunc<'_>> {
+        let offset = Some(pc - self.start).filter(|&offset| offset < self.len)?;
+        let (start, info) = match &self.contents {
+            Contents::Func(info) => (0, info.tables()),
+            Contents::Image(image) => {
+                let view = image.view();
+                let position = view.position_at(offset)?;
+                (view.funcs[position].start as usize, view.tables(position))
+            }
+        };
+        Some(PublishedFunc {
+            start: self.start + start,
+            module: self.module,
+            info,
+        })
+    }
+}
+
+/// One published function.
+pub(crate) struct PublishedFunc<'a> {
+    pub(crate) start: usize,
+    pub(crate) module: *const Module,
+    pub(crate) info: Tables<'a>,
+}
+
+impl PublishedFunc<'_> {
     /// The last site at or before the address.
     pub(crate) fn site(&self, pc: usize) -> Option<Site> {
         let after = self
@@ -53,7 +90,7 @@ impl PublishedFunc {
 
     /// The safepoint of the call that returns to the address.
     pub(crate) fn safepoint(&self, pc: usize) -> Option<&Safepoint> {
-        let safepoints = &self.info.safepoints;
+        let safepoints = self.info.safepoints;
         let index =
             safepoints.binary_search_by_key(&(pc - self.start), |at| at.return_offset as usize);
         index.ok().map(|index| &safepoints[index])
@@ -67,6 +104,8 @@ pub(crate) struct Code {
     linker: Linker,
     /// After the arena, which takes them out of the index when it is dropped.
     functions: Functions,
+    /// The image that it started with, and its address.
+    pub(crate) image: Option<(usize, Image)>,
     pub(crate) bytes: usize,
 }
 
@@ -82,32 +121,42 @@ impl Code {
         let link = |room: &mut [u8], start| self.linker.link(module, bytes, fixups, room, start);
         let addresses = self.arena.append(Linker::bound(bytes, fixups), link)?;
         let start = addresses.start;
-        self.functions.latest = Box::into_raw(Box::new(PublishedFunc {
-            start,
-            len: bytes.len(),
+        self.list(module, addresses, bytes.len(), Contents::Func(info));
+        Ok(ptr::with_exposed_provenance(start))
+    }
+
+    /// Puts what lies at `addresses` in the index. The first `len` bytes are functions.
+    fn list(&mut self, module: &Module, addresses: Range<usize>, len: usize, contents: Contents) {
+        self.functions.latest = Box::into_raw(Box::new(Published {
+            start: addresses.start,
+            len,
             module,
-            info,
+            contents,
             previous: self.functions.latest,
         }));
         self.bytes += addresses.len();
         index::insert(addresses, self.functions.latest);
-        Ok(ptr::with_exposed_provenance(start))
     }
 
-    /// Sends the direct calls of a function to its new entry.
+    /// Sends the direct calls of a function from its `old` entry to its new one.
     ///
     /// # Safety
     /// `entry` is in this module's code, and runs that function.
-    pub(crate) unsafe fn repoint(&self, func: u32, entry: *const u8) {
-        // SAFETY: the linker lists only calls of the function in this arena, which either target serves.
-        unsafe { self.arena.patch(self.linker.repointed(func, entry.addr())) };
+    pub(crate) unsafe fn repoint(&self, func: u32, old: *const u8, entry: *const u8) {
+        let forwarded = self
+            .forwarded(old.addr(), entry.addr())
+            .into_iter()
+            .flatten();
+        let words = self.linker.repointed(func, entry.addr()).chain(forwarded);
+        // SAFETY: each word is on the way to the function in this arena, which either target serves.
+        unsafe { self.arena.patch(words) };
     }
 }
 
 /// Owns a list of functions, which stay where they are.
 #[derive(Default)]
 struct Functions {
-    latest: *mut PublishedFunc,
+    latest: *mut Published,
 }
 
 // SAFETY: the functions never change, and point only to each other and to their `Module`, which is `Sync`.
@@ -116,8 +165,13 @@ unsafe impl Send for Functions {}
 impl Drop for Functions {
     fn drop(&mut self) {
         while !self.latest.is_null() {
-            // SAFETY: each was boxed by `Code::add`, and its module is gone, so nothing runs it.
+            // SAFETY: each was boxed by `Code::list`, and its module is gone, so nothing runs it.
             self.latest = unsafe { Box::from_raw(self.latest) }.previous;
         }
     }
+}
+
+fn field<const N: usize>(code: &mut [u8], offset: usize) -> &mut [u8; N] {
+    let field = code[offset..].first_chunk_mut();
+    field.expect("a fixup lies in the code")
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use breakeven_module::TypeId;
 
+use super::field;
 use crate::Module;
 use crate::helpers::{self, Helper};
 
@@ -40,7 +41,7 @@ pub enum Symbol {
 /// | --- | --- |
 /// | [`Func`](Symbol::Func) | a direct call or jump: its four bytes of distance on x86-64, and the instruction on aarch64 |
 /// | [`Type`](Symbol::Type) | four bytes for the id |
-/// | any other | eight bytes for the address |
+/// | any other | eight bytes for the address, which on x86-64 are the immediate of a `mov` |
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fixup {
     /// Its offset in the code.
@@ -58,6 +59,50 @@ impl Symbol {
     /// The shape of one of the module's types.
     pub fn shape(module: &Module, id: TypeId) -> Self {
         Self::Shape(module.type_index(id))
+    }
+
+    /// Itself in one word: an index above four bits for its kind.
+    pub(super) fn pack(self) -> u32 {
+        let (kind, index) = match self {
+            Self::Func(func) => (0, func),
+            Self::Slot(func) => (1, func),
+            Self::Type(index) => (2, index),
+            Self::Shape(index) => (3, index),
+            Self::Epoch => (4, 0),
+            Self::Helper(helper) => (5, helper as u32),
+            Self::HelperStub => (6, 0),
+            Self::Memmove => (7, 0),
+            Self::Memset => (8, 0),
+        };
+        index << 4 | kind
+    }
+
+    /// The reverse of [`pack`](Self::pack).
+    #[inline]
+    pub(super) fn unpack(word: u32) -> Self {
+        let index = word >> 4;
+        match word & 15 {
+            0 => Self::Func(index),
+            1 => Self::Slot(index),
+            2 => Self::Type(index),
+            3 => Self::Shape(index),
+            4 => Self::Epoch,
+            5 => Self::Helper(Helper::ALL[index as usize]),
+            6 => Self::HelperStub,
+            7 => Self::Memmove,
+            8 => Self::Memset,
+            _ => unreachable!("no symbol is packed so"),
+        }
+    }
+
+    /// Fills in a fixup that is not a branch.
+    #[inline]
+    pub(super) fn write(self, module: &Module, code: &mut [u8], offset: usize) {
+        let value = self.resolve(module);
+        match self {
+            Self::Type(_) => *field(code, offset) = (value as u32).to_le_bytes(),
+            _ => *field(code, offset) = value.to_le_bytes(),
+        }
     }
 
     /// What it stands for now. An address is good for as long as the module lives.

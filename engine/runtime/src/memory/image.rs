@@ -1,8 +1,10 @@
 //! A memory's initial contents, kept in a file that instances map copy-on-write.
 //!
 //! Making an image costs about as much as copying the data segments once, so a module makes one when
-//! it is instantiated a second time. `cow-memory=on` makes it the first time.
+//! it is instantiated a second time. `cow-memory=on` makes it the first time, and a precompiled module
+//! brings its own.
 
+use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -27,11 +29,18 @@ const CROWD_MAPPINGS: usize = 65_000;
 pub(crate) struct Image {
     /// Tells mappings of this image from all others. It is never 0.
     pub(super) id: u64,
-    place: Place,
+    backing: Backing,
     /// The pages of the memory that hold the data.
     range: Range<usize>,
     /// Whether any memory maps the file beyond those.
     is_mapped_whole: AtomicBool,
+}
+
+#[derive(Debug)]
+enum Backing {
+    Shelf(Place),
+    /// A file that has just the range, at this offset.
+    Stored(Arc<File>, u64),
 }
 
 /// A module's image, if it has earned one.
@@ -51,19 +60,49 @@ impl LazyImage {
         if !self.was_wanted.swap(true, Relaxed) && !engine.settings.gates.is_on(Gate::CowMemory) {
             return None;
         }
-        // A memory that moves has to be one mapping. And if an element segment fails, the functions
-        // already put in an imported table must find that no data was written.
-        let imported = module.info.imported;
-        let suits = imported.memories == 0
-            && imported.tables == 0
-            && module
-                .info
-                .memories
-                .first()
-                .is_some_and(|ty| engine.is_guarded(ty));
-        let make = || suits.then(|| Image::new(&module.info))?.map(Arc::new);
-        fork::get_or_init(&self.image, make).as_ref()
+        fork::get_or_init(&self.image, || Image::new(module).map(Arc::new)).as_ref()
     }
+}
+
+impl Module {
+    /// The address and the bytes of the pages that its data segments write, if they suit an image.
+    pub fn initial_memory(&self) -> Option<(u64, Vec<u8>)> {
+        let range = extent(self)?;
+        let mut contents = vec![0; range.len()];
+        for (place, bytes) in placed(&self.info).flatten() {
+            contents[place.start - range.start..][..bytes.len()].copy_from_slice(bytes);
+        }
+        Some((range.start as u64, contents))
+    }
+
+    /// Has its instances map what [`initial_memory`](Self::initial_memory) gave, from an offset in a file.
+    pub fn use_memory_file(&self, file: &Arc<File>, offset: u64, range: Range<usize>) {
+        let image = || Image::with(Backing::Stored(file.clone(), offset), range.clone());
+        let image = (!range.is_empty()).then(image).map(Arc::new);
+        fork::get_or_init(&self.image.image, || image);
+    }
+}
+
+/// The pages that an image of a module would have, if it can have one that is worth mapping.
+fn extent(module: &Module) -> Option<Range<usize>> {
+    let info = &module.info;
+    // A memory that moves has to be one mapping. And if an element segment fails, the functions
+    // already put in an imported table must find that no data was written.
+    let imports = info.imported.memories + info.imported.tables;
+    if imports > 0 || !module.engine.is_guarded(info.memories.first()?) {
+        return None;
+    }
+    let (mut start, mut end, mut bytes) = (usize::MAX, 0, 0);
+    for segment in placed(info) {
+        let (range, _) = segment?;
+        (start, end, bytes) = (
+            start.min(range.start),
+            end.max(range.end),
+            bytes + range.len(),
+        );
+    }
+    let is_worthwhile = bytes >= LEAST_BYTES && end - start <= bytes + MOST_GAP_BYTES;
+    is_worthwhile.then(|| start / PAGE * PAGE..end.next_multiple_of(PAGE))
 }
 
 /// Each active segment's place and bytes, or `None` for one that instantiation itself must deal with.
@@ -100,21 +139,18 @@ pub(crate) fn dense_runs(info: &ModuleInfo, mut visit: impl FnMut(Range<usize>))
 }
 
 impl Image {
-    fn new(info: &ModuleInfo) -> Option<Self> {
+    fn with(backing: Backing, range: Range<usize>) -> Self {
         static IDS: AtomicU64 = AtomicU64::new(1);
-        let (mut start, mut end, mut bytes) = (usize::MAX, 0, 0);
-        for segment in placed(info) {
-            let (range, _) = segment?;
-            (start, end, bytes) = (
-                start.min(range.start),
-                end.max(range.end),
-                bytes + range.len(),
-            );
+        Self {
+            id: IDS.fetch_add(1, Relaxed),
+            backing,
+            range,
+            is_mapped_whole: AtomicBool::new(false),
         }
-        if bytes < LEAST_BYTES || end - start > bytes + MOST_GAP_BYTES {
-            return None;
-        }
-        let range = start / PAGE * PAGE..end.next_multiple_of(PAGE);
+    }
+
+    fn new(module: &Module) -> Option<Self> {
+        let (info, range) = (&module.info, extent(module)?);
         let place = Place::new().ok()?;
         let in_file = place.in_file(range.clone());
         if place.file().has_quota() {
@@ -132,12 +168,7 @@ impl Image {
                     .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
             };
         }
-        Some(Self {
-            id: IDS.fetch_add(1, Relaxed),
-            place,
-            range,
-            is_mapped_whole: AtomicBool::new(false),
-        })
+        Some(Self::with(Backing::Shelf(place), range))
     }
 
     /// Reserves a memory whose first `accessible` bytes start as this image.
@@ -145,24 +176,35 @@ impl Image {
     /// Laying the data over anonymous memory makes up to four mappings. Where those are scarce, the
     /// whole memory maps the file, which makes two. A first write to any page then copies one.
     pub(super) fn map(&self, reserved: usize, accessible: usize) -> io::Result<Mapping> {
-        let (file, offset) = (self.place.file(), self.place.offset);
-        if !file.has_quota() && limits::mappings_are_scarce(CROWD_MAPPINGS) {
+        if let Backing::Shelf(place) = &self.backing
+            && !place.file().has_quota()
+            && limits::mappings_are_scarce(CROWD_MAPPINGS)
+        {
             self.is_mapped_whole.store(true, Relaxed);
-            let mapping = Mapping::reserve_copy(file, offset, reserved)?;
+            let mapping = Mapping::reserve_copy(place.file(), place.offset, reserved)?;
             return mapping.commit(0..accessible).map(|()| mapping);
         }
         let mut mapping = Mapping::reserve(reserved)?;
         mapping.commit(0..accessible)?;
-        mapping.overlay(self.range.clone(), file, offset + self.range.start as u64)?;
+        let range = self.range.clone();
+        match &self.backing {
+            Backing::Shelf(place) => {
+                mapping.overlay(range.clone(), place.file(), place.in_file(range).start)
+            }
+            Backing::Stored(file, offset) => mapping.overlay(range, file, *offset),
+        }?;
         Ok(mapping)
     }
 
     /// Frees the pages of zeros that a memory of `len` bytes may have left in the file, if they are many.
     pub(super) fn trim(&self, len: usize) {
-        if self.is_mapped_whole.load(Relaxed) && len > self.range.end + MOST_GAP_BYTES {
-            let zeros = self.place.in_file(self.range.end..len);
+        if let Backing::Shelf(place) = &self.backing
+            && self.is_mapped_whole.load(Relaxed)
+            && len > self.range.end + MOST_GAP_BYTES
+        {
+            let zeros = place.in_file(self.range.end..len);
             // They read the same afterwards, also in a forked process. A refusal costs only memory.
-            let _ = self.place.file().punch(zeros);
+            let _ = place.file().punch(zeros);
         }
     }
 }

@@ -24,15 +24,12 @@ pub struct Flags {
     /// Tuning, which is ignored; `-O help` lists it
     #[arg(short = 'O', long, value_name = "KEY[=VAL],..")]
     optimize: Vec<String>,
-    /// Code generation, which is ignored; `-C help` lists it
+    /// The cache, and code generation, which is ignored; `-C help` lists it
     #[arg(short = 'C', long, value_name = "KEY[=VAL],..")]
     codegen: Vec<String>,
     /// Debugging; `-D help` lists what is accepted
     #[arg(short = 'D', long, value_name = "KEY[=VAL],..")]
     debug: Vec<String>,
-    /// Has no effect: a file that wasmtime compiled is not a module
-    #[arg(long, hide = true)]
-    allow_precompiled: bool,
 }
 
 /// What the options ask for. Of two that set the same thing, the later holds.
@@ -45,6 +42,8 @@ pub struct Settings {
     relaxed_simd_deterministic: bool,
     all_proposals: Option<bool>,
     proposals: Vec<(Proposal, bool)>,
+
+    pub without_cache: bool,
 
     pub unknown_exports_allow: bool,
     pub unknown_imports_trap: bool,

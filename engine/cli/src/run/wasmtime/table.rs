@@ -277,11 +277,15 @@ const OPTIMIZE: &[(&str, Meaning)] = &[
 const CODEGEN: &[(&str, Meaning)] = &[
     ("cranelift-enable_nan_canonicalization", CANONICAL_NANS),
     (
+        "cache",
+        Switch("=n is --no-cache", |it, on| it.without_cache = !on),
+    ),
+    (
         "compiler collector cache-config inlining cranelift-*",
         Ignored(Value::Any),
     ),
     (
-        "cache parallel-compilation native-unwind-info metadata-for-internal-asserts
+        "parallel-compilation native-unwind-info metadata-for-internal-asserts
          metadata-for-gc-heap-corruption",
         Ignored(Value::Switch),
     ),
