@@ -8,12 +8,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use breakeven_module::{ModuleBytes, System};
-use breakeven_tiering::archive::{self, Archive, Effort};
+use breakeven_tiering::archive::{self, Archive, ArchiveWriter, Effort};
 use breakeven_tiering::cache::{Source, Visit};
 
-use crate::{
-    Context, DeserializeError, Engine, Module, Result, Sections, ensure, read_file, to_binary,
-};
+use crate::{DeserializeError, Engine, Module, Result, Sections, ensure, read_file, to_binary};
 
 /// A module or a component that is being loaded: its bytes, and any code that was kept for them.
 ///
@@ -180,15 +178,13 @@ impl Binary {
         modules: &[Module],
         out: impl Write,
     ) -> Result<()> {
-        let bytes = bytes
-            .whole()
-            .context("the module's file has changed since it was loaded")?;
         let modules: Vec<_> = modules.iter().map(|it| it.raw.clone()).collect();
         let effort = Effort {
             is_whole: true,
             deadline: None,
             threads: engine.config().threads(),
         };
-        Ok(Archive::write(out, engine.raw(), &bytes, &modules, effort)?)
+        ArchiveWriter::new(out, engine.raw(), bytes)?.finish(&modules, effort)?;
+        Ok(())
     }
 }

@@ -24,10 +24,13 @@ impl Visits {
     pub(crate) fn add(
         &self,
         engine: &Engine,
-        visit: Visit,
+        mut visit: Visit,
         bytes: ModuleBytes,
         modules: Vec<Arc<rt::Module>>,
     ) {
+        if visit.will_store() && engine.config().threads() > 1 {
+            visit.start_writing(engine.raw(), &bytes);
+        }
         let is_unused = |it: &mut Loaded| it.modules.iter().all(|it| Arc::strong_count(it) == 1);
         let mut all = self.0.lock();
         let mut unused: Vec<_> = all.extract_if(.., is_unused).collect();

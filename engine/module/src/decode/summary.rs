@@ -67,11 +67,13 @@ impl Decoder<'_> {
         section: &Section,
         summary: Summary<'_>,
     ) -> Result<()> {
-        self.module.bodies = self.list(summary.spans.len());
-        self.module.bodies.extend(summary.spans.iter().map(|span| {
-            let [start, end] = span.map(u32::from_le_bytes);
-            Body::new(Span { start, end })
-        }));
+        let read = |this: &mut Self| {
+            let bodies = &mut this.module.bodies;
+            let [start, end] = summary.spans[bodies.len()].map(u32::from_le_bytes);
+            bodies.push(Body::new(Span { start, end }));
+            Ok(())
+        };
+        self.fill(summary.spans.len(), |module| &mut module.bodies, read)?;
         self.cursor.position = section.contents.end as usize;
         Ok(())
     }

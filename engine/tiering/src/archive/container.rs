@@ -56,13 +56,13 @@ impl<W: Write> Writer<W> {
         self.write(bytes)
     }
 
-    pub(super) fn finish(mut self) -> io::Result<()> {
+    pub(super) fn finish(mut self) -> io::Result<W> {
         let (directory, offset) = (std::mem::take(&mut self.directory), self.len as u64);
         self.write(&directory)?;
         let trailer = to_bytes([offset, xxh3_64(&directory), self.hash.digest()]);
         self.out
             .write_all(&trailer.chain(MAGIC).collect::<Vec<_>>())?;
-        self.out.flush()
+        self.out.flush().map(|()| self.out)
     }
 }
 

@@ -72,18 +72,25 @@ pub struct Archive {
     parts: Vec<Range<usize>>,
 }
 
-impl Archive {
-    /// Writes one. `modules` are the core modules in `binary`, in order.
-    pub fn write(
-        out: impl Write,
-        engine: &Engine,
-        binary: &[u8],
-        modules: &[Arc<Module>],
-        effort: Effort,
-    ) -> io::Result<()> {
-        let mut writer = container::Writer::new(out)?;
+/// An archive that has its binary, and lacks its code.
+pub struct ArchiveWriter<W>(container::Writer<W>);
+
+impl<W: Write> ArchiveWriter<W> {
+    /// Starts one.
+    pub fn new(out: W, engine: &Engine, binary: &ModuleBytes) -> io::Result<Self> {
+        let changed = || io::Error::other("the module's file has changed since it was loaded");
+        let (binary, mut writer) = (
+            binary.whole().ok_or_else(changed)?,
+            container::Writer::new(out)?,
+        );
         writer.part(Signature::of(engine).0.as_bytes())?;
-        writer.part(binary)?;
+        writer.part(&binary)?;
+        Ok(Self(writer))
+    }
+
+    /// Ends it. `modules` are the core modules in the binary, in order.
+    pub fn finish(self, modules: &[Arc<Module>], effort: Effort) -> io::Result<W> {
+        let Self(mut writer) = self;
         for module in modules {
             writer.part(&module.info.summary())?;
             let (address, contents) = module.initial_memory().unwrap_or_default();
@@ -95,11 +102,13 @@ impl Archive {
         }
         writer.finish()
     }
+}
 
+impl Archive {
     /// Copies one, and checks all of it for damage.
     ///
     /// # Safety
-    /// If the bytes look like an archive, [`write`](Self::write) made them.
+    /// If the bytes look like an archive, an [`ArchiveWriter`] made them.
     pub unsafe fn copy(engine: &Engine, bytes: &[u8]) -> Result<Self, ArchiveError> {
         let parts = container::parts(bytes)?;
         if !container::is_intact(bytes) {
@@ -113,7 +122,7 @@ impl Archive {
     /// Maps one, and reads next to none of it.
     ///
     /// # Safety
-    /// If the file looks like an archive, [`write`](Self::write) made it. Nothing changes it while
+    /// If the file looks like an archive, an [`ArchiveWriter`] made it. Nothing changes it while
     /// anything that comes of this lives.
     pub unsafe fn map(engine: &Engine, file: File) -> Result<Self, ArchiveError> {
         let len = file.metadata().map_err(ArchiveError::Io)?.len();

@@ -1,18 +1,19 @@
 //! One load of a binary: finding its entry, and later deciding what to write.
 
-use std::io::{self, BufWriter};
-use std::sync::Arc;
+use std::io;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 use std::{env, fs};
 
 use breakeven_module::{Gate, ModuleBytes};
 use breakeven_runtime::{Engine, Module};
 use breakeven_sys::trust::Stamp;
+use breakeven_sys::{fork, thread};
 
 use super::folder::{Draft, Key};
 use super::seal::{self, Seal, this_boot};
 use super::{Cache, Source};
-use crate::archive::{self, Archive, Effort, Signature, to_bytes};
+use crate::archive::{self, Archive, ArchiveWriter, Effort, Signature, to_bytes};
 
 /// A smaller binary is prepared about as soon as an entry is found and mapped.
 const LEAST_BYTES: usize = 64 << 10;
@@ -53,6 +54,8 @@ pub struct Visit {
     started: Instant,
     /// How many bytes of bodies had been compiled when the entry was last written.
     compiled: u64,
+    /// The start of the entry, from a thread of the process with these [`fork::ancestors`].
+    head: Option<(u64, mpsc::Receiver<io::Result<ArchiveWriter<Draft>>>)>,
 }
 
 impl Visit {
@@ -87,6 +90,7 @@ impl Visit {
             standing: Standing::Unknown,
             started: Instant::now(),
             compiled: 0,
+            head: None,
         };
         if is_private.is_none() {
             return Some((visit, None));
@@ -149,6 +153,17 @@ impl Visit {
         self.standing == Standing::Seen
     }
 
+    /// Has a spare core copy the binary, which is most of an entry, while the guest runs.
+    pub fn start_writing(&mut self, engine: &Arc<Engine>, binary: &ModuleBytes) {
+        let (cache, key, engine, binary) =
+            (self.cache.clone(), self.key, engine.clone(), binary.clone());
+        let (sender, head) = mpsc::channel();
+        let write = move || drop(sender.send(write_head(&cache, key, &engine, &binary)));
+        if thread::spawn_beside(256 << 10, Box::new(write)) {
+            self.head = Some((fork::ancestors(), head));
+        }
+    }
+
     /// Writes what has come to be worth writing, and says whether that was the entry. `modules` are the
     /// core modules in `binary`, in order. It may be called again later.
     pub fn save(
@@ -192,19 +207,22 @@ impl Visit {
 
     /// Writes the entry and its seal, and returns the entry's size.
     fn store(
-        &self,
+        &mut self,
         engine: &Engine,
         binary: &ModuleBytes,
         modules: &[Arc<Module>],
         effort: Effort,
     ) -> io::Result<u64> {
         let (folder, key) = (&self.cache.folder, self.key);
-        folder.create()?;
-        let mut draft = Draft::new(&folder.entry(key), self.cache.limit)?;
-        let binary = binary
-            .whole()
-            .ok_or_else(|| io::Error::other("the module's file has changed"))?;
-        Archive::write(BufWriter::new(&mut draft), engine, &binary, modules, effort)?;
+        let head = self
+            .head
+            .take()
+            .filter(|&(process, _)| process == fork::ancestors());
+        let head = head.and_then(|(_, head)| head.recv().ok());
+        let head = head.unwrap_or_else(|| write_head(&self.cache, key, engine, binary))?;
+        let draft = head.finish(modules, effort)?;
+        // Some file systems would start to flush a file that is renamed over another.
+        folder.discard(key);
         // A write in this very tick of the clock will change that time.
         let entry = draft.commit(UNIX_EPOCH)?;
         let seal = Seal {
@@ -219,6 +237,17 @@ impl Visit {
         let Stamp([_, _, size, ..]) = entry;
         Ok(size)
     }
+}
+
+fn write_head(
+    cache: &Cache,
+    key: Key,
+    engine: &Engine,
+    binary: &ModuleBytes,
+) -> io::Result<ArchiveWriter<Draft>> {
+    cache.folder.create()?;
+    let draft = Draft::new(&cache.folder.entry(key), cache.limit)?;
+    ArchiveWriter::new(draft, engine, binary)
 }
 
 /// The size and time of this program's file, which tell apart builds that have the same signature.

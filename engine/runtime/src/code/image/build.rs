@@ -62,9 +62,8 @@ impl ImageBuilder {
         tables: Tables<'_>,
         fixups: impl Iterator<Item = PackedFixup>,
     ) {
-        let before = 8 * u32::from(function.may_move_up);
-        let least = self.code.len() + before.saturating_sub(function.entry) as usize;
-        let start = least.next_multiple_of(ALIGNMENT);
+        let starts_early = function.may_move_up != 0 && function.entry < 8;
+        let start = (self.code.len() + 8 * usize::from(starts_early)).next_multiple_of(ALIGNMENT);
         if start + code.len() > branch::IMAGE_BYTES {
             return;
         }
@@ -160,5 +159,30 @@ impl ImageBuilder {
         self.addresses.sort_unstable();
         self.addresses.dedup();
         targets
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::code::CodeInfo;
+
+    #[test]
+    fn the_way_into_a_function_lies_past_the_one_before() {
+        for (len, entry) in (33..=64).flat_map(|len| (0..32).map(move |entry| (len, entry))) {
+            let compiled = Compiled {
+                code: &[0; 64][..len],
+                fixups: &[],
+                info: CodeInfo::default(),
+                entry: Some(entry),
+                loop_entry: None,
+                repeats_dispatch: false,
+            };
+            let mut image = ImageBuilder::default();
+            (0..2).for_each(|func| image.add(func, Tier::Baseline, &compiled, true));
+            let [first, second] = [0, 1].map(|position| image.funcs[position]);
+            assert!(first.code().end <= second.call_target(), "{len} {entry}");
+            assert!(second.call_target() + 8 <= (second.start + entry) as usize);
+        }
     }
 }
