@@ -184,7 +184,7 @@ impl Module {
     /// # Safety
     /// `entry` is in code that this module published, and runs that function by [`crate::abi`].
     pub unsafe fn install(&self, slot: &Slot, entry: Entry, tier: Tier) {
-        let code = self.code.lock();
+        let mut code = self.code.lock();
         let old = slot.entry();
         if slot.raise(entry, tier) {
             // SAFETY: as required of the caller.

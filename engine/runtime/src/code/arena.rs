@@ -179,11 +179,11 @@ impl Arena {
     }
 
     /// Stores words at addresses in published code, each in one aligned eight bytes and in one store.
-    /// Once the system refuses one, the rest are left out.
+    /// Once the system refuses one, the rest are left out. Says whether all were stored.
     ///
     /// # Safety
     /// The bytes are this arena's, and its code is right with either value.
-    pub(super) unsafe fn patch(&self, words: impl Iterator<Item = (usize, u32)>) {
+    pub(super) unsafe fn patch(&self, words: impl Iterator<Item = (usize, u32)>) -> bool {
         let mut regions = REGIONS.lock();
         for (address, word) in words {
             for Region { pages, .. } in regions.iter_mut() {
@@ -192,10 +192,11 @@ impl Arena {
                     // SAFETY: as required of the caller.
                     && unsafe { pages.patch(address - addresses.start, word) }.is_err()
                 {
-                    return;
+                    return false;
                 }
             }
         }
+        true
     }
 }
 

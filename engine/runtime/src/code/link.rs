@@ -89,7 +89,7 @@ impl Linker {
         out.len
     }
 
-    fn expect_calls(&mut self, module: &Module) {
+    pub(super) fn expect_calls(&mut self, module: &Module) {
         if self.callees.is_empty() {
             let (calls, veneer) = (NO_LINK, NO_LINK);
             self.callees = vec![Callee { calls, veneer }; module.info.funcs.len()];
@@ -129,7 +129,7 @@ impl Linker {
         address
     }
 
-    /// Writes a veneer that will run at `address`.
+    /// Writes a veneer that will run at `address`, once calls are [expected](Self::expect_calls).
     pub(super) fn write_veneer(
         &mut self,
         module: &Module,
@@ -137,7 +137,6 @@ impl Linker {
         bytes: &mut [u8; VENEER_BYTES],
         address: usize,
     ) {
-        self.expect_calls(module);
         *bytes = branch::veneer(Symbol::Slot(func).resolve(module));
         let (slot, jump) = (module.slot(func), field(bytes, branch::VENEER_JUMP));
         let (address, word) = (address + branch::VENEER_JUMP, u32::from_le_bytes(*jump));
@@ -149,7 +148,7 @@ impl Linker {
         self.callees[func as usize].veneer = self.add_call(func, address, word);
     }
 
-    fn add_call(&mut self, func: u32, address: usize, word: u32) -> u32 {
+    pub(super) fn add_call(&mut self, func: u32, address: usize, word: u32) -> u32 {
         let index = self.calls.len() as u32;
         let next = std::mem::replace(&mut self.callees[func as usize].calls, index);
         self.calls.push(Call {

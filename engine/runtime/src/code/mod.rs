@@ -142,14 +142,15 @@ impl Code {
     ///
     /// # Safety
     /// `entry` is in this module's code, and runs that function.
-    pub(crate) unsafe fn repoint(&self, func: u32, old: *const u8, entry: *const u8) {
-        let forwarded = self
-            .forwarded(old.addr(), entry.addr())
-            .into_iter()
-            .flatten();
-        let words = self.linker.repointed(func, entry.addr()).chain(forwarded);
-        // SAFETY: each word is on the way to the function in this arena, which either target serves.
-        unsafe { self.arena.patch(words) };
+    pub(crate) unsafe fn repoint(&mut self, func: u32, old: *const u8, entry: *const u8) {
+        // SAFETY: the linker lists only calls of the function in this arena, which either target serves.
+        unsafe { self.arena.patch(self.linker.repointed(func, entry.addr())) };
+        if let Some(words @ [_, (jump, word)]) = self.forwarded(old.addr(), entry.addr())
+            // SAFETY: the `nop` leads into the function's old code, and the jump to its new.
+            && unsafe { self.arena.patch(words.into_iter()) }
+        {
+            self.linker.add_call(func, jump + branch::VENEER_JUMP, word);
+        }
     }
 }
 

@@ -8,9 +8,9 @@
 //! | `XX.seen` | the last key with those first digits that has run once |
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -80,7 +80,7 @@ impl Folder {
         let (path, bytes) = (self.marker(key), key.0.to_le_bytes());
         check_room(bytes.len() as u64, u64::MAX)?;
         self.unmark(key);
-        create_private(&path)?.write_all(&bytes)
+        create(&path, 0o600)?.write_all(&bytes)
     }
 
     pub(super) fn unmark(&self, key: Key) {
@@ -154,8 +154,8 @@ impl Folder {
     }
 }
 
-fn create_private(path: &Path) -> io::Result<File> {
-    (File::options().write(true).create_new(true).mode(0o600)).open(path)
+fn create(path: &Path, mode: u32) -> io::Result<File> {
+    (File::options().write(true).create_new(true).mode(mode)).open(path)
 }
 
 /// Passing the process's limit on a file's size would end it with a signal.
@@ -188,7 +188,8 @@ impl Draft {
             fs::remove_file(&path)?;
         }
         let draft = Self {
-            file: create_private(&path)?,
+            // With its last mode from the start, so that no guest can open it for writing.
+            file: create(&path, MODE)?,
             len: 0,
             most,
             path: Some(path),
@@ -202,9 +203,8 @@ impl Draft {
         &self.file
     }
 
-    /// Gives it its mode, its time of modification and its name, and returns its stamp.
+    /// Gives it its time of modification and its name, and returns its stamp.
     pub(super) fn commit(mut self, modified: SystemTime) -> io::Result<Stamp> {
-        self.file.set_permissions(Permissions::from_mode(MODE))?;
         self.file.set_modified(modified)?;
         fs::rename(
             self.path.as_ref().expect("it is committed once"),

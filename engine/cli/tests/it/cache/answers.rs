@@ -151,6 +151,8 @@ fn a_kill_while_it_is_written_costs_only_time() {
         child.kill().unwrap();
         child.wait().unwrap();
     }
+    let draft = fs::metadata(&scene.cached("entry-draft")[0]).unwrap();
+    assert!(draft.permissions().readonly(), "a guest could write to it");
     assert_eq!(scene.run(ANSWER).miss(), ANSWERS[0]);
     assert_eq!(scene.run(ANSWER).hit(), ANSWERS[0]);
     assert!(scene.cached("entry-draft").is_empty());

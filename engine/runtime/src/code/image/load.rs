@@ -18,6 +18,7 @@ impl Code {
         file: Option<(&File, u64)>,
     ) -> io::Result<usize> {
         crate::signal::install();
+        self.linker.expect_calls(module);
         let view = image.view();
         let tail = Tail::new(view.code.len(), view.veneers.len());
         let end = tail.addresses + 8 * view.addresses.len();
