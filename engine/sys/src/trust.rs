@@ -71,8 +71,8 @@ fn shows_every_write(file: &File, age: Duration) -> bool {
     if kind != OVERLAY && !FAITHFUL.contains(&kind) {
         return false;
     }
-    // SAFETY: the descriptor is open, and each command takes an integer.
     let set = |command, value: i32| {
+        // SAFETY: the descriptor is open, and each command takes an integer.
         crate::checked(unsafe { libc::fcntl(file.as_raw_fd(), command, value) })
     };
     // A lease is refused while anyone has the file open or mapped for writing. Should someone open it

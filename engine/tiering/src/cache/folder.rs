@@ -79,12 +79,8 @@ impl Folder {
         self.create()?;
         let (path, bytes) = (self.marker(key), key.0.to_le_bytes());
         check_room(bytes.len() as u64, u64::MAX)?;
-        self.unmark(key);
+        let _ = fs::remove_file(&path);
         create(&path, 0o600)?.write_all(&bytes)
-    }
-
-    pub(super) fn unmark(&self, key: Key) {
-        let _ = fs::remove_file(self.marker(key));
     }
 
     /// Whoever has the entry mapped keeps it.

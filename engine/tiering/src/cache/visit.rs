@@ -183,11 +183,12 @@ impl Visit {
                 age > PATIENCE * (WRITE_TIME + Duration::from_nanos(nanos))
             }
         };
+        // The marker stays, so an entry that is lost is written again by the next run.
+        if self.standing == Standing::Unknown && (age >= MARKED_TIME || len >= MARKED_BYTES) {
+            self.standing = Standing::Marked;
+            self.cache.folder.mark_seen(self.key)?;
+        }
         if !is_due {
-            if self.standing == Standing::Unknown && (age >= MARKED_TIME || len >= MARKED_BYTES) {
-                self.standing = Standing::Marked;
-                self.cache.folder.mark_seen(self.key)?;
-            }
             return Ok(false);
         }
         // A first run has no time to spare for the optimizer.
