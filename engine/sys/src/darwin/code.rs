@@ -5,6 +5,7 @@
 //! once. A `fork` copies them like any private memory.
 
 use std::ffi::c_void;
+use std::fs::File;
 use std::ops::Range;
 use std::{io, slice};
 
@@ -83,6 +84,26 @@ impl CodePages {
         });
         Ok(())
     }
+
+    /// Always fails: only a signed file may be mapped to be executed. Its code has to be copied.
+    ///
+    /// # Safety
+    /// Nothing is required here. Other systems need the pieces to be unused.
+    pub unsafe fn map_file(
+        &mut self,
+        _start: usize,
+        _len: usize,
+        _file: &File,
+        _offset: u64,
+    ) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Does nothing, since no piece maps a file.
+    ///
+    /// # Safety
+    /// As for [`map_file`](Self::map_file).
+    pub unsafe fn forget_pieces(&mut self, _range: Range<usize>) {}
 
     fn change<T>(&mut self, range: Range<usize>, write: impl FnOnce(*mut u8) -> T) -> T {
         assert!(range.start <= range.end && range.end <= self.0.size());
