@@ -57,7 +57,7 @@ fn arms(rng: &mut Rng) -> [String; 4] {
         let switches =
             switches.map(|gate| format!("{gate}={}", if rng.bool() { "on" } else { "off" }));
         let endtable = rng
-            .choice(["scan", "eager", "lazy", "adaptive"])
+            .choice(["scan", "eager", "lazy"])
             .expect("there are three");
         let epochs = if rng.u8(..4) == 0 { "epochs " } else { "" };
         format!(

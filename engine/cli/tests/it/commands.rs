@@ -90,10 +90,7 @@ fn gates_lists_values_default_state_and_record() {
         .unwrap();
     assert_eq!(
         (&endtable["kind"], &endtable["values"]),
-        (
-            &json!("strategy"),
-            &json!(["scan", "eager", "lazy", "adaptive"])
-        )
+        (&json!("strategy"), &json!(["scan", "eager", "lazy"]))
     );
     assert!(
         endtable["values"]

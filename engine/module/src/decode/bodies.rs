@@ -15,13 +15,6 @@ const BATCH_BYTES: u32 = 8 << 10;
 /// The bytes of code that it takes to repay each thread, the caller's included.
 const BYTES_PER_THREAD: u32 = 64 << 10;
 
-/// `endtable=adaptive` is `lazy` if each validating thread would have more than this to build tables for.
-/// Validating again the few megabytes that a run calls then takes less time.
-const LAZY_BYTES_PER_THREAD: usize = 16 << 20;
-
-/// What keeping one function's facts costs, in bytes of code.
-const BYTES_PER_FUNC: usize = 128;
-
 impl Decoder<'_> {
     pub(super) fn code_section(&mut self) -> Result<()> {
         let count = self.count(limits::FUNCS, 0)?;
@@ -95,14 +88,7 @@ impl Job {
     fn work(&self, batch_bytes: u32, threads: u32) {
         let module = &self.module;
         let mut validator = Validator::new(module, module.features(), Scratch::default());
-        let bytes = module.code_range().len() + BYTES_PER_FUNC * module.bodies.len();
-        let endtable = match module.gates.endtable() {
-            Endtable::Adaptive if bytes / threads as usize <= LAZY_BYTES_PER_THREAD => {
-                Endtable::Eager
-            }
-            Endtable::Adaptive => Endtable::Lazy,
-            fixed => fixed,
-        };
+        let endtable = module.gates.endtable();
         let store = (endtable == Endtable::Eager).then(|| module.tables_store());
         if store.is_some() {
             validator.build_tables(module.code_range().len() / threads as usize);

@@ -18,8 +18,6 @@ pub enum Endtable {
     Eager,
     /// Build a function's side table at its first call.
     Lazy,
-    /// `Eager` for a small module and `Lazy` for a large one, most of whose functions never run.
-    Adaptive,
 }
 
 /// The values of [`Gate::Baseline`].
@@ -239,8 +237,7 @@ impl Gates {
     /// The value of [`Gate::Endtable`].
     #[inline]
     pub fn endtable(&self) -> Endtable {
-        use Endtable::{Adaptive, Eager, Lazy, Scan};
-        [Scan, Eager, Lazy, Adaptive][self.number(Gate::Endtable) as usize]
+        [Endtable::Scan, Endtable::Eager, Endtable::Lazy][self.number(Gate::Endtable) as usize]
     }
 
     /// The value of [`Gate::Baseline`].

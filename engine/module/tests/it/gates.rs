@@ -49,12 +49,7 @@ fn the_registry_keeps_its_rules() {
 #[test]
 fn typed_values_are_in_the_order_of_their_names() {
     let with = |assignment: String| crate::gates(&[&assignment.to_lowercase()]);
-    for value in [
-        Endtable::Scan,
-        Endtable::Eager,
-        Endtable::Lazy,
-        Endtable::Adaptive,
-    ] {
+    for value in [Endtable::Scan, Endtable::Eager, Endtable::Lazy] {
         assert_eq!(with(format!("endtable={value:?}")).endtable(), value);
     }
     for value in [
