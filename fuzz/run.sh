@@ -12,8 +12,11 @@ build() {
 }
 
 build fuzz fuzz
-if [[ ! ${1-} =~ ^(validate|sequences|wasi|--help)$ ]]; then
+if [[ ! ${1-} =~ ^(validate|sequences|wasi|components|--help)$ ]]; then
     build fuzz fuzz-breakeven
     build release fuzz-wasmtime
+fi
+if [[ -z ${BREAKEVEN-} && ! ${1-} =~ ^(validate|execute|sequences|wasi|--help)$ ]]; then
+    cargo build --release --package breakeven-cli
 fi
 exec "$target/fuzz/fuzz" "$@"

@@ -1,5 +1,6 @@
 //! Seeded differential fuzzing. See docs/internals/fuzzing.md.
 
+mod components;
 mod execute;
 #[allow(dead_code)]
 #[path = "../../../engine/module/tests/it/oracle/mod.rs"]
@@ -28,11 +29,13 @@ enum Mode {
     Sequences,
     /// WASI's calls with arbitrary arguments, and its path calls against Linux's
     Wasi,
+    /// Lifting and lowering, against a model that wasmtime confirms
+    Components,
     /// Each of those
     All,
 }
 
-/// Differential fuzzing of Breakeven's validator, tiers, API and WASI.
+/// Differential fuzzing of Breakeven's validator, tiers, API, WASI and components.
 #[derive(Parser)]
 #[command(name = "just fuzz")]
 struct Options {
@@ -59,10 +62,21 @@ struct Findings<'a> {
 impl Findings<'_> {
     /// Saves a module and the report on it, whose first line is printed.
     fn add(&mut self, mode: &str, seed: u64, module: &[u8], report: &str) -> Result<()> {
+        self.add_as("wasm", mode, seed, module, report)
+    }
+
+    fn add_as(
+        &mut self,
+        extension: &str,
+        mode: &str,
+        seed: u64,
+        input: &[u8],
+        report: &str,
+    ) -> Result<()> {
         self.count += 1;
-        let path = self.folder.join(format!("{mode}-{seed}.wasm"));
+        let path = self.folder.join(format!("{mode}-{seed}.{extension}"));
         std::fs::create_dir_all(self.folder)
-            .and_then(|()| std::fs::write(&path, module))
+            .and_then(|()| std::fs::write(&path, input))
             .and_then(|()| std::fs::write(path.with_extension("txt"), report))
             .with_context(|| format!("cannot write {}", path.display()))?;
         println!(
@@ -91,6 +105,9 @@ fn main() -> Result<ExitCode> {
     }
     if wants(Mode::Execute) {
         execute::run(seed, count(2000), &mut findings)?;
+    }
+    if wants(Mode::Components) {
+        components::run(seed, count(500), &mut findings)?;
     }
     let seeds = seed..seed.saturating_add(count(500));
     if wants(Mode::Sequences) {
