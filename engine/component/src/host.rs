@@ -94,7 +94,7 @@ impl<T> HostFunc<T> {
             body: Body::Direct(Box::new(move |cx, ty| {
                 let place = cx.arguments(&ty.params)?;
                 let params = Params::lift(cx, &ty.params, place)?;
-                let results = func(cx.store.as_context_mut(), params)?;
+                let results = func(cx.store.get().as_context_mut(), params)?;
                 let place = cx.room_for_results(&ty.params, &ty.results)?;
                 cx.suspendable(|cx| results.lower(cx, &ty.results, place))
             })),
@@ -114,7 +114,7 @@ impl<T> HostFunc<T> {
                 let params = Vals::lift(cx, &ty.params, place)?;
                 let mut results = vec![Val::Bool(false); ty.results.fields().len()];
                 func(
-                    cx.store.as_context_mut(),
+                    cx.store.get().as_context_mut(),
                     ty.resolved(&cx.options.resources),
                     &params,
                     &mut results,

@@ -11,5 +11,6 @@ pub use caller::Caller;
 pub use dynamic::Func;
 pub(crate) use host::Host;
 pub use host::{IntoFunc, WasmRet};
+pub use raw::RawFunc;
 pub use typed::TypedFunc;
 pub use wasm_ty::{WasmParams, WasmResults, WasmTy, WasmTyList};

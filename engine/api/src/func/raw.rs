@@ -7,42 +7,81 @@ use breakeven_runtime::abi::Locator;
 
 use super::Host;
 use crate::store::Core;
-use crate::{AsContextMut, Caller, Func, FuncType, Result, ensure};
+use crate::{AsContext, AsContextMut, Caller, Context, Func, FuncType, Result};
 
-/// The most parameters, or results, that a raw host function may have.
+/// The most parameters, or results, that a raw call may have.
 const MAX_VALUES: usize = 17;
 
-/// How many values a call of this type needs room for, if they are all numbers.
-#[inline]
-fn room(ty: &inner::FuncType) -> Result<usize> {
-    let is_number = |ty: &ValType| {
-        matches!(
-            ty,
-            ValType::I32 | ValType::I64 | ValType::F32 | ValType::F64
-        )
-    };
-    ensure!(
-        ty.params().iter().chain(ty.results()).all(is_number),
-        "a raw call takes only numbers, not {ty}"
-    );
-    Ok(ty.params().len().max(ty.results().len()))
+/// Where a call's parameters, or its results, are in the scratch array.
+#[derive(Clone, Copy, Debug)]
+struct Slots {
+    len: u8,
+    /// Each one's index, and how many of its 64 bits are not its value's.
+    slots: [(u8, u8); MAX_VALUES],
 }
 
-impl Core {
-    #[inline]
-    fn write_numbers(&mut self, mut locator: Locator, values: &[u64], types: &[ValType]) {
-        for (&bits, &ty) in values.iter().zip(types) {
-            self.raw.scratch[locator.next(ty)] = Value::scalar(bits);
+impl Slots {
+    /// Those of a function's parameters, and those of its results.
+    fn of(ty: &inner::FuncType) -> Result<[Self; 2]> {
+        let params = Self::new(Locator::params(), ty.params());
+        let results = Self::new(Locator::results(), ty.results());
+        let both = params.zip(results).map(Into::into);
+        both.with_context(|| format!("a raw call takes at most {MAX_VALUES} numbers, not {ty}"))
+    }
+
+    fn new(mut locator: Locator, types: &[ValType]) -> Option<Self> {
+        let mut slots = [(0, 0); MAX_VALUES];
+        for (slot, &ty) in slots.get_mut(..types.len())?.iter_mut().zip(types) {
+            let unused = match ty {
+                ValType::I32 | ValType::F32 => 32,
+                ValType::I64 | ValType::F64 => 0,
+                _ => return None,
+            };
+            *slot = (locator.next(ty).try_into().ok()?, unused);
+        }
+        let len = types.len() as u8;
+        Some(Self { len, slots })
+    }
+
+    #[inline(always)]
+    fn write(&self, core: &mut Core, values: &[u64]) {
+        for (&bits, &(index, _)) in values[..self.len.into()].iter().zip(&self.slots) {
+            core.raw.scratch[usize::from(index)] = Value::scalar(bits);
         }
     }
 
-    #[inline]
-    fn read_numbers(&self, mut locator: Locator, values: &mut [u64], types: &[ValType]) {
-        for (bits, &ty) in values.iter_mut().zip(types) {
-            let is_wide = matches!(ty, ValType::I64 | ValType::F64);
-            *bits = self.raw.scratch[locator.next(ty)].low
-                & if is_wide { u64::MAX } else { u32::MAX.into() };
+    #[inline(always)]
+    fn read(&self, core: &Core, values: &mut [u64]) {
+        for (bits, &(index, unused)) in values[..self.len.into()].iter_mut().zip(&self.slots) {
+            *bits = core.raw.scratch[usize::from(index)].low & u64::MAX >> unused;
         }
+    }
+}
+
+/// A function of up to 17 numbers, from [`Func::raw`].
+#[derive(Clone, Copy, Debug)]
+pub struct RawFunc {
+    func: Func,
+    params: Slots,
+    results: Slots,
+}
+
+impl RawFunc {
+    /// Calls it. `values` starts with its arguments' bits, and then with its results', zero-extended.
+    /// Errors are as for [`Func::call`].
+    ///
+    /// # Panics
+    ///
+    /// If `values` is too short for either.
+    #[inline]
+    pub fn call(&self, mut store: impl AsContextMut, values: &mut [u64]) -> Result<()> {
+        let core = store.as_context_mut().core;
+        let func = self.func.get(core)?;
+        self.params.write(core, values);
+        // SAFETY: the function is this store's, and any bits are a number.
+        unsafe { core.call(func) }?;
+        self.results.read(core, values);
+        Ok(())
     }
 }
 
@@ -57,21 +96,14 @@ impl Func {
         let mut store = store.as_context_mut();
         let id = ty.0.lower(store.engine())?;
         let signature = store.engine().registry().func_type(id);
-        let room = room(signature)?;
-        ensure!(
-            room <= MAX_VALUES,
-            "a raw host function has at most {MAX_VALUES} values"
-        );
+        let [params, results] = Slots::of(signature)?;
+        let room = usize::from(params.len.max(results.len));
         let body = move |core: &mut Core| {
             let mut values = [0; MAX_VALUES];
-            // SAFETY: the store outlives its call, and `Host::new` runs this with a `Store<T>`.
-            let (ty, caller) = unsafe {
-                let ty = core.signature(id);
-                core.read_numbers(Locator::params(), &mut values, ty.params());
-                (ty, Caller::new(core))
-            };
-            func(caller, &mut values[..room])?;
-            core.write_numbers(Locator::results(), &values, ty.results());
+            params.read(core, &mut values);
+            // SAFETY: `Host::new` runs this with a `Store<T>`.
+            func(unsafe { Caller::new(core) }, &mut values[..room])?;
+            results.write(core, &values);
             Ok(())
         };
         // SAFETY: any bits are a number.
@@ -79,27 +111,20 @@ impl Func {
         Ok(host.add_to(&mut store))
     }
 
-    /// Calls a function of numbers. `values` starts with its arguments' bits, and then with its results',
-    /// zero-extended.
+    /// Prepares it for calls with its values' bits.
     ///
     /// # Errors
     ///
-    /// If it takes or gives anything else, or `values` is too short. Otherwise as for [`call`](Self::call).
-    #[inline]
-    pub fn call_raw(&self, mut store: impl AsContextMut, values: &mut [u64]) -> Result<()> {
-        let core = store.as_context_mut().core;
-        let func = self.get(core)?;
+    /// Unless it takes up to 17 numbers, and gives up to as many.
+    pub fn raw(&self, store: impl AsContext) -> Result<RawFunc> {
+        let core = store.as_context().core;
+        let ty = core.raw.funcs.get(self.get(core)?).ty;
         // SAFETY: the signature is not used after this function, during which the store lives.
-        let ty = unsafe { core.signature(core.raw.funcs.get(func).ty) };
-        ensure!(
-            room(ty)? <= values.len(),
-            "a call of {ty} needs room for more than {} values",
-            values.len()
-        );
-        core.write_numbers(Locator::params(), values, ty.params());
-        // SAFETY: the function is this store's, and any bits are a number.
-        unsafe { core.call(func) }?;
-        core.read_numbers(Locator::results(), values, ty.results());
-        Ok(())
+        let [params, results] = Slots::of(unsafe { core.signature(ty) })?;
+        Ok(RawFunc {
+            func: *self,
+            params,
+            results,
+        })
     }
 }

@@ -109,6 +109,13 @@ fn context() -> TokenStream {
     }
 }
 
+/// A record's fields, and where each lies in its bytes if it is plain.
+fn plain_fields(members: &[Member]) -> (Vec<&Ident>, Vec<TokenStream>) {
+    let range = |ty| quote!(::breakeven_component::abi::Plain::next_field::<#ty>(end));
+    let fields = members.iter();
+    fields.map(|field| (&field.rust, range(&field.ty))).unzip()
+}
+
 pub fn component_type(input: DeriveInput) -> Result<TokenStream> {
     let (kind, members) = members(&input)?;
     let (case, list) = match kind {
@@ -125,7 +132,16 @@ pub fn component_type(input: DeriveInput) -> Result<TokenStream> {
         };
         quote!(&*#list[#index].name == #wit && #fits)
     });
+    let plain = (kind == Kind::Record).then(|| {
+        let types = members.iter().map(|member| &member.ty);
+        quote! {
+            const PLAIN: ::core::option::Option<::breakeven_component::abi::Plain> =
+                ::breakeven_component::abi::Plain::record(&[#(<#types as ::breakeven_component::ComponentType>::PLAIN),*]);
+        }
+    });
     let items = quote! {
+        #plain
+
         fn matches(ty: &::breakeven_component::Type, resources: &[::breakeven_component::ResourceType]) -> bool {
             ::core::matches!(ty, ::breakeven_component::Type::#case(_)) && #list.len() == #count #(&& #checks)*
         }
@@ -147,7 +163,19 @@ pub fn lift(input: DeriveInput) -> Result<TokenStream> {
             match case { #(#parts,)* _ => ::core::unreachable!() }
         }),
     };
+    let load = (kind == Kind::Record).then(|| {
+        let (names, ranges) = plain_fields(&members);
+        quote! {
+            #[inline(always)]
+            fn load(bytes: &[u8]) -> Self {
+                let end = &mut 0usize;
+                Self { #(#names: ::breakeven_component::Lift::load(&bytes[#ranges]),)* }
+            }
+        }
+    });
     let items = quote! {
+        #load
+
         #[inline]
         fn lift<StoreData>(#context) -> ::breakeven_component::abi::Result<Self> {
             ::core::result::Result::Ok(#value)
@@ -168,7 +196,19 @@ pub fn lower(input: DeriveInput) -> Result<TokenStream> {
         Kind::Record => quote!(#(#parts)* ::core::result::Result::Ok(())),
         _ => quote!(match self { #(#parts)* }),
     };
+    let store = (kind == Kind::Record).then(|| {
+        let (names, ranges) = plain_fields(&members);
+        quote! {
+            #[inline(always)]
+            fn store(&self, bytes: &mut [u8]) {
+                let end = &mut 0usize;
+                #(::breakeven_component::Lower::store(&self.#names, &mut bytes[#ranges]);)*
+            }
+        }
+    });
     let items = quote! {
+        #store
+
         #[inline]
         fn lower<StoreData>(&self, #context) -> ::breakeven_component::abi::Result<()> { #body }
     };

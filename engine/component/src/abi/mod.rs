@@ -4,12 +4,14 @@
 //! implementation of [`Lift`](crate::Lift) or [`Lower`](crate::Lower) needs this module.
 
 mod handles;
+mod plain;
 mod string;
 mod transfer;
+mod view;
 
 #[doc(no_inline)]
 pub use breakeven::Result;
-use breakeven::{AsContextMut, Context as _, Func, Memory, StoreContextMut, ensure};
+use breakeven::{AsContextMut, Context as _, Memory, RawFunc, StoreContextMut, TypedFunc, ensure};
 
 use crate::plan::Encoding;
 use crate::resource::Received;
@@ -17,7 +19,9 @@ use crate::runtime::{self, Current, State};
 use crate::types::{AbiKind, Field, Layout, Type};
 use crate::{ResourceAny, ResourceType, fiber};
 pub(crate) use handles::Carried;
-pub(crate) use transfer::Transfer;
+pub use plain::Plain;
+pub(crate) use transfer::{Transfer, copy_bytes};
+use view::View;
 
 /// The most core values in which parameters, an async call's parameters, and results travel.
 pub(crate) const MAX_FLAT_PARAMS: u32 = 16;
@@ -36,11 +40,22 @@ pub(crate) struct Options {
     pub encoding: Encoding,
     pub is_async: bool,
     pub memory: Option<Memory>,
-    pub realloc: Option<Func>,
-    pub post_return: Option<Func>,
-    pub callback: Option<Func>,
+    pub realloc: Option<TypedFunc<(u32, u32, u32, u32), u32>>,
+    pub post_return: Option<RawFunc>,
+    pub callback: Option<RawFunc>,
     /// What the plan's resource types are here.
     pub resources: std::sync::Arc<[ResourceType]>,
+}
+
+impl Options {
+    /// Validation has seen to it that there is a memory wherever one is needed.
+    #[inline]
+    pub fn bytes<'a, T>(&self, store: &'a mut StoreContextMut<'_, T>) -> &'a mut [u8] {
+        match self.memory {
+            Some(memory) => memory.data_mut(store.as_context_mut()),
+            None => &mut [],
+        }
+    }
 }
 
 /// What one side of a call keeps while values cross.
@@ -87,6 +102,24 @@ impl Place {
         Self { at, is_flat: false }
     }
 
+    /// The place at an address that a guest gave for `bytes` of `what` in its memory.
+    #[inline]
+    pub(crate) fn checked(
+        memory: &[u8],
+        address: u64,
+        bytes: u64,
+        align: u32,
+        what: &str,
+    ) -> Result<Self> {
+        let address = address as u32;
+        ensure!(address & (align - 1) == 0, "unaligned pointer to {what}");
+        ensure!(
+            u64::from(address) + bytes <= memory.len() as u64,
+            "{what} content out-of-bounds"
+        );
+        Ok(Self::address(address as usize))
+    }
+
     #[inline]
     fn after(self, offset: [u32; 2]) -> Self {
         let at = self.at + offset[usize::from(self.is_flat)] as usize;
@@ -117,7 +150,7 @@ impl Place {
 
 /// The store, and one side of a call.
 pub struct Context<'a, T: 'static> {
-    pub(crate) store: StoreContextMut<'a, T>,
+    pub(crate) store: View<'a, T>,
     pub(crate) options: &'a Options,
     pub(crate) side: &'a mut Side,
 }
@@ -129,7 +162,7 @@ impl<'a, T> Context<'a, T> {
         options: &'a Options,
         side: &'a mut Side,
     ) -> Self {
-        let store = store.as_context_mut();
+        let store = View::new(store.as_context_mut(), options);
         Self {
             store,
             options,
@@ -139,7 +172,7 @@ impl<'a, T> Context<'a, T> {
 
     #[inline]
     pub(crate) fn state(&mut self) -> &mut State<T> {
-        State::of(&mut self.store)
+        self.store.state()
     }
 
     /// Lowers a host function's results, for which the guest's `realloc` may be suspended.
@@ -151,18 +184,14 @@ impl<'a, T> Context<'a, T> {
         if self.options.realloc.is_none() {
             return lower(self);
         }
-        fiber::suspendable(&mut self.store, |store| {
+        fiber::suspendable(self.store.get(), |store| {
             lower(&mut Context::new(store, self.options, self.side))
         })
     }
 
-    /// Validation has seen to it that there is a memory wherever one is needed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn memory(&mut self) -> &mut [u8] {
-        match self.options.memory {
-            Some(memory) => memory.data_mut(&mut self.store),
-            None => &mut [],
-        }
+        self.store.bytes()
     }
 
     /// The bytes of `len` values of `size` bytes, if they lie in memory.
@@ -262,7 +291,7 @@ impl<'a, T> Context<'a, T> {
         self.write(place.after([4, 1]), 4, second);
     }
 
-    /// The place at an address that the guest gave for `bytes` of `what`.
+    /// See [`Place::checked`].
     #[inline]
     pub(crate) fn checked(
         &mut self,
@@ -271,14 +300,7 @@ impl<'a, T> Context<'a, T> {
         align: u32,
         what: &str,
     ) -> Result<Place> {
-        let address = address as u32;
-        ensure!(address & (align - 1) == 0, "unaligned pointer to {what}");
-        let size = self.memory().len() as u64;
-        ensure!(
-            u64::from(address) + bytes <= size,
-            "{what} content out-of-bounds"
-        );
-        Ok(Place::address(address as usize))
+        Place::checked(self.memory(), address, bytes, align, what)
     }
 
     /// Reads a list or finds an array, and gives its first element's type and place, and its length.
@@ -322,26 +344,19 @@ impl<'a, T> Context<'a, T> {
     }
 
     /// Has the guest allocate. It may call nothing outside itself meanwhile.
+    #[inline]
     fn allocate(&mut self, bytes: u64, align: u32, what: &str) -> Result<Place> {
-        let (realloc, instance) = (
-            self.options.realloc.expect("it is valid"),
-            self.options.instance,
-        );
-        let mut values = [0, 0, align.into(), bytes];
-        let outer = std::mem::replace(&mut self.state().current, Current::confined(instance));
-        runtime::call_core(&mut self.store, realloc, &mut values)?;
+        let realloc = self.options.realloc.as_ref().expect("it is valid");
+        let confined = Current::confined(self.options.instance);
+        let outer = std::mem::replace(&mut self.state().current, confined);
+        let store = self.store.get();
+        let address = (realloc.call(&mut *store, (0, 0, align, bytes as u32)))
+            .map_err(|error| runtime::contained(store, error))?;
         self.state().current = outer;
-        self.checked(values[0], bytes, align, what)
-            .with_context(|| {
-                let is_aligned = (values[0] as u32).is_multiple_of(align);
-                format!(
-                    "realloc return: {}",
-                    if is_aligned {
-                        "beyond end of memory"
-                    } else {
-                        "result not aligned"
-                    }
-                )
+        self.checked(address.into(), bytes, align, what)
+            .with_context(|| match address.is_multiple_of(align) {
+                true => "realloc return: beyond end of memory",
+                false => "realloc return: result not aligned",
             })
     }
 

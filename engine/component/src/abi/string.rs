@@ -22,12 +22,15 @@ impl Encoding {
     }
 }
 
+#[inline]
 pub(super) fn utf8(bytes: &[u8]) -> Result<&str> {
-    Ok(str::from_utf8(bytes)?)
+    // Only the slower check says what is wrong.
+    Ok(simdutf8::basic::from_utf8(bytes).or_else(|_| str::from_utf8(bytes))?)
 }
 
 impl<T> Context<'_, T> {
     /// Where a string's bytes are, how many, and what they are.
+    #[inline]
     pub(super) fn find_string(&mut self, place: Place) -> Result<(Place, usize, Units)> {
         let ((address, len), encoding) = (self.read_pair(place), self.options.encoding);
         let (units, len) = match encoding {
@@ -49,6 +52,7 @@ impl<T> Context<'_, T> {
         self.decode(first, len, units)
     }
 
+    #[inline]
     pub(super) fn decode(&mut self, first: Place, len: usize, units: Units) -> Result<String> {
         let bytes = &self.memory()[first.at..][..len];
         match units {
@@ -67,6 +71,7 @@ impl<T> Context<'_, T> {
     }
 
     /// Allocates a string of `len` units of `size` bytes, and gives the place for its bytes.
+    #[inline]
     pub(super) fn new_string(&mut self, place: Place, len: usize, size: u32) -> Result<Place> {
         let encoding = self.options.encoding;
         let first = self.allocate(list_bytes(len as u64, size)?, encoding.align(), "string")?;

@@ -1,6 +1,6 @@
 //! Moving values from one instance to another, with nothing built on the host between.
 
-use breakeven::{Memory, Result};
+use breakeven::{Memory, Result, StoreContextMut};
 
 use super::string::{Units, utf8};
 use super::{Context, Options, Place, Side};
@@ -41,9 +41,9 @@ impl<'a, 'b, T> Transfer<'a, 'b, T> {
             side,
         } = &mut *self.near;
         if is_far {
-            Context::new(store, self.far.0, self.far.1)
+            Context::new(store.get(), self.far.0, self.far.1)
         } else {
-            Context::new(store, options, side)
+            Context::new(store.get(), options, side)
         }
     }
 
@@ -104,7 +104,7 @@ impl<'a, 'b, T> Transfer<'a, 'b, T> {
             return self.copy(from, to, len * element.layout().size as usize);
         }
         // Nested lists may overlap, and so take far longer than their memory's size suggests.
-        self.near.store.check_epoch_deadline()?;
+        self.near.store.get().check_epoch_deadline()?;
         let mut places = from.elements(element, len).zip(to.elements(element, len));
         places.try_for_each(|(from, to)| self.value(element, from, to))
     }
@@ -121,13 +121,28 @@ impl<'a, 'b, T> Transfer<'a, 'b, T> {
     }
 
     fn copy(&mut self, from: Place, to: Place, bytes: usize) -> Result<()> {
-        let memories = [self.source().options.memory, self.target().options.memory];
-        let [source, target] = memories.map(|memory| memory.expect("both places are in memory"));
-        Ok(Memory::copy(
-            &mut self.near.store,
-            (&target, to.at),
-            (&source, from.at),
-            bytes,
-        )?)
+        let (source, target) = match self.is_inward {
+            true => (self.far.0, self.near.options),
+            false => (self.near.options, self.far.0),
+        };
+        copy_bytes(self.near.store.get(), (source, from), (target, to), bytes)
     }
+}
+
+/// Copies from a place in one instance's memory to a place in another's.
+#[inline]
+pub(crate) fn copy_bytes<T>(
+    store: &mut StoreContextMut<'_, T>,
+    from: (&Options, Place),
+    to: (&Options, Place),
+    bytes: usize,
+) -> Result<()> {
+    let [source, target] =
+        [from.0, to.0].map(|side| side.memory.expect("both places are in memory"));
+    Ok(Memory::copy(
+        store,
+        (&target, to.1.at),
+        (&source, from.1.at),
+        bytes,
+    )?)
 }

@@ -10,7 +10,7 @@ use super::host::pump::{self, HostEnd};
 use super::host::{Unshared, job};
 use super::waitable::{self, Kind};
 use super::{BLOCKED, ChannelId, JobId, WaitableId};
-use crate::abi::{Context, Options, Place, Side, Transfer};
+use crate::abi::{Context, Options, Place, Side, Transfer, copy_bytes};
 use crate::plan::End;
 use crate::runtime::State;
 use crate::types::{AbiKind, Type};
@@ -80,14 +80,17 @@ pub(super) enum Outcome {
     Cancelled,
 }
 
+#[inline]
 pub(super) fn is_future(ty: &Type) -> bool {
     matches!(ty, Type::Future(_))
 }
 
+#[inline]
 fn noun(ty: &Type) -> &'static str {
     if is_future(ty) { "future" } else { "stream" }
 }
 
+#[inline]
 pub(super) fn element(ty: &Type) -> Option<&Type> {
     let (Type::Future(payload) | Type::Stream(payload)) = ty else {
         unreachable!("it is a channel's type")
@@ -96,10 +99,12 @@ pub(super) fn element(ty: &Type) -> Option<&Type> {
 }
 
 impl Buffer {
+    #[inline]
     pub fn remaining(&self) -> u32 {
         self.len - self.progress
     }
 
+    #[inline]
     pub fn next(&self, element: &Type) -> Place {
         Place::address(
             self.address as usize + self.progress as usize * element.layout().size as usize,
@@ -108,6 +113,7 @@ impl Buffer {
 }
 
 impl ChannelEnd {
+    #[inline]
     pub fn buffer(&mut self) -> &mut Buffer {
         let EndState::Copying(buffer, _) = &mut self.state else {
             unreachable!("it is copying")
@@ -116,11 +122,19 @@ impl ChannelEnd {
     }
 
     /// Fails unless it can be used, saying that one `cannot` do so.
+    #[inline]
     fn check_idle(&self, cannot: &str) -> Result<()> {
+        match self.state {
+            EndState::Idle => Ok(()),
+            _ => self.refuse(cannot),
+        }
+    }
+
+    #[cold]
+    fn refuse(&self, cannot: &str) -> Result<()> {
         let noun = noun(&self.ty);
         let reason = match (&self.state, is_future(&self.ty), self.end) {
-            (EndState::Idle, ..) => return Ok(()),
-            (EndState::Copying(..), ..) => {
+            (EndState::Idle | EndState::Copying(..), ..) => {
                 bail!("cannot have concurrent operations active on a future/stream")
             }
             (EndState::Done, true, End::Readable) => "after previous read succeeded",
@@ -161,6 +175,7 @@ impl<T> State<T> {
             | u64::from(self.add_end(instance, channel, ty, End::Writable)?) << 32)
     }
 
+    #[inline]
     fn end_at(&mut self, instance: u32, index: u32, ty: &Type, end: End) -> Result<WaitableId> {
         let id = self.waitable(instance, index)?;
         let is_such = matches!(&self.scheduler[id].kind, Kind::End(found) if found.end == end && found.ty == *ty);
@@ -192,6 +207,7 @@ impl<T> State<T> {
     }
 
     /// Gives an end's read or write its outcome, which it may not have been told yet.
+    #[inline]
     pub(super) fn conclude(&mut self, id: WaitableId, outcome: Outcome) {
         if let EndState::Copying(_, concluded) = &mut self.scheduler[id].end().state {
             *concluded = outcome;
@@ -281,7 +297,8 @@ pub(super) fn copy<T>(
     );
     if let Some(layout) = element(ty).map(Type::layout).filter(|_| len > 0) {
         let bytes = u64::from(len) * u64::from(layout.size);
-        Context::new(store, options, &mut Side::default()).checked(
+        Place::checked(
+            options.bytes(store),
             address.into(),
             bytes,
             layout.align,
@@ -302,10 +319,7 @@ pub(super) fn copy<T>(
 /// Meets the other end's buffer with this one's, or leaves it waiting.
 fn offer<T>(store: &mut StoreContextMut<'_, T>, id: WaitableId, ty: &Type, end: End) -> Result<()> {
     let state = State::of(store);
-    let (channel, own) = (
-        state.scheduler[id].end().channel,
-        state.scheduler[id].end().buffer().clone(),
-    );
+    let channel = state.scheduler[id].end().channel;
     if state.scheduler[channel].is_closed {
         state.conclude(id, Outcome::Dropped);
         return Ok(());
@@ -313,11 +327,11 @@ fn offer<T>(store: &mut StoreContextMut<'_, T>, id: WaitableId, ty: &Type, end: 
     let Some(other) = state.scheduler[channel].pending else {
         state.scheduler[channel].pending = Some(id);
         return match state.scheduler[channel].host {
-            Some(_) => pump::serve(store, channel, own.options.instance),
+            Some(_) => pump::serve(store, channel),
             None => Ok(()),
         };
     };
-    let theirs = state.scheduler[other].end().buffer().clone();
+    let [own, theirs] = [id, other].map(|end| state.scheduler[end].end().buffer().clone());
     ensure!(
         own.options.instance != theirs.options.instance
             || element(ty).is_none_or(|ty| matches!(ty.shape(), AbiKind::Number)),
@@ -336,14 +350,7 @@ fn offer<T>(store: &mut StoreContextMut<'_, T>, id: WaitableId, ty: &Type, end: 
             } else {
                 (&theirs, &own)
             };
-            let (mut source, mut target) = (Side::default(), Side::default());
-            let cx = &mut Context::new(store, &to.options, &mut target);
-            Transfer::inward(cx, &from.options, &mut source).elements(
-                element,
-                from.next(element),
-                to.next(element),
-                count as usize,
-            )?;
+            transfer(store, element, from, to, count as usize)?;
         }
         let state = State::of(store);
         state.scheduler[id].end().buffer().progress += count;
@@ -356,16 +363,35 @@ fn offer<T>(store: &mut StoreContextMut<'_, T>, id: WaitableId, ty: &Type, end: 
     Ok(())
 }
 
+/// Moves `count` elements from a write's buffer to a read's.
+fn transfer<T>(
+    store: &mut StoreContextMut<'_, T>,
+    element: &Type,
+    from: &Buffer,
+    to: &Buffer,
+    count: usize,
+) -> Result<()> {
+    let [from, to] = [from, to].map(|buffer| (&*buffer.options, buffer.next(element)));
+    if element.is_plain() {
+        return copy_bytes(store, from, to, count * element.layout().size as usize);
+    }
+    let (mut source, mut target) = (Side::default(), Side::default());
+    let cx = &mut Context::new(store, to.0, &mut target);
+    Transfer::inward(cx, from.0, &mut source).elements(element, from.1, to.1, count)
+}
+
 /// What a built-in returns for a copy that it has started or cancelled.
 fn outcome<T>(
     store: &mut StoreContextMut<'_, T>,
     options: &Options,
     id: WaitableId,
 ) -> Result<u32> {
-    if options.is_async && !State::of(store).scheduler[id].has_event {
-        return Ok(BLOCKED);
+    if !State::of(store).scheduler[id].has_event {
+        if options.is_async {
+            return Ok(BLOCKED);
+        }
+        waitable::wait_for(store, id)?;
     }
-    waitable::wait_for(store, id)?;
     Ok(State::of(store).take_event(id).payload)
 }
 

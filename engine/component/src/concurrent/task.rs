@@ -45,6 +45,7 @@ enum Stage {
 
 impl Lifted {
     /// Whether its core code expects no other task's to run in its instance meanwhile.
+    #[inline]
     fn needs_exclusive(&self) -> bool {
         !self.options.is_async || self.options.callback.is_some()
     }
@@ -73,6 +74,7 @@ impl Task {
     }
 
     /// Whether it has yet to be told that it has been cancelled.
+    #[inline]
     pub(super) fn has_pending_cancel(&self) -> bool {
         self.stage == Stage::PendingCancel
     }
@@ -263,7 +265,7 @@ pub(super) fn start<T>(
     State::of(store).scheduler[id].borrows = side.borrows;
     Ok(Some(fiber::spawn(store, move |store| {
         let mut side = Side::with_values(&side.flat);
-        call_core(store, callee.core, &mut side.flat)?;
+        call_core(store, &callee.core, &mut side.flat)?;
         if callee.options.callback.is_some() {
             return after_callback(store, thread, side.flat[0] as u32);
         }
@@ -313,7 +315,7 @@ fn with_caller<T>(
     id: WaitableId,
     work: impl FnOnce(&mut Context<'_, T>, Guest<'_>) -> Result<()>,
 ) -> Result<()> {
-    subtask::with_side(&mut cx.store, id, |store, options, side| {
+    subtask::with_side(cx.store.get(), id, |store, options, side| {
         work(
             &mut Context::new(store, cx.options, cx.side),
             Guest(options, side),
@@ -418,7 +420,7 @@ pub(super) fn call_back<T>(
         .expect("it has one");
     fiber::spawn(store, move |store| {
         let mut values = [event.code, event.index, event.payload].map(u64::from);
-        call_core(store, callback, &mut values)?;
+        call_core(store, &callback, &mut values)?;
         after_callback(store, thread, values[0] as u32)
     })
 }

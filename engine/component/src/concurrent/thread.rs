@@ -213,7 +213,10 @@ impl<T> State<T> {
                 position += 1;
                 continue;
             }
-            self.scheduler.queue.remove(position);
+            match position {
+                0 => self.scheduler.queue.pop_front(),
+                _ => self.scheduler.queue.remove(position),
+            };
             let Some(thread) = thread else { continue };
             thread.is_queued = false;
             let instance = thread.saved.instance;
@@ -329,7 +332,7 @@ pub(super) fn run_next<T>(store: &mut StoreContextMut<'_, T>) -> Result<()> {
             Body::Start => task::start_queued(store, id),
             Body::Callback => Ok(Some(task::call_back(store, id, wait))),
             Body::Spawned(func, argument) => Ok(Some(fiber::spawn(store, move |store| {
-                call_core(store, func, &mut [argument.into()])?;
+                call_core(store, &func.raw(&*store)?, &mut [argument.into()])?;
                 let state = State::of(store);
                 state.instances[state.current.instance as usize]
                     .admission

@@ -63,12 +63,14 @@ impl Event {
 }
 
 impl WaitableSet {
+    #[inline]
     pub fn has_event(&self) -> bool {
         !self.ready.is_empty()
     }
 }
 
 impl Waitable {
+    #[inline]
     pub(super) fn subtask(&mut self) -> &mut Subtask {
         let Kind::Subtask(subtask) = &mut self.kind else {
             unreachable!("it is a subtask")
@@ -76,6 +78,7 @@ impl Waitable {
         subtask
     }
 
+    #[inline]
     pub(super) fn end(&mut self) -> &mut ChannelEnd {
         let Kind::End(end) = &mut self.kind else {
             unreachable!("it is an end")
@@ -84,6 +87,7 @@ impl Waitable {
     }
 
     /// Fails if a built-in would wait for it while a set may too.
+    #[inline]
     pub fn check_usable(&self, options: &Options) -> Result<()> {
         ensure!(options.is_async || self.set.is_none(), USED_SYNCHRONOUSLY);
         Ok(())
@@ -108,6 +112,7 @@ impl<T> State<T> {
         Ok(self.scheduler[id].index)
     }
 
+    #[inline]
     pub(super) fn waitable(&mut self, instance: u32, index: u32) -> Result<WaitableId> {
         let &mut Handle::Waitable(id) = self.handle(instance, index)? else {
             bail!("handle index {index} is not a waitable");
@@ -141,6 +146,7 @@ impl<T> State<T> {
     }
 
     /// Takes a waitable out of the ready ones of its set, if it is among them.
+    #[inline]
     fn withdraw(&mut self, id: WaitableId) {
         if let Waitable {
             has_event: true,
@@ -149,16 +155,16 @@ impl<T> State<T> {
         } = self.scheduler[id]
         {
             let ready = &mut self.scheduler[set].ready;
-            ready.remove(
-                ready
-                    .iter()
-                    .position(|&other| other == id)
-                    .expect("it is ready"),
-            );
+            if ready.front() == Some(&id) {
+                ready.pop_front();
+            } else if let Some(position) = ready.iter().position(|&other| other == id) {
+                ready.remove(position);
+            }
         }
     }
 
     /// Gives a waitable's state as an event, which is then no longer pending.
+    #[inline]
     pub(super) fn take_event(&mut self, id: WaitableId) -> Event {
         self.withdraw(id);
         self.scheduler[id].has_event = false;

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use breakeven::{AsContextMut, Func, Result, StoreContextMut, ThrownException, ensure, format_err};
+use breakeven::{
+    AsContextMut, Error, RawFunc, Result, StoreContextMut, ThrownException, ensure, format_err,
+};
 
 use super::{Current, Lifted, State, Status};
-use crate::abi::{Context, Options, Place, Side, Transfer};
+use crate::abi::{Context, MAX_FLAT_PARAMS, Options, Place, Side, Transfer};
 use crate::host::{Body, HostFunc};
 use crate::types::ComponentFunc;
 use crate::{concurrent, fiber};
@@ -59,19 +61,22 @@ impl<T> CallSite<T> for Guest<'_> {
     }
 }
 
-/// Calls a core function. An exception cannot leave a component, so it becomes a trap.
+/// The error of a core function. An exception cannot leave a component, so it becomes a trap.
+#[cold]
+pub(crate) fn contained<T>(store: &mut StoreContextMut<'_, T>, error: Error) -> Error {
+    if error.is::<ThrownException>() && store.take_pending_exception().is_some() {
+        return format_err!("uncaught exception propagated out of component");
+    }
+    error
+}
+
 #[inline]
 pub(crate) fn call_core<T>(
     store: &mut StoreContextMut<'_, T>,
-    func: Func,
+    func: &RawFunc,
     values: &mut [u64],
 ) -> Result<()> {
-    func.call_raw(&mut *store, values).map_err(|error| {
-        if error.is::<ThrownException>() && store.take_pending_exception().is_some() {
-            return format_err!("uncaught exception propagated out of component");
-        }
-        error
-    })
+    (func.call(&mut *store, values)).map_err(|error| contained(store, error))
 }
 
 /// Does the host's `work` in a component instance. Unless that returns, its whole instantiation stays
@@ -125,11 +130,11 @@ pub(crate) fn call<T, C: CallSite<T>>(
         let cx = &mut Context::new(store, options, &mut side);
         let place = cx.room_for_arguments(&ty.params)?;
         caller.pass_arguments(cx, ty, place)?;
-        call_core(&mut cx.store, *core, &mut cx.side.flat)?;
+        call_core(cx.store.get(), core, &mut cx.side.flat)?;
         let (place, borrows) = (cx.results(&ty.results, true)?, cx.side.borrows);
         cx.state().end_borrows(borrows)?;
         let results = caller.take_results(cx, ty, place)?;
-        run_post_return(&mut cx.store, options, &mut cx.side.flat)?;
+        run_post_return(cx.store.get(), options, &mut cx.side.flat)?;
         Ok(results)
     })
 }
@@ -141,7 +146,7 @@ pub(crate) fn run_post_return<T>(
     options: &Options,
     results: &mut [u64],
 ) -> Result<()> {
-    let Some(post_return) = options.post_return else {
+    let Some(post_return) = &options.post_return else {
         return Ok(());
     };
     State::of(store).current.may_leave = false;
@@ -164,7 +169,7 @@ pub(crate) fn destroy<T>(
         (Some(definer), Some(func)) => {
             let call = |store: &mut StoreContextMut<'_, T>| {
                 as_task(store, definer, |store| {
-                    call_core(store, func, &mut [rep.into()])
+                    call_core(store, &func.raw(&*store)?, &mut [rep.into()])
                 })
             };
             if is_by_guest {
@@ -185,8 +190,26 @@ pub(crate) fn destroy<T>(
 pub(super) enum Callee<T: 'static> {
     Host(Arc<HostFunc<T>>),
     Guest(Arc<Lifted>),
+    /// One whose core function takes and gives just what the caller's does, and that cannot block.
+    Direct(Arc<Lifted>),
     /// A function of the caller's own instance, or of one inside or around it.
     Nested,
+}
+
+impl<T> Callee<T> {
+    pub fn guest(callee: Arc<Lifted>) -> Self {
+        let Lifted { ty, options, .. } = &*callee;
+        let is_direct = !ty.is_async
+            && options.post_return.is_none()
+            && ty.params.layout().flat <= MAX_FLAT_PARAMS
+            && ty.params.has_only_words()
+            && ty.results.has_only_words();
+        if is_direct {
+            Self::Direct(callee)
+        } else {
+            Self::Guest(callee)
+        }
+    }
 }
 
 impl<T> State<T> {
@@ -227,27 +250,47 @@ pub(super) fn call_lowered<T>(
     if ty.is_async && !options.is_async {
         state.check_may_block()?;
     }
-    let mut side = Side::with_values(values);
     match callee {
         Callee::Host(func) => match &func.body {
-            Body::Direct(call) => call(&mut Context::new(store, options, &mut side), ty)?,
+            Body::Direct(call) => with_side(store, options, values, |store, side| {
+                call(&mut Context::new(store, options, side), ty)
+            }),
             Body::Concurrent(call) => {
-                return fiber::suspendable(store, |store| call(store, (ty, options), values));
+                fiber::suspendable(store, |store| call(store, (ty, options), values))
             }
         },
-        Callee::Guest(callee) if ty.is_async => {
-            return fiber::suspendable(store, |store| {
-                concurrent::call_from_guest(store, callee, options, values)
-            });
-        }
-        Callee::Guest(callee) => fiber::suspendable(store, |store| {
-            call(store, callee, &mut Guest(options, &mut side))
-        })?,
+        Callee::Guest(callee) if ty.is_async => fiber::suspendable(store, |store| {
+            concurrent::call_from_guest(store, callee, options, values)
+        }),
+        Callee::Guest(callee) => with_side(store, options, values, |store, side| {
+            fiber::suspendable(store, |store| {
+                call(store, callee, &mut Guest(options, side))
+            })
+        }),
+        Callee::Direct(callee) => fiber::suspendable(store, |store| {
+            as_task(store, callee.options.instance, |store| {
+                call_core(store, &callee.core, values)
+            })
+        }),
         Callee::Nested => breakeven::bail!(
             "cannot enter component instance: it contains the caller, or the caller contains it"
         ),
     }
-    State::of(store).end_loans(options.instance, &mut side);
+}
+
+/// Makes a call that is over when `call` returns, given the caller's side.
+#[inline]
+fn with_side<T>(
+    store: &mut StoreContextMut<'_, T>,
+    options: &Options,
+    values: &mut [u64],
+    call: impl FnOnce(&mut StoreContextMut<'_, T>, &mut Side) -> Result<()>,
+) -> Result<()> {
+    let mut side = Side::with_values(values);
+    call(store, &mut side)?;
+    if !side.lent.is_empty() {
+        State::of(store).end_loans(options.instance, &mut side);
+    }
     if let Some(result) = values.first_mut() {
         *result = if options.is_async {
             concurrent::RETURNED

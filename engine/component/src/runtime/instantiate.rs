@@ -48,6 +48,7 @@ impl<'a, T> View<'a, T> {
                 .map(|func| self.item(func, Extern::into_func))
                 .transpose()
         };
+        let raw = |name| func(name)?.map(|func| func.raw(self.store)).transpose();
         let memory = options
             .memory
             .as_ref()
@@ -57,9 +58,9 @@ impl<'a, T> View<'a, T> {
             encoding: options.encoding,
             is_async: options.is_async,
             memory: memory.transpose()?,
-            realloc: func(&options.realloc)?,
-            post_return: func(&options.post_return)?,
-            callback: func(&options.callback)?,
+            realloc: (func(&options.realloc)?.map(|func| func.typed(self.store))).transpose()?,
+            post_return: raw(&options.post_return)?,
+            callback: raw(&options.callback)?,
             resources: self.made.resources.clone(),
         })
     }
@@ -103,7 +104,7 @@ pub(crate) fn lifted<T>(
     }
     let lift = &view.made.component().plan().lifts[index as usize];
     let lifted = Arc::new(Lifted {
-        core: view.item(&lift.core, Extern::into_func)?,
+        core: view.item(&lift.core, Extern::into_func)?.raw(view.store)?,
         ty: lift.ty.clone(),
         options: view.options(lift.instance, &lift.options)?,
     });
@@ -207,7 +208,7 @@ fn take_step<T>(
                         {
                             Callee::Nested
                         }
-                        FuncRef::Lift(lift) => Callee::Guest(lifted(store, index, lift)?),
+                        FuncRef::Lift(lift) => Callee::guest(lifted(store, index, lift)?),
                     };
                     let lowered = (callee, ty.clone(), options);
                     core_func(store, core_type, move |store, values| {

@@ -18,7 +18,9 @@ use crate::pre::Imports;
 use crate::resource::Held;
 use crate::types::ComponentFunc;
 use crate::{Component, ResourceType};
-pub(crate) use call::{CallSite, Guest, call, call_core, destroy, enter, run_post_return};
+pub(crate) use call::{
+    CallSite, Guest, call, call_core, contained, destroy, enter, run_post_return,
+};
 pub(crate) use handles::{Handle, ResourceHandle, Table};
 pub(crate) use instantiate::{instantiate, lifted};
 
@@ -103,7 +105,7 @@ pub(crate) struct Current {
 
 /// A core function as a component's, in an instance.
 pub(crate) struct Lifted {
-    pub core: breakeven::Func,
+    pub core: breakeven::RawFunc,
     pub ty: ComponentFunc,
     pub options: Options,
 }

@@ -74,6 +74,7 @@ pub(crate) enum AbiKind<'a> {
 }
 
 impl Layout {
+    #[inline]
     const fn scalar(size: u32) -> Self {
         let (align, flat) = (size, 1);
         Self { size, align, flat }
@@ -133,6 +134,7 @@ impl Type {
     }
 
     /// Whether copying its bytes copies a value, and nothing else: it is numbers with no padding.
+    #[inline]
     pub(crate) fn is_plain(&self) -> bool {
         match self.shape() {
             AbiKind::Number => true,
@@ -140,6 +142,12 @@ impl Type {
             AbiKind::Fields(record) => record.0.is_plain,
             _ => false,
         }
+    }
+
+    /// Whether each of its fields is one core value, which crosses between components unchanged.
+    pub(crate) fn has_only_words(&self) -> bool {
+        let is_word = |ty: &Self| matches!(ty.shape(), AbiKind::Number) && ty.layout().size >= 4;
+        self.fields().iter().all(|field| is_word(&field.ty))
     }
 
     /// The resource type of an `own` or a `borrow`.
@@ -407,6 +415,7 @@ impl Payload {
     }
 
     /// Its type, unless it carries no values.
+    #[inline]
     pub fn ty(&self) -> Option<&Type> {
         self.0.as_deref()
     }

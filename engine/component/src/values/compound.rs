@@ -7,7 +7,7 @@ use breakeven::Result;
 
 use super::{ComponentNamedList, ComponentType, Lift, Lower};
 use crate::ResourceType;
-use crate::abi::{Context, Place};
+use crate::abi::{Context, Place, Plain};
 use crate::types::Type;
 
 /// Types that stand for what they point to.
@@ -83,7 +83,7 @@ impl<K: ComponentType, V: ComponentType, S> ComponentType for HashMap<K, V, S> {
     }
 }
 
-unsafe impl<K: Lower, V: Lower, S> Lower for HashMap<K, V, S> {
+unsafe impl<K: Lower, V: Lower, S: Sync> Lower for HashMap<K, V, S> {
     fn lower<T>(&self, cx: &mut Context<'_, T>, ty: &Type, place: Place) -> Result<()> {
         self.iter().collect::<Vec<_>>().lower(cx, ty, place)
     }
@@ -163,6 +163,7 @@ macro_rules! tuples {
         #[allow(unused_variables, reason = "the empty tuple has no fields")]
         impl<$($ty: ComponentType),*> ComponentType for ($($ty,)*) {
             const IS_UNIT: bool = <[u8]>::is_empty(&[$($index),*]);
+            const PLAIN: Option<Plain> = Plain::record(&[$($ty::PLAIN),*]);
 
             fn matches(ty: &Type, resources: &[ResourceType]) -> bool {
                 matches!(ty, Type::Tuple(_))
@@ -178,6 +179,12 @@ macro_rules! tuples {
                 $(self.$index.lower_field(cx, ty, place, $index)?;)*
                 Ok(())
             }
+
+            #[inline(always)]
+            fn store(&self, bytes: &mut [u8]) {
+                let end = &mut 0;
+                $(self.$index.store(&mut bytes[Plain::next_field::<$ty>(end)]);)*
+            }
         }
 
         #[allow(unused_variables, reason = "the empty tuple has no fields")]
@@ -185,6 +192,13 @@ macro_rules! tuples {
             #[inline]
             fn lift<T>(cx: &mut Context<'_, T>, ty: &Type, place: Place) -> Result<Self> {
                 Ok(($($ty::lift_field(cx, ty, place, $index)?,)*))
+            }
+
+            #[inline(always)]
+            #[allow(clippy::unused_unit, reason = "the empty tuple has no fields")]
+            fn load(bytes: &[u8]) -> Self {
+                let end = &mut 0;
+                ($($ty::load(&bytes[Plain::next_field::<$ty>(end)]),)*)
             }
         }
     };

@@ -15,7 +15,7 @@ mod wave;
 use breakeven::Result;
 
 use crate::ResourceType;
-use crate::abi::{Context, Place};
+use crate::abi::{Context, Place, Plain};
 use crate::types::Type;
 pub use dynamic::Val;
 pub(crate) use dynamic::Vals;
@@ -36,6 +36,9 @@ pub trait ComponentType {
     /// Whether it stands for no value at all, as `()` does.
     const IS_UNIT: bool = false;
 
+    /// Its layout, if it is only numbers. It then has [`Lower::store`] and [`Lift::load`].
+    const PLAIN: Option<Plain> = None;
+
     /// Whether it can stand for `ty`, given an instance's resource types.
     fn matches(ty: &Type, resources: &[ResourceType]) -> bool;
 
@@ -55,13 +58,26 @@ pub unsafe trait Lower: ComponentType {
     /// Writes it.
     fn lower<T>(&self, cx: &mut Context<'_, T>, ty: &Type, place: Place) -> Result<()>;
 
+    /// Writes it to just its bytes, if it is [plain](ComponentType::PLAIN).
+    fn store(&self, _bytes: &mut [u8]) {
+        unreachable!("it is not plain")
+    }
+
     /// Writes a list's elements.
     #[inline]
     fn lower_all<T>(items: &[Self], cx: &mut Context<'_, T>, ty: &Type, first: Place) -> Result<()>
     where
         Self: Sized,
     {
-        lower_each(items, cx, ty, first)
+        if let Some(size) = Self::PLAIN.map(Plain::size)
+            && let Some(bytes) = cx.bytes(first, items.len(), size)
+        {
+            let cells = bytes.chunks_exact_mut(size).zip(items);
+            cells.for_each(|(cell, item)| item.store(cell));
+            return Ok(());
+        }
+        let mut places = items.iter().zip(first.elements(ty, items.len()));
+        places.try_for_each(|(item, place)| item.lower(cx, ty, place))
     }
 
     /// Writes a variant's case, with this as its payload.
@@ -99,6 +115,11 @@ pub trait Lift: ComponentType + Sized {
     /// Reads it.
     fn lift<T>(cx: &mut Context<'_, T>, ty: &Type, place: Place) -> Result<Self>;
 
+    /// Reads it from just its bytes, if it is [plain](ComponentType::PLAIN).
+    fn load(_bytes: &[u8]) -> Self {
+        unreachable!("it is not plain")
+    }
+
     /// Reads a list's elements, whose room has been [accounted for](Context::spend).
     #[inline]
     fn lift_all<T>(
@@ -107,7 +128,16 @@ pub trait Lift: ComponentType + Sized {
         first: Place,
         len: usize,
     ) -> Result<Vec<Self>> {
-        lift_each(cx, ty, first, len)
+        if let Some(size) = Self::PLAIN.map(Plain::size)
+            && let Some(bytes) = cx.bytes(first, len, size)
+        {
+            return Ok(bytes.chunks_exact(size).map(Self::load).collect());
+        }
+        let mut items = Vec::with_capacity(len);
+        for place in first.elements(ty, len) {
+            items.push(Self::lift(cx, ty, place)?);
+        }
+        Ok(items)
     }
 
     /// Reads it as the payload of a variant's case, given that payload's place.
@@ -137,28 +167,3 @@ pub trait Lift: ComponentType + Sized {
 
 /// A tuple, which can be a function's parameters or its results.
 pub trait ComponentNamedList: ComponentType {}
-
-#[inline]
-fn lower_each<T, V: Lower>(
-    items: &[V],
-    cx: &mut Context<'_, T>,
-    ty: &Type,
-    first: Place,
-) -> Result<()> {
-    let mut places = items.iter().zip(first.elements(ty, items.len()));
-    places.try_for_each(|(item, place)| item.lower(cx, ty, place))
-}
-
-#[inline]
-fn lift_each<T, V: Lift>(
-    cx: &mut Context<'_, T>,
-    ty: &Type,
-    first: Place,
-    len: usize,
-) -> Result<Vec<V>> {
-    let mut items = Vec::with_capacity(len);
-    for place in first.elements(ty, len) {
-        items.push(V::lift(cx, ty, place)?);
-    }
-    Ok(items)
-}

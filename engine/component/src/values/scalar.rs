@@ -2,14 +2,16 @@
 
 use breakeven::Result;
 
-use super::{ComponentType, Lift, Lower, lift_each, lower_each};
+use super::{ComponentType, Lift, Lower};
 use crate::ResourceType;
-use crate::abi::{Context, Place};
+use crate::abi::{Context, Place, Plain};
 use crate::types::Type;
 
 macro_rules! stands_for {
-    ($($rust:ty: $case:ident,)+) => {$(
+    ($($rust:ty: $case:ident $(= $plain:expr)?,)+) => {$(
         impl ComponentType for $rust {
+            $(const PLAIN: Option<Plain> = $plain;)?
+
             fn matches(ty: &Type, _: &[ResourceType]) -> bool {
                 matches!(ty, Type::$case)
             }
@@ -19,7 +21,7 @@ macro_rules! stands_for {
 
 macro_rules! numbers {
     ($($rust:ident: $case:ident, $to_core:expr;)+) => {$(
-        stands_for!($rust: $case,);
+        stands_for!($rust: $case = Plain::number(size_of::<Self>()),);
 
         unsafe impl Lower for $rust {
             #[inline]
@@ -29,13 +31,9 @@ macro_rules! numbers {
                 Ok(())
             }
 
-            fn lower_all<T>(items: &[Self], cx: &mut Context<'_, T>, ty: &Type, first: Place) -> Result<()> {
-                let Some(bytes) = cx.bytes(first, items.len(), size_of::<Self>()) else {
-                    return lower_each(items, cx, ty, first);
-                };
-                let cells = bytes.as_chunks_mut().0.iter_mut();
-                cells.zip(items).for_each(|(cell, item)| *cell = item.to_le_bytes());
-                Ok(())
+            #[inline(always)]
+            fn store(&self, bytes: &mut [u8]) {
+                bytes.copy_from_slice(&self.to_le_bytes());
             }
         }
 
@@ -46,11 +44,9 @@ macro_rules! numbers {
                 Ok(Self::from_le_bytes(*bytes.first_chunk().expect("it has at most 8 bytes")))
             }
 
-            fn lift_all<T>(cx: &mut Context<'_, T>, ty: &Type, first: Place, len: usize) -> Result<Vec<Self>> {
-                match cx.bytes(first, len, size_of::<Self>()) {
-                    Some(bytes) => Ok(bytes.as_chunks().0.iter().map(|&cell| Self::from_le_bytes(cell)).collect()),
-                    None => lift_each(cx, ty, first, len),
-                }
+            #[inline(always)]
+            fn load(bytes: &[u8]) -> Self {
+                Self::from_le_bytes(bytes.try_into().expect("they are its bytes"))
             }
         }
     )+};

@@ -1,7 +1,7 @@
 //! Seeded values go from the host through two components to the host, and back.
 
 use breakeven::{Engine, Store};
-use breakeven_component::{Component, Linker, Val};
+use breakeven_component::{Component, ComponentType, Lift, Linker, Lower, Val};
 use fastrand::Rng;
 
 use crate::{HEAP, OPTIONS};
@@ -120,4 +120,97 @@ fn every_value_survives_every_pair_of_string_encodings() {
             "seed {seed}"
         );
     }
+}
+
+#[derive(Clone, Debug, PartialEq, ComponentType, Lift, Lower)]
+#[component(record)]
+struct Padded {
+    a: u8,
+    b: (i16, u8),
+    c: f64,
+    d: i8,
+}
+
+/// Sends `items` as Rust's types through a guest to a host function of `Val`s, which has them as `vals`.
+fn assert_same_as_vals<V>(definition: &str, items: Vec<V>, vals: Vec<Val>)
+where
+    V: Lift + Lower + PartialEq + std::fmt::Debug + Send + Sync + 'static,
+{
+    let engine = Engine::default();
+    let mut linker = Linker::new(&engine);
+    let vals = [Val::List(vals)];
+    (linker.root())
+        .func_new("echo", move |_, _, params, results| {
+            assert_eq!(params, vals);
+            results.clone_from_slice(params);
+            Ok(())
+        })
+        .unwrap();
+    let text = format!(
+        r#"(component (type $defined {definition}) (import "item" (type $item (eq $defined))) {})"#,
+        relay(
+            r#"(param "items" (list $item)) (result (list $item))"#,
+            "utf8"
+        )
+    );
+    let store = &mut Store::new(&engine, ());
+    let component = Component::new(&engine, text).unwrap();
+    let instance = linker.instantiate(&mut *store, &component).unwrap();
+    let echo = instance.get_typed_func::<(&[V],), (Vec<V>,)>(&mut *store, "echo");
+    assert_eq!(echo.unwrap().call(store, (&items,)).unwrap().0, items);
+}
+
+#[test]
+fn rusts_types_lie_in_memory_as_vals_do() {
+    const PADDED: &str =
+        r#"(record (field "a" u8) (field "b" (tuple s16 u8)) (field "c" f64) (field "d" s8))"#;
+    let rng = &mut Rng::with_seed(0);
+    let padded = |_| {
+        let (a, b, c, d) = (rng.u8(..), (rng.i16(..), rng.u8(..)), rng.f64(), rng.i8(..));
+        let pair = Val::Tuple(vec![Val::S16(b.0), Val::U8(b.1)]);
+        let values = [Val::U8(a), pair, Val::Float64(c), Val::S8(d)];
+        let fields = ["a", "b", "c", "d"]
+            .map(String::from)
+            .into_iter()
+            .zip(values);
+        (Padded { a, b, c, d }, Val::Record(fields.collect()))
+    };
+    let (items, vals) = (0..9).map(padded).unzip();
+    assert_same_as_vals(PADDED, items, vals);
+
+    let mixed = |number: u16| {
+        let (text, is_odd) = ("é".repeat(number.into()), number % 2 == 1);
+        let values = [
+            Val::U16(number),
+            Val::String(text.clone()),
+            Val::Bool(is_odd),
+        ];
+        ((number, text, is_odd), Val::Tuple(values.into()))
+    };
+    let (items, vals) = (0..40).map(mixed).unzip();
+    assert_same_as_vals("(tuple u16 string bool)", items, vals);
+}
+
+#[test]
+fn a_realloc_may_grow_the_memory_that_a_list_is_being_written_to() {
+    let text = format!(
+        r#"(component
+            (core module $heap
+                (memory (export "memory") 1)
+                (func (export "realloc") (param i32 i32 i32 i32) (result i32)
+                    (i32.shl (memory.grow (i32.const 1)) (i32.const 16)))
+                (func (export "echo") (param i32 i32) (result i32)
+                    (i32.store (i32.const 0) (local.get 0)) (i32.store (i32.const 4) (local.get 1)) (i32.const 0)))
+            (core instance $heap (instantiate $heap))
+            (func (export "echo") (param "items" (list string)) (result (list string))
+                (canon lift (core func $heap "echo") {OPTIONS})))"#
+    );
+    let engine = Engine::default();
+    let (store, component) = (&mut Store::new(&engine, ()), Component::new(&engine, text));
+    let instance = Linker::new(&engine).instantiate(&mut *store, &component.unwrap());
+    let echo = instance
+        .unwrap()
+        .get_typed_func::<(&[&str],), (Vec<String>,)>(&mut *store, "echo");
+    let words = ["break", "even", "soon"];
+    assert_eq!(echo.unwrap().call(store, (&words,)).unwrap().0, words);
 }

@@ -1,6 +1,6 @@
 //! Where a stream's items wait, on the host and in a guest.
 
-use breakeven::{AsContextMut, Result, StoreContextMut};
+use breakeven::{Result, StoreContextMut};
 
 use crate::abi::{Context, Side};
 use crate::concurrent::channel::{self, Buffer};
@@ -128,11 +128,11 @@ impl GuestBuffer {
 
     /// What is left of a buffer of bytes.
     pub fn bytes<'a, T>(&self, store: &'a mut StoreContextMut<'_, T>) -> &'a mut [u8] {
-        let Some(memory) = self.buffer.options.memory.filter(|_| self.remaining() > 0) else {
+        if self.remaining() == 0 {
             return &mut [];
-        };
+        }
         let start = self.buffer.address as usize + self.buffer.progress as usize;
-        &mut memory.data_mut(store.as_context_mut())[start..][..self.remaining()]
+        &mut self.buffer.options.bytes(store)[start..][..self.remaining()]
     }
 
     /// Moves in as many of `items` as fit.

@@ -93,11 +93,18 @@ fn serving<T: 'static>(id: ChannelId) -> impl Work<T> {
 pub(in crate::concurrent) fn serve<T>(
     store: &mut StoreContextMut<'_, T>,
     id: ChannelId,
-    instance: u32,
 ) -> Result<()> {
-    let job = job::start(store, Some(instance), serving(id))?;
+    let guest = State::of(store).scheduler[id].guest();
+    let job = job::start(store, guest, serving(id))?;
     State::of(store).scheduler[id].job = job;
     Ok(())
+}
+
+impl<T> Channel<T> {
+    /// The component instance at the other end from the host.
+    fn guest(&self) -> Option<u32> {
+        self.writer.or(self.reader)
+    }
 }
 
 impl<T> State<T> {
@@ -171,9 +178,10 @@ impl<T> State<T> {
     /// Drops each producer and consumer whose other end is in an instance that has trapped.
     pub(super) fn drop_host_ends_of_poisoned(&mut self) {
         let is_orphan = |channel: &Channel<T>| {
-            let guest = channel.writer.or(channel.reader);
             channel.host.is_some()
-                && guest.is_some_and(|guest| self.status(guest) == Status::Poisoned)
+                && channel
+                    .guest()
+                    .is_some_and(|guest| self.status(guest) == Status::Poisoned)
         };
         let orphans: Vec<_> = (self.scheduler.channels.iter())
             .filter(|(_, channel)| is_orphan(channel))
