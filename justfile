@@ -65,6 +65,14 @@ suspend guests="10000":
         printf '%-16s' "${engine##*/}" && "$engine" "$1"; \
     done
 
+# Time calls and streams in the component model beside wasmtime: `just components [CASE]`.
+components *case:
+    cargo build --release --package breakeven-micro --example components
+    cargo build --release --locked --manifest-path benches/peers/Cargo.toml --package peer-components
+    for engine in target/release/examples/components benches/peers/target/release/peer-components; do \
+        echo "${engine##*/}" && "$engine" benches/micro/components "$@"; \
+    done
+
 # Build the wider set of workloads into benches/wide/built/.
 wide *parts:
     benches/wide/build.sh "$@"
@@ -86,7 +94,7 @@ features *args:
 wasi-testsuite path network="loopback":
     WASI_TESTSUITE="$(cd "$1" && pwd)" WASI_TESTSUITE_NETWORK="$2" cargo test --package breakeven-cli --test it -- --ignored --nocapture wasi_testsuite
 
-# Fuzz the validator, the tiers, sequences of API calls and WASI: `just fuzz execute --count 200000`.
+# Fuzz the validator, the tiers, sequences of API calls, WASI and components: `just fuzz execute --count 200000`.
 fuzz *args:
     fuzz/run.sh "$@"
 

@@ -1,0 +1,61 @@
+;; `echo-KIND` returns its argument. `send-KIND` passes it to the host's `KIND` so many times, and returns the last answer.
+(component
+  (import "host" (instance $host
+    (type $entry' (record (field "id" u32) (field "score" f64) (field "name" string)))
+    (export "entry" (type $entry (eq $entry')))
+    (type $point' (record (field "x" u32) (field "y" u32)))
+    (export "point" (type $point (eq $point')))
+    (export "string" (func (param "value" string) (result string)))
+    (export "entries" (func (param "value" (list $entry)) (result (list $entry))))
+    (export "points" (func (param "value" (list $point)) (result (list $point))))))
+  (alias export $host "entry" (type $entry))
+  (alias export $host "point" (type $point))
+
+  (core module $heap
+    (memory (export "memory") 4)
+    (global $top (export "top") (mut i32) (i32.const 16))
+    (func (export "realloc") (param i32 i32 i32) (param $size i32) (result i32)
+      (global.get $top)
+      (global.set $top (i32.and (i32.add (global.get $top) (i32.add (local.get $size) (i32.const 7))) (i32.const -8))))
+    (func (export "free") (param i32) (global.set $top (i32.const 16))))
+  (core instance $heap (instantiate $heap))
+  (alias core export $heap "memory" (core memory $memory))
+  (alias core export $heap "realloc" (core func $realloc))
+  (alias core export $heap "free" (core func $free))
+
+  (core module $code
+    (import "heap" "memory" (memory 1))
+    (import "heap" "top" (global $top (mut i32)))
+    (import "" "host" (func $host (param i32 i32 i32)))
+    (func (export "echo") (param $address i32) (param $length i32) (result i32)
+      (i32.store (i32.const 0) (local.get $address))
+      (i32.store (i32.const 4) (local.get $length))
+      (i32.const 0))
+    (func (export "send") (param $address i32) (param $length i32) (param $times i32) (result i32) (local $top i32)
+      (local.set $top (global.get $top))
+      (loop $again
+        (global.set $top (local.get $top))
+        (call $host (local.get $address) (local.get $length) (i32.const 0))
+        (br_if $again (local.tee $times (i32.sub (local.get $times) (i32.const 1)))))
+      (i32.const 0)))
+
+  (core func $string (canon lower (func $host "string") (memory $memory) (realloc $realloc)))
+  (core instance $string (instantiate $code (with "heap" (instance $heap)) (with "" (instance (export "host" (func $string))))))
+  (func (export "echo-string") (param "value" string) (result string)
+    (canon lift (core func $string "echo") (memory $memory) (realloc $realloc) (post-return $free)))
+  (func (export "send-string") (param "value" string) (param "times" u32) (result string)
+    (canon lift (core func $string "send") (memory $memory) (realloc $realloc) (post-return $free)))
+
+  (core func $entries (canon lower (func $host "entries") (memory $memory) (realloc $realloc)))
+  (core instance $entries (instantiate $code (with "heap" (instance $heap)) (with "" (instance (export "host" (func $entries))))))
+  (func (export "echo-entries") (param "value" (list $entry)) (result (list $entry))
+    (canon lift (core func $entries "echo") (memory $memory) (realloc $realloc) (post-return $free)))
+  (func (export "send-entries") (param "value" (list $entry)) (param "times" u32) (result (list $entry))
+    (canon lift (core func $entries "send") (memory $memory) (realloc $realloc) (post-return $free)))
+
+  (core func $points (canon lower (func $host "points") (memory $memory) (realloc $realloc)))
+  (core instance $points (instantiate $code (with "heap" (instance $heap)) (with "" (instance (export "host" (func $points))))))
+  (func (export "echo-points") (param "value" (list $point)) (result (list $point))
+    (canon lift (core func $points "echo") (memory $memory) (realloc $realloc) (post-return $free)))
+  (func (export "send-points") (param "value" (list $point)) (param "times" u32) (result (list $point))
+    (canon lift (core func $points "send") (memory $memory) (realloc $realloc) (post-return $free))))
