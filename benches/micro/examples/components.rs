@@ -49,7 +49,10 @@ impl Cases {
         let echo = instance.get_typed_func::<(&V,), (V,)>(&mut *store, &format!("echo-{kind}"))?;
         ensure!(echo.call(&mut *store, (&value,))?.0 == value, "misechoed");
         self.time(&format!("export, {kind} of {size}"), |n| {
-            Ok((0..n).try_for_each(|_| echo.call(&mut *store, (&value,)).map(drop))?)
+            for _ in 0..n {
+                echo.call(&mut *store, (&value,))?;
+            }
+            Ok(())
         })?;
         let send = format!("send-{kind}");
         let send = instance.get_typed_func::<(&V, u32), (V,)>(&mut *store, &send)?;

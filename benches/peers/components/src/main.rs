@@ -2,7 +2,8 @@
 
 macro_rules! ported {
     ($($name:ident)+) => {$(
-        #[allow(missing_docs)]
+        // The main workspace lints these sources.
+        #[allow(missing_docs, unsafe_code, clippy::all)]
         mod $name {
             include!(concat!(env!("OUT_DIR"), "/", stringify!($name), ".rs"));
 

@@ -118,6 +118,7 @@ pub(crate) fn run_builtin<T>(
             ensure!(changed.is_some(), "backpressure counter overflow");
             admission.backpressure = changed.unwrap_or_default();
             state.wake_blocked(instance);
+            state.wake_watchers();
             0
         }
         Builtin::TaskReturn(ref results) => {

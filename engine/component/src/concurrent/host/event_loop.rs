@@ -120,7 +120,7 @@ impl<T> State<T> {
         self.event_loop.steps == 0
     }
 
-    fn wake_watchers(&mut self) {
+    pub(in crate::concurrent) fn wake_watchers(&mut self) {
         self.event_loop.watchers.drain(..).for_each(Waker::wake);
     }
 

@@ -111,27 +111,25 @@ impl<T> State<T> {
     /// Closes the channels that the host has dropped, and queues the chores that have been posted.
     #[inline]
     pub(super) fn read_mail(&mut self) {
-        let Some(inbox) = &self.event_loop.inbox else {
-            return;
-        };
-        if !inbox.has_mail.load(Acquire) {
-            return;
-        }
-        let mut closed = Vec::new();
-        let mut mail = inbox.lock();
-        inbox.has_mail.store(false, Release);
-        for message in mail.messages.drain(..) {
-            match message {
-                Message::Chore(chore) => self.event_loop.chores.push_back(chore),
-                Message::Close(channel) => closed.push(channel),
-                Message::Main => {}
+        // Closing a channel drops its producer, which may post more.
+        while let Some(inbox) = &self.event_loop.inbox
+            && inbox.has_mail.load(Acquire)
+        {
+            let mut closed = Vec::new();
+            let mut mail = inbox.lock();
+            inbox.has_mail.store(false, Release);
+            for message in mail.messages.drain(..) {
+                match message {
+                    Message::Chore(chore) => self.event_loop.chores.push_back(chore),
+                    Message::Close(channel) => closed.push(channel),
+                    Message::Main => {}
+                }
             }
-        }
-        // Closing drops a producer, which may post.
-        drop(mail);
-        for channel in closed {
-            self.handle_count -= 1;
-            self.close(channel);
+            drop(mail);
+            for channel in closed {
+                self.handle_count -= 1;
+                self.close(channel);
+            }
         }
     }
 }

@@ -43,7 +43,7 @@ pub(crate) struct EventLoop {
     /// By the index of each job that there is or has been.
     signals: Vec<Arc<inbox::Signal>>,
     chores: VecDeque<Chore>,
-    /// They are woken after guests have run.
+    /// They are woken after a thread has run, and when backpressure changes.
     watchers: Vec<Waker>,
     /// How many steps it has taken since the executor last had a turn.
     steps: u32,

@@ -140,6 +140,19 @@ async fn backpressure_holds_a_call_back_but_not_a_function_that_cannot_block() {
 }
 
 #[tokio::test]
+async fn waiting_for_room_ends_when_backpressure_does() {
+    let mut fixture = Fixture::new("u8");
+    let (func, press) = (fixture.relay("callback"), fixture.relay("press"));
+    press.call(&mut fixture.store, (1,)).unwrap();
+    let (sender, _results) = mpsc::unbounded_channel();
+    fixture.store.spawn(Call(press, 0, sender)).unwrap();
+    let run = fixture.store.run_concurrent(async |accessor| {
+        poll_fn(|cx| accessor.poll_ready_for_concurrent_call(*func.func(), cx)).await;
+    });
+    run.await.unwrap();
+}
+
+#[tokio::test]
 async fn a_deadlock_is_a_trap_that_says_so_however_the_call_is_made() {
     for way in 0..3 {
         let mut fixture = Fixture::new("u8");

@@ -206,6 +206,22 @@ async fn a_slow_reader_holds_a_fast_writer_back_and_its_end_reaches_the_producer
     }
 }
 
+#[tokio::test]
+async fn dropping_a_future_closes_the_stream_in_it_whose_writer_then_ends() {
+    let mut fixture = Fixture::new("u8");
+    let (echo, store): (Echo<u8>, _) = (fixture.func("echo"), &mut fixture.store);
+    let input = StreamReader::new(&mut *store, vec![1]).unwrap();
+    let (output,) = echo.call(&mut *store, (input, 1)).unwrap();
+    drop(FutureReader::new(&mut *store, async {
+        Result::<_>::Ok(output)
+    }));
+    let run = store.run_concurrent(async |accessor| {
+        std::future::poll_fn(|cx| accessor.poll_no_interesting_tasks(cx)).await;
+    });
+    run.await.unwrap();
+    assert_eq!(store.concurrent_state_table_size(), 0);
+}
+
 /// Always gives one answer, or else waits until it is told to finish.
 struct Stubborn(Option<StreamResult>);
 
