@@ -93,6 +93,15 @@ impl ModuleInfo {
         }
     }
 
+    /// A reader at the start of code that was put together from this module's.
+    pub fn reader_of<'a>(&'a self, code: Code<'a>) -> Reader<'a> {
+        Reader {
+            code,
+            position: 0,
+            module: self,
+        }
+    }
+
     /// The locals of the validated function `func`, parameters first, as runs of one type.
     pub fn locals(&self, func: u32) -> impl Iterator<Item = (u32, ValType)> {
         let mut reader = self.reader(self.code(func).start);
@@ -105,7 +114,21 @@ impl ModuleInfo {
     }
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    /// The bytes that it reads.
+    #[inline(always)]
+    pub fn code(&self) -> Code<'a> {
+        self.code
+    }
+
+    /// Another reader, at `offset`.
+    #[inline(always)]
+    #[must_use]
+    pub fn at(mut self, offset: u32) -> Self {
+        self.seek(offset);
+        self
+    }
+
     /// The offset of the next byte.
     #[inline(always)]
     pub fn offset(&self) -> u32 {

@@ -31,9 +31,33 @@ pub struct Instance {
     /// How many data segments instantiation has been through.
     pub(crate) data_applied: u32,
     /// What is left of each data segment, listed when an instruction first asks.
-    data: OnceCell<Box<[Cell<*const [u8]>]>>,
+    data: OnceCell<Box<[DataLeft]>>,
+    /// The start of that list for compiled code, or null until there is one.
+    pub listed_data: Cell<*const DataLeft>,
     /// What is left of each element segment.
     pub(crate) elements: Vec<Box<[u32]>>,
+}
+
+/// The bytes of a data segment, until it is dropped. They are its module's.
+#[repr(C)]
+pub struct DataLeft {
+    /// The first.
+    pub start: *const u8,
+    /// How many there are.
+    pub len: Cell<usize>,
+}
+
+impl DataLeft {
+    fn new(bytes: &[u8]) -> Self {
+        Self {
+            start: bytes.as_ptr(),
+            len: Cell::new(bytes.len()),
+        }
+    }
+
+    pub(crate) fn get(&self) -> *const [u8] {
+        ptr::slice_from_raw_parts(self.start, self.len.get())
+    }
 }
 
 impl Instance {
@@ -57,6 +81,7 @@ impl Instance {
                 first_global: 0,
                 data_applied: 0,
                 data: OnceCell::new(),
+                listed_data: Cell::new(ptr::null()),
                 elements: Vec::new(),
             });
             instance
@@ -174,7 +199,7 @@ impl Instance {
 
     /// What is left of a data segment, which is bytes of the module.
     #[inline]
-    pub(crate) fn data(&self, index: u32) -> &Cell<*const [u8]> {
+    pub(crate) fn data(&self, index: u32) -> &DataLeft {
         // No code of an instance runs until instantiation has been through all the segments that it will.
         let left = self.data.get_or_init(|| {
             let segments = (0..).zip(self.module.info.data_segments());
@@ -182,8 +207,9 @@ impl Instance {
                 DataMode::Active { .. } if index < self.data_applied => &[],
                 _ => segment.bytes,
             });
-            left.map(|bytes| Cell::new(ptr::from_ref(bytes))).collect()
+            left.map(DataLeft::new).collect()
         });
+        self.listed_data.set(left.as_ptr());
         &left[index as usize]
     }
 }

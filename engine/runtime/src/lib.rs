@@ -46,7 +46,7 @@ pub use engine::{Engine, Settings};
 pub use func::{FuncRecord, FuncRef};
 pub use gc::Root;
 pub use host::HostFunc;
-pub use instance::Instance;
+pub use instance::{DataLeft, Instance};
 pub use layout::Layout;
 pub use memory::Memory;
 pub use module::Module;

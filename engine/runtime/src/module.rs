@@ -115,7 +115,7 @@ impl Module {
     }
 
     /// The first index of a type that the module defines.
-    pub(crate) fn type_index(&self, id: TypeId) -> u32 {
+    pub fn type_index(&self, id: TypeId) -> u32 {
         let indices = breakeven_sys::fork::get_or_init(&self.type_indices, || {
             let mut indices: Box<[_]> = self.info.types.iter().copied().zip(0..).collect();
             indices.sort_unstable();
@@ -220,6 +220,20 @@ impl Module {
     /// The policy that it was made with.
     pub fn policy(&self) -> Option<&dyn Policy> {
         self.policy.as_deref()
+    }
+
+    /// [`Self::install`], in place of other code of that tier too.
+    ///
+    /// # Safety
+    /// As for that.
+    pub unsafe fn replace(&self, slot: &Slot, entry: Entry, tier: Tier) {
+        let mut code = self.code.lock();
+        if tier >= slot.tier() {
+            let old = slot.entry();
+            slot.point(entry, tier);
+            // SAFETY: as required of the caller.
+            unsafe { code.repoint(slot.index, old, entry) };
+        }
     }
 
     /// How much machine code has been published.

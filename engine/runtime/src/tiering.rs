@@ -29,7 +29,7 @@ pub enum Tier {
     Interpreter,
     /// The single-pass compiler's code.
     Baseline,
-    /// Cranelift's code.
+    /// The top tier: the single-pass compiler's code for a profile, or else Cranelift's.
     Optimized,
 }
 
@@ -145,9 +145,14 @@ impl Slot {
     pub(crate) fn raise(&self, entry: Entry, tier: Tier) -> bool {
         let is_higher = tier > self.tier();
         if is_higher {
-            self.entry.store(entry.cast_mut(), Release);
-            self.tier.store(tier as u8, Release);
+            self.point(entry, tier);
         }
         is_higher
+    }
+
+    /// The same, whatever tier it is in.
+    pub(crate) fn point(&self, entry: Entry, tier: Tier) {
+        self.entry.store(entry.cast_mut(), Release);
+        self.tier.store(tier as u8, Release);
     }
 }

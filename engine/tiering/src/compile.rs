@@ -10,8 +10,9 @@ use breakeven_runtime::code::{Compiled, Declined, ImageBuilder};
 use breakeven_runtime::{Module, Slot, Tier};
 use breakeven_sys::{Mutex, fork};
 
-use crate::plan::{self, Plan, Prospect, When};
+use crate::plan::{self, Plan, Profiling, Prospect, When};
 use crate::profile::{Note, Profile};
+use crate::workbench::{Method, Workbench};
 use crate::{Observers, TierEvent};
 
 /// A workbench that has made more code than this at once is not kept, since its buffers never shrink.
@@ -24,7 +25,10 @@ pub(crate) struct Job {
     pub(crate) tier: Tier,
     pub(crate) at_loop: Option<u32>,
     /// Whether the function may go on from baseline code to the optimizer.
-    may_go_on: bool,
+    pub(crate) may_go_on: bool,
+    pub(crate) profiling: Profiling,
+    /// Whether it is to make baseline code with counters, on the way to the top tier.
+    pub(crate) counts: bool,
 }
 
 impl Job {
@@ -34,7 +38,15 @@ impl Job {
             tier,
             at_loop,
             may_go_on: matches!(plan.optimize, When::After(_)),
+            profiling: plan.profiling,
+            counts: false,
         }
+    }
+
+    /// Whether its function, which has been validated, goes to Cranelift whatever its profile would say.
+    pub(crate) fn needs_cranelift(&self, module: &Module) -> bool {
+        self.profiling == (Profiling::Measured { or_cranelift: true })
+            && module.info.facts(self.func).flags.makes_tail_calls()
     }
 }
 
@@ -43,70 +55,20 @@ struct Published {
     start: Entry,
     len: usize,
     loop_entry: Option<Entry>,
+    is_guided: bool,
 }
 
 /// Whether this build has the tier's compiler, and this machine can run its code.
 pub(crate) fn is_available(tier: Tier) -> bool {
-    #[cfg(feature = "baseline")]
-    if tier == Tier::Baseline {
+    if tier == Tier::Baseline && cfg!(feature = "baseline") {
         return breakeven_sys::RUNS_COMPILED_CODE && breakeven_baseline::is_supported();
     }
     tier == Tier::Optimized && cfg!(feature = "optimizer") && breakeven_sys::RUNS_COMPILED_CODE
 }
 
-/// One thread's compilers, each made when first needed and kept for its buffers.
-#[derive(Default)]
-struct Workbench {
-    #[cfg(feature = "baseline")]
-    baseline: Option<Box<breakeven_baseline::Compiler>>,
-    #[cfg(feature = "optimizer")]
-    optimizer: Option<Box<breakeven_optimizer::Compiler>>,
-}
-
-impl Workbench {
-    #[cfg_attr(not(feature = "baseline"), expect(unused_variables))]
-    fn compile(
-        &mut self,
-        module: &Module,
-        job: Job,
-        gates: &Gates,
-        count_heat: bool,
-    ) -> Result<Compiled<'_>, Declined> {
-        match job.tier {
-            #[cfg(feature = "baseline")]
-            Tier::Baseline => {
-                let options = breakeven_baseline::Options {
-                    pin_locals: gates.is_on(Gate::PinLocals),
-                    repeat_dispatch: gates.is_on(Gate::RepeatDispatch),
-                    count_heat,
-                    osr: count_heat && gates.is_on(Gate::Osr),
-                };
-                self.baseline.get_or_insert_default().compile(
-                    module,
-                    job.func,
-                    options,
-                    job.at_loop,
-                )
-            }
-            #[cfg(feature = "optimizer")]
-            Tier::Optimized => {
-                let compiler = match &mut self.optimizer {
-                    Some(compiler) => compiler,
-                    none => none.insert(Box::new(breakeven_optimizer::Compiler::new()?)),
-                };
-                let options = breakeven_optimizer::Options {
-                    inline: gates.is_on(Gate::Inline),
-                };
-                compiler.compile(module, job.func, options, job.at_loop)
-            }
-            _ => Err(Declined::System("this build has no such compiler".into())),
-        }
-    }
-}
-
 /// An engine's compilers.
 pub(crate) struct Compilers {
-    gates: Gates,
+    pub(crate) gates: Gates,
     pub(crate) observers: Observers,
     created: Instant,
     /// The workbenches that are not in use, apart for each tier so that each keeps to its thread.
@@ -140,11 +102,20 @@ impl Compilers {
         let code = catch_unwind(AssertUnwindSafe(|| self.compile(module, profile, job)))
             .unwrap_or_else(|_| Err(Declined::Bug("the compiler panicked".into())));
         let published = code.as_ref().ok();
-        if let Some(offset) = job.at_loop {
-            profile.note_loop(offset, job.tier, published.and_then(|code| code.loop_entry));
+        match (job.at_loop, published.and_then(|code| code.loop_entry)) {
+            (Some(offset), Some(entry)) if job.counts => {
+                profile.watches.note_loop(job.func, offset, entry);
+            }
+            (Some(offset), entry) if !job.counts => profile.note_loop(offset, job.tier, entry),
+            _ => {}
         }
         if code.is_err() {
-            Note::declined(job.tier).set(slot);
+            Note::declined(if job.counts {
+                Tier::Optimized
+            } else {
+                job.tier
+            })
+            .set(slot);
         }
         if is_baseline {
             Note::Claimed.clear(slot);
@@ -158,6 +129,8 @@ impl Compilers {
             wasm_bytes: module.info.body(job.func).span.len(),
             tier: job.tier,
             at_loop: job.at_loop.map(|at| module.info.original_offset(at)),
+            has_counters: job.counts,
+            is_profile_guided: published.is_some_and(|code| code.is_guided),
             when: started - self.created,
             cost: started.elapsed(),
             outcome: code.as_ref().map(|code| code.len).map_err(Declined::reason),
@@ -180,29 +153,37 @@ impl Compilers {
             )),
         };
         spend(0)?;
-        self.make(module, job, |compiled, _| {
+        self.make(module, profile, job, |compiled, method| {
             spend(compiled.bytes())?;
             profile.learned.note(module, job, &compiled);
-            self.publish(module, job, compiled)
+            self.publish(module, job, compiled, method)
         })
     }
 
     /// Does a job for an image, and not for this process. Whatever goes wrong, the function is left out.
-    pub(crate) fn compile_into(&self, module: &Module, job: Job, image: &mut ImageBuilder) {
+    pub(crate) fn compile_into(
+        &self,
+        module: &Module,
+        profile: &Profile,
+        job: Job,
+        image: &mut ImageBuilder,
+    ) {
         let _hold = (job.tier == Tier::Baseline).then(fork::hold);
-        let add = |compiled: Compiled<'_>, counts_heat| {
+        let add = |compiled: Compiled<'_>, method: &Method| {
+            let counts_heat = matches!(method, Method::Plain { counts_heat: true });
             image.add(job.func, job.tier, &compiled, counts_heat);
             Ok(())
         };
-        let _ = catch_unwind(AssertUnwindSafe(|| self.make(module, job, add)));
+        let _ = catch_unwind(AssertUnwindSafe(|| self.make(module, profile, job, add)));
     }
 
-    /// Runs a compiler. `then` is given the code, and whether that counts heat.
+    /// Runs a compiler. `then` is given the code, and how it was made.
     fn make<T>(
         &self,
         module: &Module,
+        profile: &Profile,
         job: Job,
-        then: impl FnOnce(Compiled<'_>, bool) -> Result<T, Declined>,
+        then: impl FnOnce(Compiled<'_>, &Method) -> Result<T, Declined>,
     ) -> Result<T, Declined> {
         module
             .info
@@ -210,19 +191,38 @@ impl Compilers {
             .map_err(|error| Declined::Limit(error.to_string().into()))?;
         let idle = &self.idle[usize::from(job.tier == Tier::Optimized)];
         let mut workbench = idle.lock().pop().unwrap_or_default();
-        let prospect = match job.tier {
-            Tier::Baseline if job.may_go_on => plan::prospect(module, job.func),
-            _ => Prospect::None,
+        let (watches, mut gates) = (&profile.watches, self.gates);
+        let prospect = plan::prospect(module, job.func, job.profiling);
+        let mut method = match job.tier {
+            _ if job.counts => Method::Counting,
+            Tier::Optimized => workbench.best_method(module, watches, job, &gates),
+            _ => Method::Plain {
+                counts_heat: job.may_go_on && prospect != Prospect::None,
+            },
         };
-        let mut counts_heat = prospect != Prospect::None;
-        let mut compiled = workbench.compile(module, job, &self.gates, counts_heat)?;
-        if prospect == Prospect::Inlining && compiled.repeats_dispatch {
-            // This is its last tier, so it need not count heat. It is small, and quick to compile again.
-            counts_heat = false;
-            compiled = workbench.compile(module, job, &self.gates, counts_heat)?;
-        }
+        let compiled = loop {
+            let outcome = workbench.compile(module, watches, job, &gates, &method);
+            method = match (&method, &outcome) {
+                // This is its last tier, so it need not count heat. It is small, and quick to compile again.
+                (Method::Plain { counts_heat: true }, Ok(compiled))
+                    if prospect == Prospect::Inlining && compiled.repeats_dispatch =>
+                {
+                    Method::Plain { counts_heat: false }
+                }
+                (Method::Cranelift, Err(Declined::Limit(_) | Declined::System(_)))
+                    if job.profiling != Profiling::Off =>
+                {
+                    Workbench::without_cranelift(module, watches, job, &gates)
+                }
+                (Method::Guided(_), Err(Declined::Limit(_))) if gates.is_on(Gate::Inline) => {
+                    gates.set("inline", "off").expect("that is a gate");
+                    Workbench::without_cranelift(module, watches, job, &gates)
+                }
+                _ => break outcome?,
+            };
+        };
         let is_kept = compiled.code.len() <= KEPT_CODE_BYTES;
-        let outcome = then(compiled, counts_heat)?;
+        let outcome = then(compiled, &method)?;
         if is_kept {
             idle.lock().push(workbench);
         }
@@ -235,8 +235,9 @@ impl Compilers {
         module: &Module,
         job: Job,
         compiled: Compiled<'_>,
+        method: &Method,
     ) -> Result<Published, Declined> {
-        // SAFETY: the code and its tables are what a compiler made of this module.
+        // SAFETY: the code and its tables are what a compiler made of this module, whose policy keeps any counters.
         let start = unsafe { module.publish(compiled.code, compiled.fixups, compiled.info) };
         let start = start.map_err(|error| {
             let is_for_good = error.kind() == std::io::ErrorKind::PermissionDenied;
@@ -246,12 +247,18 @@ impl Compilers {
         let at = |offset: u32| start.wrapping_add(offset as usize);
         if let Some(entry) = compiled.entry {
             // SAFETY: the compiler says that this is the function's entry.
-            unsafe { module.install(module.slot(job.func), at(entry), job.tier) };
+            unsafe {
+                match job.counts {
+                    true => module.replace(module.slot(job.func), at(entry), job.tier),
+                    false => module.install(module.slot(job.func), at(entry), job.tier),
+                }
+            }
         }
         Ok(Published {
             start,
             len: compiled.code.len(),
             loop_entry: compiled.loop_entry.map(at),
+            is_guided: matches!(method, Method::Guided(_)),
         })
     }
 }

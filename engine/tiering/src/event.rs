@@ -23,6 +23,10 @@ pub struct TierEvent<'a> {
     pub tier: Tier,
     /// The module offset of the running loop that the code enters, if it enters one.
     pub at_loop: Option<u32>,
+    /// Whether the code counts what it does, to make a profile for the top tier.
+    pub has_counters: bool,
+    /// Whether the baseline compiler made it from such a profile.
+    pub is_profile_guided: bool,
     /// When compiling began, since the engine was created.
     pub when: Duration,
     /// How long it took.
@@ -54,7 +58,12 @@ fn subject(tier: Tier, func: u32, name: Option<&str>, at_loop: Option<u32>) -> S
 
 impl TierEvent<'_> {
     fn subject(&self) -> String {
-        subject(self.tier, self.func, self.name, self.at_loop)
+        let kind = match (self.has_counters, self.is_profile_guided) {
+            (true, _) => ", with counters",
+            (_, true) => ", by its profile",
+            _ => "",
+        };
+        subject(self.tier, self.func, self.name, self.at_loop) + kind
     }
 }
 

@@ -6,6 +6,8 @@
 //! | `policy` | what is done each time that a function's budget runs out |
 //! | `profile` | what has been learned about a module |
 //! | `compile` | running a compiler, and putting its code to use |
+//! | `workbench` | which compiler a job goes to |
+//! | `watch` | the counters of the functions that are being profiled |
 //! | `pool`, `ranking` | the compiling threads, and the order of their jobs |
 //! | `event` | telling users what was compiled |
 //! | [`archive`], [`cache`] | keeping a module and its code for another process |
@@ -21,6 +23,8 @@ mod policy;
 mod pool;
 mod profile;
 mod ranking;
+mod watch;
+mod workbench;
 
 use std::sync::Arc;
 

@@ -20,10 +20,28 @@ pub(crate) enum When {
     After(u32),
 }
 
+/// Where a function's profile comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Profiling {
+    /// It has none, so its top tier is Cranelift.
+    Off,
+    /// With whether it may send the function to Cranelift.
+    Measured { or_cranelift: bool },
+    /// It is made up from a seed, for testing.
+    Scrambled(u32),
+}
+
+impl Profiling {
+    pub(crate) fn is_measured(self) -> bool {
+        matches!(self, Self::Measured { .. })
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Plan {
     pub(crate) baseline: When,
     pub(crate) optimize: When,
+    pub(crate) profiling: Profiling,
 }
 
 /// What compiling a function costs, in bytes of body.
@@ -31,21 +49,24 @@ pub(crate) fn cost(module: &Module, func: u32) -> u32 {
     module.info.body(func).span.len() + FIXED_COST
 }
 
-/// What the optimizer can be expected to do for a function's baseline code.
+/// What the top tier can be expected to do for a function's baseline code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Prospect {
     /// Nothing, so counting heat would be a pure loss: it has vectors, or is large and mostly integers.
     None,
     /// It gains by inlining, unless the baseline compiler repeats a dispatch, which gains more.
     Inlining,
-    /// It gains on floats, objects, exceptions and tail calls.
+    /// It gains by a profile, or on floats, objects, exceptions and tail calls.
     BetterCode,
 }
 
-pub(crate) fn prospect(module: &Module, func: u32) -> Prospect {
+pub(crate) fn prospect(module: &Module, func: u32, profiling: Profiling) -> Prospect {
     /// Up to this cost, a function's calls are a large part of its time and it is soon optimized.
     const SMALL: u32 = 1 << 10;
 
+    if profiling != Profiling::Off {
+        return Prospect::BetterCode;
+    }
     let (info, flags) = (&module.info, module.info.facts(func).flags);
     let gains_by_kind =
         flags.has_traced_refs() || flags.has_try_table() || flags.makes_tail_calls();
@@ -98,7 +119,16 @@ impl Plans {
             Optimize::Eager => When::Eager,
             Optimize::Hot => When::After(gates.number(Gate::OptimizeThreshold)),
         };
-        let (common, seed) = (available(baseline, optimize), gates.number(Gate::TierSeed));
+        let is_counted = baseline != When::Never && optimize != When::Eager;
+        let profiling = match gates.number(Gate::ProfileSeed) {
+            0 if is_counted && gates.is_on(Gate::Recompile) => {
+                measured(gates.is_on(Gate::Cranelift))
+            }
+            0 => Profiling::Off,
+            seed => Profiling::Scrambled(seed),
+        };
+        let common = available(baseline, optimize, profiling);
+        let seed = gates.number(Gate::TierSeed);
         let is_parallel = gates.is_on(Gate::ParallelCompile) && gates.baseline() == Baseline::Hot;
         let steps = if is_parallel && seed == 0 {
             PARALLEL_STEPS
@@ -126,33 +156,51 @@ impl Plans {
         if !self.is_seeded() {
             return self.common;
         }
-        // Two rounds of multiplying and folding, so that neighbouring functions and seeds are unrelated.
-        let mix = |bits: u64| (bits ^ bits >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let bits = mix(mix(u64::from(self.seed) << 32 | u64::from(func))) >> 32;
-        let soon = When::After((bits >> 8) as u32 % 4);
-        match bits % 8 {
-            0 | 1 => available(When::Never, When::Never),
-            2 => available(When::Eager, When::Never),
-            3 => available(When::Never, When::Eager),
-            4 => available(soon, When::Never),
-            5 => available(When::Never, soon),
-            6 => available(When::Eager, soon),
-            _ => available(soon, soon),
-        }
+        let bits = hash(self.seed, func);
+        let soon = When::After((bits >> 8) % 4);
+        let (baseline, optimize) = match bits % 8 {
+            0 | 1 => (When::Never, When::Never),
+            2 => (When::Eager, When::Never),
+            3 => (When::Never, When::Eager),
+            4 => (soon, When::Never),
+            5 => (When::Never, soon),
+            6 => (When::Eager, soon),
+            _ => (soon, soon),
+        };
+        let profiling = match (bits >> 16) % 3 {
+            0 => Profiling::Off,
+            1 if baseline != When::Never => measured(true),
+            _ => Profiling::Scrambled(self.seed),
+        };
+        available(baseline, optimize, profiling)
     }
 }
 
+fn measured(allows_cranelift: bool) -> Profiling {
+    Profiling::Measured {
+        or_cranelift: allows_cranelift && compile::is_available(Tier::Optimized),
+    }
+}
+
+/// Two rounds of multiplying and folding, so that neighbouring functions and seeds are unrelated.
+#[inline]
+pub(crate) fn hash(seed: u32, func: u32) -> u32 {
+    let mix = |bits: u64| (bits ^ bits >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (mix(mix(u64::from(seed) << 32 | u64::from(func))) >> 32) as u32
+}
+
 /// The plan, without the compilers that this build or this CPU lacks.
-fn available(baseline: When, optimize: When) -> Plan {
-    let only_if = |tier, when| {
-        if when != When::Never && compile::is_available(tier) {
-            when
-        } else {
-            When::Never
-        }
+fn available(baseline: When, optimize: When, profiling: Profiling) -> Plan {
+    let has_baseline = compile::is_available(Tier::Baseline);
+    let profiling = if has_baseline {
+        profiling
+    } else {
+        Profiling::Off
     };
+    let has_top = profiling != Profiling::Off || compile::is_available(Tier::Optimized);
     Plan {
-        baseline: only_if(Tier::Baseline, baseline),
-        optimize: only_if(Tier::Optimized, optimize),
+        baseline: if has_baseline { baseline } else { When::Never },
+        optimize: if has_top { optimize } else { When::Never },
+        profiling,
     }
 }

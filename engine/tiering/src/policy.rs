@@ -3,7 +3,8 @@
 //! A function is prepared only as far as the work that it has done justifies. It starts in the
 //! interpreter. Once it has run `baseline-threshold` times its own size it is compiled on the spot,
 //! unless a thread of the [pool](crate::pool) has got there first, and after `optimize-threshold` times its size it
-//! waits for the optimizer. Budgets are proportional to size because compile time is.
+//! waits for code with counters. Once those have made a profile, it waits for the top tier.
+//! Budgets are proportional to size because compile time is.
 
 use std::any::Any;
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,6 +23,8 @@ use crate::plan::{Plan, When};
 use crate::pool::Task;
 use crate::profile::{self, Note, Profile};
 use crate::ranking::TICK;
+use crate::watch::Progress;
+use crate::workbench;
 
 /// A function that is still interpreted at this step is offered to the spare core again, as urgent.
 const URGENT_STEP: u8 = 4;
@@ -78,7 +81,47 @@ impl ModulePolicy {
 
     /// Does a job on this thread.
     pub(crate) fn run(&self, module: &Module, job: Job) {
-        self.shared.compilers.run(module, &self.profile, job);
+        if job.counts {
+            self.watch(module, job);
+        } else if job.tier != Tier::Optimized || !self.waits_for_callees(module, job) {
+            self.shared.compilers.run(module, &self.profile, job);
+        }
+    }
+
+    /// Gives a function code with counters, unless another job has.
+    fn watch(&self, module: &Module, job: Job) {
+        let is_lacking = self.profile.watches.lacks(job.func, job.at_loop);
+        if is_lacking && module.slot(job.func).tier() < Tier::Optimized {
+            let job = Job {
+                tier: Tier::Baseline,
+                counts: true,
+                ..job
+            };
+            self.shared.compilers.run(module, &self.profile, job);
+        }
+    }
+
+    /// Whether a function would inline callees that have no profile yet, and can wait. They are then watched.
+    fn waits_for_callees(&self, module: &Module, job: Job) -> bool {
+        let (watches, gates) = (&self.profile.watches, &self.shared.compilers.gates);
+        if !job.profiling.is_measured()
+            || self.shared.plans.is_seeded()
+            || module.slot(job.func).tier() == Tier::Optimized
+        {
+            return false;
+        }
+        let rewritten = workbench::rewrite(module, watches, job, gates);
+        let mut callees = rewritten.map_or_else(Vec::new, |function| function.unprofiled);
+        callees.retain(|&func| self.is_open(module.slot(func), Tier::Optimized, None));
+        let waits = !callees.is_empty() && watches.extend(module, job.func);
+        for func in callees.into_iter().filter(|_| waits) {
+            let plan = self.shared.plans.of(func);
+            self.watch(
+                module,
+                Job::new(module.slot(func), plan, Tier::Baseline, None),
+            );
+        }
+        waits
     }
 
     /// Whether a job would make something that is neither there nor known to be impossible.
@@ -117,23 +160,54 @@ impl ModulePolicy {
         self.step(module, slot, plan)
     }
 
-    /// Moves a function or loop towards the optimizer, and returns the next budget.
-    fn optimize(&self, module: &Module, slot: &Slot, plan: Plan, at_loop: Option<u32>) -> i32 {
+    /// Moves a function or loop towards the top tier. Returns the next budget, and perhaps an entry into the
+    /// loop in code with counters.
+    fn optimize(
+        &self,
+        module: &Module,
+        slot: &Slot,
+        plan: Plan,
+        from: Tier,
+        at_loop: Option<u32>,
+    ) -> (i32, Option<Entry>) {
         if !matches!(plan.optimize, When::After(_)) || Note::OptimizerDeclined.holds(slot) {
-            return i32::MAX;
+            return (i32::MAX, None);
         }
-        if !self.is_open(slot, Tier::Optimized, at_loop) {
-            return TICK;
+        // A call that is under way needs an entry into its loop only if it outlasts the function's
+        // own compilation, or is the only call that there has been.
+        let is_optimized = slot.tier() == Tier::Optimized;
+        let is_stuck = is_optimized || from == Tier::Baseline && !slot.is_called_again();
+        let mut job = Job::new(slot, plan, Tier::Optimized, at_loop.filter(|_| is_stuck));
+        if !self.is_open(slot, Tier::Optimized, job.at_loop) {
+            return (TICK, None);
         }
-        Note::Hot.set(slot);
-        let job = Job::new(slot, plan, Tier::Optimized, at_loop);
         let budget = plan.optimize.budget(module, slot.index);
+        let is_watchable = plan.profiling.is_measured() && from == Tier::Baseline;
+        let mut wait = budget;
+        if is_watchable && !is_optimized && !job.needs_cranelift(module) {
+            match self.profile.watches.look(slot.index, at_loop) {
+                Progress::Unwatched => (job.counts, job.at_loop) = (true, at_loop),
+                Progress::Stalled(None) if at_loop.is_some() => {
+                    (job.counts, job.at_loop) = (true, at_loop);
+                }
+                Progress::Stalled(entry) => return (budget.min(TICK), entry),
+                Progress::Growing if !self.shared.plans.is_seeded() => {
+                    Note::Hot.set(slot);
+                    return (TICK, None);
+                }
+                // It has waited already, and its counters slow it down.
+                Progress::Growing | Progress::Done => wait = 0,
+            }
+        }
+        if !job.counts {
+            Note::Hot.set(slot);
+        }
         if self.shared.plans.is_seeded() {
             self.run(module, job);
-            return budget;
+            return (budget, None);
         }
         let task = Task::new(module, &self.this, job);
-        self.shared.pool.offer(module, task, budget)
+        (self.shared.pool.offer(module, task, wait), None)
     }
 }
 
@@ -145,17 +219,13 @@ impl Policy for ModulePolicy {
         let is_interpreted = from == Tier::Interpreter;
         let wants_baseline =
             is_interpreted && plan.baseline != When::Never && !Note::BaselineDeclined.holds(slot);
-        let budget = if entry().is_some() {
+        let (budget, counting_entry) = if entry().is_some() {
             // Other calls of the function may be waiting to leave too.
-            self.step(module, slot, plan).min(TICK)
+            (self.step(module, slot, plan).min(TICK), None)
         } else if wants_baseline {
-            self.compile(module, slot, plan, at_loop)
+            (self.compile(module, slot, plan, at_loop), None)
         } else {
-            // A call that is under way needs an entry into its loop only if it outlasts the function's
-            // own compilation, or is the only call that there has been.
-            let is_stuck =
-                slot.tier() == Tier::Optimized || !is_interpreted && !slot.is_called_again();
-            self.optimize(module, slot, plan, at_loop.filter(|_| is_stuck))
+            self.optimize(module, slot, plan, from, at_loop)
         };
         (if is_interpreted {
             &slot.budget
@@ -163,6 +233,6 @@ impl Policy for ModulePolicy {
             &slot.baseline_budget
         })
         .store(budget, Relaxed);
-        entry()
+        entry().or(counting_entry)
     }
 }

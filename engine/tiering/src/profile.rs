@@ -12,6 +12,7 @@ use breakeven_runtime::{Slot, Tier};
 use breakeven_sys::Mutex;
 
 use crate::archive::Learned;
+use crate::watch::Watches;
 
 /// Each compiler may make this many bytes of code and tables for any module,
 const CODE_FOR_ANY: usize = 4 << 20;
@@ -23,6 +24,7 @@ pub(crate) struct Profile {
     /// The entries into its loops, by the loop's offset and the entry's tier. `None` stands for one that
     /// was asked for and is not there, so that it is asked for once.
     loops: Mutex<BTreeMap<(u32, Tier), Option<usize>>>,
+    pub(crate) watches: Watches,
     /// How many bytes each compiler may make, and has made.
     code_allowed: usize,
     code_made: [AtomicUsize; 2],
@@ -33,6 +35,7 @@ impl Profile {
     pub(crate) fn new(info: &ModuleInfo) -> Self {
         Self {
             loops: Mutex::default(),
+            watches: Watches::default(),
             code_allowed: CODE_FOR_ANY + CODE_PER_BYTE * info.code_range().len(),
             code_made: Default::default(),
             learned: Learned::default(),
@@ -78,7 +81,7 @@ pub(crate) enum Note {
     OptimizerDeclined = 2,
     /// A thread is compiling its baseline code.
     Claimed = 4,
-    /// It has been hot enough for the optimizer.
+    /// It has been hot enough for the top tier, and has any profile that it needs.
     Hot = 128,
 }
 

@@ -33,14 +33,16 @@ fn smith(rng: &mut Rng) -> Vec<u8> {
     module.to_bytes()
 }
 
-/// The settings of each of Breakeven's runs: one tier alone three times, and then a mixture.
-fn arms(rng: &mut Rng) -> [String; 4] {
+/// The settings of each of Breakeven's runs: one tier alone four times, and then a mixture.
+fn arms(rng: &mut Rng) -> [String; 5] {
     let fuel = if rng.u8(..4) == 0 { "fuel " } else { "" };
     let mixture = format!("tier-seed={} baseline=hot optimize=hot", rng.u32(1..));
+    let guided = format!("optimize=eager profile-seed={}", rng.u32(1..));
     let tiers = [
         "baseline=off optimize=off",
         "baseline=eager optimize=off",
         "baseline=off optimize=eager",
+        &guided,
         &mixture,
     ];
     tiers.map(|tiers| {
@@ -51,6 +53,8 @@ fn arms(rng: &mut Rng) -> [String; 4] {
             "repeat-dispatch",
             "osr",
             "inline",
+            "block-layout",
+            "guess-callees",
             "cow-memory",
             "gc-stress",
         ];

@@ -34,6 +34,7 @@ mod optimizer;
 #[cfg(target_os = "linux")]
 mod precompiled;
 mod process;
+mod profiles;
 mod references;
 mod sequences;
 #[cfg(all(feature = "baseline", feature = "optimizer", target_os = "linux"))]

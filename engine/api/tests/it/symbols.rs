@@ -35,9 +35,20 @@ fn compile<T>(module: &Module, func: u32, tier: Tier, take: impl FnOnce(Compiled
             repeat_dispatch: true,
             count_heat: true,
             osr: true,
+            ..Default::default()
         };
         let mut compiler = breakeven_baseline::Compiler::default();
-        return take(compiler.compile(module, func, options, None).unwrap());
+        return take(
+            compiler
+                .compile(
+                    module,
+                    func,
+                    options,
+                    breakeven_baseline::Guidance::None,
+                    None,
+                )
+                .unwrap(),
+        );
     }
     let mut compiler = breakeven_optimizer::Compiler::new().unwrap();
     take(

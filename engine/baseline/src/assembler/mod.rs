@@ -9,7 +9,9 @@
 //! The prologue is written last, into the gap, when it is known what the function has used. The target
 //! adds the instructions.
 
+mod layout;
 mod literals;
+mod recording;
 mod stretch;
 
 use breakeven_runtime::Trap;
@@ -17,7 +19,9 @@ use breakeven_runtime::code::{CodeInfo, Fixup, Safepoint, Site, Symbol};
 
 use crate::target::{Encoding, Known, LabelUse, MacroAssembler, Tracking};
 pub use literals::Literal;
-pub use stretch::Stretch;
+pub use recording::Event;
+use recording::Recording;
+pub use stretch::{LONGEST as LONGEST_STRETCH, Stretch};
 
 const GAP: usize = LabelUse::PROLOGUE_BYTES;
 /// A place is an offset, with its section in the top two bits.
@@ -88,6 +92,14 @@ impl Section {
         &mut self.bytes[range]
     }
 
+    fn append(&mut self, bytes: &[u8]) {
+        self.known.forget();
+        for chunk in bytes.chunks(16) {
+            self.window()[..chunk.len()].copy_from_slice(chunk);
+            self.len += chunk.len() as u32;
+        }
+    }
+
     #[cold]
     #[inline(never)]
     fn grown(&mut self, range: std::ops::Range<usize>) -> &mut [u8; 16] {
@@ -112,6 +124,7 @@ pub struct Assembler {
     traps: Vec<(Label, u32, Trap)>,
     /// What the offsets in the hot section must keep their remainders by.
     alignment: usize,
+    recording: Option<Recording>,
     /// Where the prologue starts.
     start: usize,
     expected_size: usize,
@@ -130,7 +143,7 @@ impl Assembler {
         self.uses.clear();
         self.traps.clear();
         self.fixups.clear();
-        self.alignment = 1;
+        (self.alignment, self.recording) = (1, None);
     }
 
     /// The bytes of code so far.
@@ -160,7 +173,9 @@ impl Assembler {
     /// Goes from the hot section to the cold, or back.
     #[inline]
     pub fn switch_section(&mut self) {
-        std::mem::swap(&mut self.current, &mut self.other);
+        if !self.switch_recording() {
+            std::mem::swap(&mut self.current, &mut self.other);
+        }
     }
 
     /// Whether an instruction fits without the buffer growing.
@@ -198,6 +213,7 @@ impl Assembler {
 
     #[inline]
     pub fn bind(&mut self, label: Label) {
+        self.note(Event::Bind(label));
         self.labels[label.0 as usize] = self.place();
         self.current.known.forget();
     }

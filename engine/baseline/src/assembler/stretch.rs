@@ -2,25 +2,34 @@
 
 use breakeven_runtime::code::{Fixup, Site};
 
-use super::{Assembler, COLD, Label, Use};
-use crate::target::Tracking;
+use super::recording::Piece;
+use super::{Assembler, COLD, Event, Label, Use};
 
 /// The longest stretch, in bytes.
-const LONGEST: u32 = 128;
+pub const LONGEST: u32 = 128;
 
 /// Some code, with its uses of labels, fixups and sites placed from its start.
 ///
 /// A copy does what the original does: it refers to the same labels.
+#[derive(Default)]
 pub struct Stretch {
     bytes: Vec<u8>,
     uses: Vec<Use>,
     fixups: Vec<Fixup>,
     sites: Vec<Site>,
+    /// All of it instead, if the assembler is recording.
+    pieces: Vec<Piece>,
 }
 
 impl Assembler {
     /// The hot code from a label to here, unless it is long or cannot be moved.
-    pub fn stretch_from(&self, label: Label) -> Option<Stretch> {
+    pub fn stretch_from(&mut self, label: Label) -> Option<Stretch> {
+        if self.note(Event::Nothing) {
+            return Some(Stretch {
+                pieces: self.recording.as_ref()?.since(label, LONGEST as usize)?,
+                ..Stretch::default()
+            });
+        }
         let (start, hot) = (self.labels[label.0 as usize], &self.current);
         let has_safepoint = (hot.safepoints.last()).is_some_and(|last| last.return_offset > start);
         if hot.len - start > LONGEST || hot.last_unmovable >= start || has_safepoint {
@@ -42,11 +51,16 @@ impl Assembler {
             uses: uses.collect(),
             fixups: fixups.collect(),
             sites: sites.map(|site| site.moved(-(start as i32))).collect(),
+            pieces: Vec::new(),
         })
     }
 
     /// Appends a copy of a stretch.
     pub fn repeat(&mut self, stretch: &Stretch) {
+        self.note(Event::Nothing);
+        if let Some(recording) = &mut self.recording {
+            return recording.current.extend(&stretch.pieces);
+        }
         let (place, section) = (self.place(), &mut self.current);
         let uses = stretch.uses.iter();
         (self.uses).extend(uses.map(|each| each.at(place + each.place)));
@@ -55,18 +69,14 @@ impl Assembler {
                 offset: place + fixup.offset,
                 ..fixup
             }));
-        section.known.forget();
         let (start, sites) = (section.len as i32, stretch.sites.iter());
         section.sites.extend(sites.map(|site| site.moved(start)));
-        for chunk in stretch.bytes.chunks(16) {
-            section.window()[..chunk.len()].copy_from_slice(chunk);
-            section.len += chunk.len() as u32;
-        }
+        section.append(&stretch.bytes);
     }
 }
 
 impl Use {
-    fn at(&self, place: u32) -> Self {
+    pub(super) fn at(&self, place: u32) -> Self {
         Self { place, ..*self }
     }
 }

@@ -8,6 +8,7 @@ use breakeven_runtime::ops::Floats;
 use super::Codegen;
 use super::calls::Call::{Nested, Tail};
 
+use super::guidance::Guide;
 use super::value::{Loc, Ty};
 
 use crate::target::*;
@@ -15,32 +16,40 @@ use crate::target::*;
 impl Codegen<'_> {
     /// Compiles the body.
     pub fn body(&mut self) -> Result<(), Declined> {
-        if self.module.engine.settings.fuel {
+        if self.module.engine.settings.fuel || !matches!(self.guide, Guide::None) {
             self.opcodes::<true>()
         } else {
             self.opcodes::<false>()
         }
     }
 
-    /// The commonest opcodes are told apart by their one byte.
+    /// The commonest opcodes are told apart by their one byte. Only fuel or a profile needs `HAS_HOOKS`.
     #[allow(
         non_upper_case_globals,
         reason = "opcodes are spelled as in the op table"
     )]
     #[inline(never)]
-    fn opcodes<const USES_FUEL: bool>(&mut self) -> Result<(), Declined> {
+    fn opcodes<const HAS_HOOKS: bool>(&mut self) -> Result<(), Declined> {
         use breakeven_module::ops::code::*;
         loop {
             (self.regs.locked, self.regs.flags_are_live) = (RegSet::EMPTY, false);
             self.position = self.reader.offset();
             let code = u32::from(self.reader.byte());
-            if USES_FUEL {
+            if HAS_HOOKS {
+                self.consult_guide();
                 self.meter.count(code);
             }
             match code {
                 LocalGet => {
                     self.bound_stack();
                     self.local_get();
+                    if HAS_HOOKS {
+                        self.recall_local();
+                    }
+                }
+                LocalSet | LocalTee if HAS_HOOKS => {
+                    self.remember_local();
+                    self.local_set(code == LocalTee);
                 }
                 LocalSet => self.local_set(false),
                 LocalTee => self.local_set(true),
@@ -115,6 +124,7 @@ impl Codegen<'_> {
         let op = self.reader.op();
         self.bound_stack();
         match op {
+            Nop if self.guide.is_following() => self.meter.refund(),
             Nop | AnyConvertExtern | ExternConvertAny => {}
             Unreachable => self.unreachable(),
             BrTable => self.br_table(),
@@ -144,7 +154,9 @@ impl Codegen<'_> {
             TableGet => self.table_get(),
             TableSet => self.table_set(),
             TableSize => self.table_size(),
-            MemoryGrow | TableGrow | TableFill | DataDrop | ElemDrop | ArrayFill => {
+            TableFill | ArrayFill => self.fill_elements(op),
+            TableCopy | ArrayCopy => self.copy_elements(op),
+            MemoryGrow | TableGrow | DataDrop | ElemDrop => {
                 let index = self.reader.u32();
                 let result = match op {
                     MemoryGrow => Some(Ty::int(self.info.memories[index as usize].is_64)),
@@ -153,8 +165,8 @@ impl Codegen<'_> {
                 };
                 self.perform(op, [index.into(), 0], result);
             }
-            MemoryInit | TableInit | TableCopy | ArrayCopy | ArrayInitData | ArrayInitElem
-            | ArrayNewData | ArrayNewElem => {
+            MemoryInit | ArrayInitData => self.copy_data(op),
+            TableInit | ArrayInitElem | ArrayNewData | ArrayNewElem => {
                 let immediates = [self.reader.u64(), self.reader.u64()];
                 self.perform(
                     op,

@@ -1,4 +1,4 @@
-//! `memory.copy` and `memory.fill`.
+//! The opcodes that copy and fill.
 
 use breakeven_module::{MemArg, Op};
 use breakeven_runtime::View;
@@ -7,12 +7,13 @@ use breakeven_runtime::code::Symbol;
 use breakeven_runtime::meter::SHORT_BYTES;
 
 use super::Codegen;
+use super::ranges::Whole;
 use super::runtime::performed_operand;
 use super::value::{Ty, Value};
 use crate::target::*;
 
 /// The longest constant length that is done without a call.
-const INLINE_BYTES: u64 = 64;
+const INLINE_BYTES: u64 = 128;
 
 /// Equal pieces that cover a length, which is not zero: their size, and their offsets from the last to
 /// the first. The last may overlap the one before it.
@@ -28,7 +29,60 @@ fn pieces(len: u32) -> (u32, impl Iterator<Item = i32> + Clone) {
     )
 }
 
-impl Codegen<'_> {
+impl<'a> Codegen<'a> {
+    /// A memory, unless it has 64-bit indices.
+    fn memory(&self, index: u32) -> Option<Whole<'a>> {
+        let view = self.module.layout.memory(index);
+        (!self.info.memories[index as usize].is_64).then_some(Whole::View(view, 1))
+    }
+
+    /// The same, if the current opcode's range of it is worth the code for short lengths.
+    fn hot_memory(&self, memory: u32) -> Option<Whole<'a>> {
+        let is_hot = self.guide.count().is_some_and(|count| count > 0.0);
+        let is_known = self.stack.last().is_some_and(|len| len.is_const());
+        self.memory(memory).filter(|_| is_hot && !is_known)
+    }
+
+    /// The array type or the table with an index, unless that has 64-bit indices.
+    fn elements(&self, op: Op, index: u32) -> Option<Whole<'a>> {
+        if matches!(op, Op::ArrayFill | Op::ArrayCopy) {
+            return Some(Whole::Array(self.module.shape(index)));
+        }
+        let view = self.module.layout.table(index);
+        (!self.info.tables[index as usize].ty.is_64).then_some(Whole::View(view, 4))
+    }
+
+    /// `array.fill` or `table.fill`.
+    pub fn fill_elements(&mut self, op: Op) {
+        let index = self.reader.u32();
+        match self.elements(op, index) {
+            Some(whole) => self.fill_range(op, index, whole),
+            None => self.perform(op, [index.into(), 0], None),
+        }
+    }
+
+    /// `memory.init` or `array.init_data`.
+    pub fn copy_data(&mut self, op: Op) {
+        let indices = [self.reader.u32(), self.reader.u32()];
+        let (data, to) = match (op, indices) {
+            (Op::MemoryInit, [data, memory]) => (data, self.memory(memory)),
+            (_, [ty, data]) => (data, Some(Whole::Array(self.module.shape(ty)))),
+        };
+        match to {
+            Some(to) => self.copy_range(op, indices, to, Whole::Data(data, to.element_size())),
+            None => self.perform(op, indices.map(u64::from), None),
+        }
+    }
+
+    /// `array.copy` or `table.copy`.
+    pub fn copy_elements(&mut self, op: Op) {
+        let indices = [self.reader.u32(), self.reader.u32()];
+        match indices.map(|index| self.elements(op, index)) {
+            [Some(to), Some(from)] => self.copy_range(op, indices, to, from),
+            _ => self.perform(op, indices.map(u64::from), None),
+        }
+    }
+
     /// Pops the length if it is a small constant.
     fn pop_short_length(&mut self) -> Option<u32> {
         let len = self
@@ -55,7 +109,10 @@ impl Codegen<'_> {
     pub fn memory_copy(&mut self) {
         let (to, from) = (self.reader.u32(), self.reader.u32());
         let Some(len) = self.pop_short_length() else {
-            return self.call_libc(Op::MemoryCopy, [to, from], Symbol::Memmove);
+            return match self.hot_memory(to).zip(self.hot_memory(from)) {
+                Some(wholes) => self.copy_range(Op::MemoryCopy, [to, from], wholes.0, wholes.1),
+                None => self.call_libc(Op::MemoryCopy, [to, from], Symbol::Memmove),
+            };
         };
         let ((target, source), (size, offsets)) = (self.pop_two(), pieces(len));
         let mut regs = [SCRATCH; INLINE_BYTES as usize / 16];
@@ -75,14 +132,17 @@ impl Codegen<'_> {
     pub fn memory_fill(&mut self) {
         let memory = self.reader.u32();
         let Some(len) = self.pop_short_length() else {
-            return self.call_libc(Op::MemoryFill, [memory, 0], Symbol::Memset);
+            return match self.hot_memory(memory) {
+                Some(whole) => self.fill_range(Op::MemoryFill, memory, whole),
+                None => self.call_libc(Op::MemoryFill, [memory, 0], Symbol::Memset),
+            };
         };
         let ((target, byte), (size, offsets)) = (self.pop_two(), pieces(len));
         if byte.imm() == Some(0) {
             self.asm.load_float(16, REGS.vector_scratch, 0);
         } else {
             let byte = self.in_reg_or(byte, SCRATCH);
-            self.asm.splat_byte(REGS.vector_scratch, byte);
+            self.asm.splat(1, REGS.vector_scratch, byte);
         }
         let target = self.range(memory, len, target);
         offsets.for_each(|offset| {
@@ -128,9 +188,14 @@ impl Codegen<'_> {
             self.asm
                 .add(true, start, Address::field(instance, view + View::BASE));
         }
+        self.call_c(function);
+        self.asm.bind(done);
+    }
+
+    /// Calls a function of the C library, given its arguments.
+    pub fn call_c(&mut self, function: Symbol) {
         self.asm.load_symbol(SCRATCH, function);
         self.asm.call(SCRATCH);
         self.reload_memory();
-        self.asm.bind(done);
     }
 }

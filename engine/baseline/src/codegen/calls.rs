@@ -64,7 +64,9 @@ impl Codegen<'_> {
             Address::field(CALLEE, offset_of!(FuncRecord, ty)),
             Symbol::Type(index),
         );
-        self.rarely(Cond::NE, |this| this.check_callee(id, ty));
+        let checked = self.asm.label();
+        self.divert(Cond::NE, checked, |this| this.check_callee(id, ty, checked));
+        self.asm.bind(checked);
         self.call_record(Address::at(CALLEE, 0), ty, kind);
     }
 
@@ -78,18 +80,21 @@ impl Codegen<'_> {
 
     /// Turns the callee's reference into its record's address.
     fn find_record(&mut self) {
+        self.count_callee(CALLEE);
         self.asm
             .add(true, CALLEE, in_instance(offset_of!(Instance, records)));
     }
 
     /// Decides an indirect call whose callee's record does not have exactly the expected type.
-    fn check_callee(&mut self, id: TypeId, ty: &FuncType) {
+    fn check_callee(&mut self, id: TypeId, ty: &FuncType, checked: Label) {
         let reference = Address::field(CALLEE, offset_of!(FuncRecord, reference));
         if self.info.registry.get(id).is_final {
             self.asm.compare(false, reference, 0);
             self.trap_if(Cond::EQ, Trap::IndirectCallToNull);
             return self.asm.trap(self.position, Trap::BadSignature);
         }
+        let found = Address::field(CALLEE, offset_of!(FuncRecord, ty));
+        self.accept_near_subtypes(found, id, checked);
         let mut locator = Locator::params();
         let arguments = ty
             .params()

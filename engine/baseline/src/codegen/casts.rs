@@ -10,6 +10,7 @@ use breakeven_runtime::{FuncRecord, Instance, Trap};
 
 use super::Codegen;
 use super::runtime::HELPER_ARGS;
+use super::value::Facts;
 use crate::target::*;
 
 impl Codegen<'_> {
@@ -17,7 +18,13 @@ impl Codegen<'_> {
     fn test_type(&mut self, ty: RefType) {
         let (reference, done) = (self.peek_reg(), self.asm.label());
         self.regs.flags_are_live = true;
-        if ty.nullable {
+        // Null has a shape, and a record, which are no type's.
+        let fails_null = matches!(
+            ty.heap,
+            HeapType::Concrete(_) | HeapType::Struct | HeapType::Array
+        );
+        if self.top_facts().is_non_null || fails_null && !ty.nullable {
+        } else if ty.nullable {
             self.asm.test(false, reference);
             self.asm.jump_if(Cond::EQ, done);
         } else {
@@ -61,6 +68,10 @@ impl Codegen<'_> {
         self.asm.bind(done);
     }
 
+    fn top_facts(&self) -> Facts {
+        self.stack[self.stack.len() - 1].facts()
+    }
+
     fn test_i31(&mut self, reference: Reg) {
         self.asm.copy_int(false, SCRATCH, reference);
         self.asm.not(SCRATCH);
@@ -73,35 +84,55 @@ impl Codegen<'_> {
     }
 
     fn load_shape_unless_i31(&mut self, reference: Reg, if_i31: Label) {
-        self.asm.test_bits(reference, 1);
-        self.asm.jump_if(Cond::NE, if_i31);
+        if !self.top_facts().is_no_i31 {
+            self.asm.test_bits(reference, 1);
+            self.asm.jump_if(Cond::NE, if_i31);
+        }
         self.load_shape(reference);
     }
 
     fn test_concrete_type(&mut self, reference: Reg, id: TypeId, done: Label) {
         let def = self.info.registry.get(id);
-        let is_displayed = def.as_func().is_none() && def.depth() < DISPLAY_LEN;
-        let found = if def.as_func().is_some() {
-            self.load_from_instance(SCRATCH, offset_of!(Instance, records));
-            Address::indexed(SCRATCH, reference, 0, offset_of!(FuncRecord, ty) as i32)
-        } else {
-            self.load_shape_unless_i31(reference, done);
-            let display = offset_of!(Shape, display) + 4 * def.depth();
-            Address::field(
-                SCRATCH,
-                if is_displayed {
-                    display
-                } else {
-                    offset_of!(Shape, id)
-                },
-            )
-        };
+        if def.as_func().is_some() {
+            return self.test_func_type(reference, id, done);
+        }
+        self.load_shape_unless_i31(reference, done);
+        let field = |offset| Address::field(SCRATCH, offset);
+        let mut found = field(offset_of!(Shape, display) + 4 * def.depth());
+        if def.depth() >= DISPLAY_LEN {
+            (self.asm).compare(false, field(offset_of!(Shape, depth)), def.depth() as i32);
+            self.asm.jump_if(Cond::BELOW, done);
+            self.asm
+                .load(8, SCRATCH, field(offset_of!(Shape, supertypes)));
+            found = field(4 * def.depth());
+        }
+        (self.asm).compare(false, found, Symbol::type_id(self.module, id));
+    }
+
+    /// Goes to `done`, with the flags at "equal", if a function's type is a proper subtype of `id` that is
+    /// declared soon after it. That saves asking the runtime.
+    pub fn accept_near_subtypes(&mut self, found: Address, id: TypeId, done: Label) {
+        const SEARCHED: usize = 64;
+        const COMPARED: usize = 6;
+        let (info, first) = (self.info, self.module.type_index(id) + 1);
+        let near = (first..).zip(&info.types[first as usize..]).take(SEARCHED);
+        let subtypes = near.filter(|&(_, &other)| info.registry.is_subtype(other, id));
+        for (index, _) in subtypes.take(COMPARED) {
+            self.asm.compare(false, found, Symbol::Type(index));
+            self.asm.jump_if(Cond::EQ, done);
+        }
+    }
+
+    fn test_func_type(&mut self, reference: Reg, id: TypeId, done: Label) {
+        self.load_from_instance(SCRATCH, offset_of!(Instance, records));
+        let found = Address::indexed(SCRATCH, reference, 0, offset_of!(FuncRecord, ty) as i32);
         let expected = Symbol::type_id(self.module, id);
         self.asm.compare(false, found, expected);
-        if is_displayed || def.is_final {
+        if self.info.registry.get(id).is_final {
             return;
         }
         self.divert(Cond::NE, done, |this| {
+            this.accept_near_subtypes(found, id, done);
             this.preserving(|this| {
                 this.asm.copy(HELPER_ARGS[0], reference);
                 this.asm.load_symbol(HELPER_ARGS[1], expected);
@@ -122,6 +153,7 @@ impl Codegen<'_> {
         let heap = self.reader.heap_type();
         self.test_type(RefType { nullable, heap });
         self.trap_if(Cond::NE, Trap::CastFailure);
+        self.learn(Facts::of(RefType { nullable, heap }.into()));
     }
 
     /// `br_on_cast`, or with "not equal", `br_on_cast_fail`.
@@ -134,7 +166,13 @@ impl Codegen<'_> {
 
     pub fn ref_as_non_null(&mut self) {
         let reference = self.peek_reg();
-        self.trap_if_null(reference, Trap::NullReference);
+        if !self.top_facts().is_non_null {
+            self.trap_if_null(reference, Trap::NullReference);
+        }
+        self.learn(Facts {
+            is_non_null: true,
+            is_no_i31: false,
+        });
     }
 
     pub fn br_on_null(&mut self) {

@@ -24,6 +24,7 @@ use breakeven_runtime::{Instance, Layout, Module, Trap, View};
 
 use super::Codegen;
 use super::depth::Depth;
+use super::locals::Local;
 use super::value::{Loc, Ty, Value};
 use crate::Options;
 use crate::scan::Scan;
@@ -34,6 +35,9 @@ const INSTANCE: i32 = offset(8, 8);
 const HEAT: i32 = offset(12, 4);
 /// The largest frame that a function without calls takes unchecked, from the room below the guest's limit.
 const UNCHECKED_BYTES: u32 = 4096;
+
+/// The longest way out of a function that is copied, in place of a jump to it.
+const COPIED_EPILOGUE_BYTES: u32 = 40;
 
 /// A loop that uses more locals than this, and makes no call, is worth the instance's register.
 const CROWD: u32 = RegSet::GENERAL.len() - 7;
@@ -53,7 +57,9 @@ pub struct FrameLayout {
     bytes: u32,
     /// The register with the first memory's address, if the function uses memory.
     pub memory: Option<Reg>,
-    /// Whether that memory has no guard pages, so that its address may change during a call.
+    /// The same for the GC heap, if it uses that instead.
+    pub heap: Option<Reg>,
+    /// Whether the memory has no guard pages, so that its address may change during a call.
     pub memory_moves: bool,
     /// Whether the instance's register holds other values between calls, because the function is short of registers.
     lends_instance: bool,
@@ -84,8 +90,8 @@ impl FrameLayout {
             || engine.settings.fuel
             || engine.settings.epochs && !scan.loops.is_empty()
             || scan.uses_memory && memories.len() > 1;
-        let is_crowded =
-            (scan.loops.iter()).any(|each| !each.has_calls && each.used.count_ones() > CROWD);
+        let is_crowded = (scan.loops.iter())
+            .any(|each| !each.has_calls && !each.is_rare && each.used.count_ones() > CROWD);
         let lends_instance = is_crowded && !needs_instance;
         let counts_heat = options.count_heat && !scan.loops.is_empty();
         let preserved_memory = (REGS.preserved_memory).filter(|_| scan.has_calls && !memory_moves);
@@ -93,6 +99,7 @@ impl FrameLayout {
             bytes: if counts_heat { 12 } else { 8 },
             heat: counts_heat.then_some(Address::at(REGS.frame, HEAT)),
             memory: (scan.uses_memory).then_some(preserved_memory.unwrap_or(REGS.memory)),
+            heap: (scan.uses_objects && !scan.uses_memory).then_some(REGS.memory),
             memory_moves,
             lends_instance,
             saves_instance: lends_instance,
@@ -108,9 +115,17 @@ impl FrameLayout {
         frame
     }
 
+    /// The register with the memory's address or the heap's, and where the instance has that address.
+    #[inline(always)]
+    fn base(&self) -> Option<(Reg, usize)> {
+        let memory = self.memory.map(|reg| (reg, Layout::MEMORIES + View::BASE));
+        memory.or(self.heap.map(|reg| (reg, offset_of!(Instance, heap_base))))
+    }
+
     /// The registers with a fixed use.
     pub fn fixed(&self) -> RegSet {
-        self.memory.map_or(RegSet::EMPTY, Reg::set) | REGS.instance.set().when(!self.lends_instance)
+        self.base().map_or(RegSet::EMPTY, |(reg, _)| reg.set())
+            | REGS.instance.set().when(!self.lends_instance)
     }
 
     /// Whether the memory's address is in a register that calls preserve.
@@ -180,22 +195,18 @@ impl Codegen<'_> {
         self.load_from_instance(to, offset_of!(Instance, store));
     }
 
-    /// Loads the memory's address, given the instance.
+    /// Loads the memory's address or the heap's, given the instance.
     #[inline]
     pub fn load_memory_by(&mut self, instance: Reg) {
-        if let Some(reg) = self.frame.memory {
-            self.asm.load(
-                8,
-                reg,
-                Address::field(instance, Layout::MEMORIES + View::BASE),
-            );
+        if let Some((reg, offset)) = self.frame.base() {
+            self.asm.load(8, reg, Address::field(instance, offset));
         }
     }
 
     /// The same, wherever the instance is.
     pub fn load_memory(&mut self) {
-        if let Some(reg) = self.frame.memory {
-            self.load_from_instance(reg, Layout::MEMORIES + View::BASE);
+        if let Some((reg, offset)) = self.frame.base() {
+            self.load_from_instance(reg, offset);
         }
     }
 
@@ -231,6 +242,8 @@ impl Codegen<'_> {
 
     /// Emits what follows the prologue, and opens the body's block.
     pub fn enter_function(&mut self) {
+        self.expect(self.scan.entries);
+        self.set_live(self.scan.entry.live);
         self.charge_depth();
         self.charge_entry_heat();
         self.load_memory_by(REGS.instance);
@@ -243,7 +256,9 @@ impl Codegen<'_> {
         }
         if self.facts.flags.has_traced_refs() {
             for local in 0..self.locals.count() {
-                if self.locals[local].ty == Ty::REF && self.is_read_on_entry(local) {
+                let Local { ty, usage, .. } = self.locals[local];
+                self.roots.tracked |= if ty == Ty::REF { usage.bit } else { 0 };
+                if ty == Ty::REF && usage.bit == 0 && usage.is_accessed {
                     let home = self.home(local);
                     self.roots.add_local(home);
                 }
@@ -254,7 +269,10 @@ impl Codegen<'_> {
     }
 
     pub fn is_read_on_entry(&self, local: u16) -> bool {
-        self.locals[local].usage.is_accessed && self.locals[local].is_in(self.scan.entry.live)
+        let local = &self.locals[local];
+        // The collector reads an untracked reference at every call.
+        let is_dead = local.usage.is_written_first && local.ty != Ty::REF;
+        local.usage.is_accessed && !is_dead && local.is_in(self.scan.entry.live)
     }
 
     /// Removes the frame and jumps to the address in the scratch register.
@@ -297,22 +315,27 @@ impl Codegen<'_> {
             saves_instance,
         };
         self.asm.bind(self.frame.epilogue);
+        self.expect(self.scan.entries);
         if written.has(REGS.instance) {
             self.load_instance(REGS.instance);
         }
         self.asm.epilogue(&shape);
         self.asm.ret();
+        self.asm.note(Event::Stop(COPIED_EPILOGUE_BYTES));
+        self.expect(0.0);
         self.emit_osr_exit();
         if let Some(label) = self.frame.tail_epilogue {
             self.asm.bind(label);
             self.asm.epilogue(&shape);
             self.asm.jump_to(SCRATCH);
+            self.asm.note(Event::Stop(COPIED_EPILOGUE_BYTES));
         }
 
         for &(label, func) in &self.frame.tail_calls {
             self.asm.bind(label);
             self.asm.epilogue(&shape);
             self.asm.jump_to_func(func);
+            self.asm.note(Event::Stop(COPIED_EPILOGUE_BYTES));
         }
 
         let is_checked = self.scan.has_calls || total > UNCHECKED_BYTES;
@@ -326,6 +349,7 @@ impl Codegen<'_> {
             self.asm.jump(rest);
             entry
         });
+        self.asm.lay_out();
         self.asm.prepend(|asm| asm.prologue(&shape, overflow));
         Ok((if REGS.frame_grows_up { 0 } else { total }, loop_entry))
     }

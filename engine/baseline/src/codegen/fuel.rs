@@ -53,6 +53,11 @@ impl Meter {
         self.unpaid += i32::from(FUEL[code as usize]);
     }
 
+    /// Takes back the cost of an opcode that [inlining](crate::inline) added.
+    pub fn refund(&mut self) {
+        self.unpaid -= 1;
+    }
+
     /// Forgets what is owed, where control cannot arrive from the code before.
     #[inline]
     pub fn reset(&mut self) {

@@ -12,7 +12,7 @@ use breakeven_runtime::{Instance, Store, Trap};
 use super::Codegen;
 use super::frame::in_store;
 use super::runtime::HELPER_ARGS;
-use super::value::{Loc, Ty, Value};
+use super::value::{Facts, Loc, Ty, Value};
 use crate::target::*;
 
 /// The longest array that is allocated inline. The runtime fills a longer one faster than a loop would.
@@ -35,13 +35,15 @@ impl Codegen<'_> {
 
     /// An object, by way of the scratch register.
     pub fn object(&mut self, reference: Reg) -> Address {
+        if let Some(heap) = self.frame.heap {
+            return Address::indexed(heap, reference, 0, 0);
+        }
         self.load_from_instance(SCRATCH, offset_of!(Instance, heap_base));
         Address::indexed(SCRATCH, reference, 0, 0)
     }
 
     fn pop_object(&mut self, if_null: Trap) -> Address {
-        let reference = self.pop_reg();
-        self.trap_if_null(reference, if_null);
+        let reference = self.pop_non_null(if_null);
         self.object(reference)
     }
 
@@ -68,8 +70,8 @@ impl Codegen<'_> {
 
     /// Puts a new object's address in the scratch register, and writes its shape.
     fn write_shape(&mut self, object: Reg, temp: Reg, shape: &Shape) {
-        self.load_from_instance(SCRATCH, offset_of!(Instance, heap_base));
-        self.asm.add(true, SCRATCH, object);
+        let address = self.object(object);
+        self.asm.load_address(true, SCRATCH, address);
         self.asm
             .load_symbol(temp, Symbol::shape(self.module, shape.id));
         self.asm.store(8, Address::at(SCRATCH, 0), temp);
@@ -115,6 +117,14 @@ impl Codegen<'_> {
         fields.iter().rev().for_each(|&field| self.pop_field(field));
     }
 
+    fn push_new(&mut self, object: Reg) {
+        self.push_reg(Ty::REF, object);
+        self.learn(Facts {
+            is_non_null: true,
+            is_no_i31: true,
+        });
+    }
+
     pub fn struct_new(&mut self, is_default: bool) {
         let shape = self.module.shape(self.reader.u32());
         let object = self.allocate_fixed(shape, None);
@@ -126,7 +136,7 @@ impl Codegen<'_> {
         } else {
             self.pop_fields(&shape.fields);
         }
-        self.push_reg(Ty::REF, object);
+        self.push_new(object);
     }
 
     pub fn array_new_fixed(&mut self) {
@@ -135,7 +145,7 @@ impl Codegen<'_> {
         (0..len)
             .rev()
             .for_each(|index| self.pop_field(shape.element(index)));
-        self.push_reg(Ty::REF, array);
+        self.push_new(array);
     }
 
     pub fn array_new(&mut self, is_default: bool) {
@@ -190,7 +200,7 @@ impl Codegen<'_> {
         );
         self.asm.jump(next);
         self.asm.bind(done);
-        self.push_reg(Ty::REF, array);
+        self.push_new(array);
     }
 
     /// Pushes a field or an element, extending its sign if it is packed and `is_signed`.
@@ -202,25 +212,33 @@ impl Codegen<'_> {
             }
             _ => self.asm.load(storage.size(), to, from),
         }
+        self.learn(Facts::of(storage.unpacked()));
     }
 
     /// Pops a value, and stores it in the field or the element that `pop_place` then gives.
     fn set_stored(&mut self, pop_place: fn(&mut Self) -> (StorageType, Address)) {
         let value = self.pop_storable();
-        let has_barrier = value.ty() == Ty::REF
-            && value.imm().is_none()
-            && self.module.engine.settings.gates.is_on(Gate::GcNursery);
+        let has_barrier = value.ty() == Ty::REF && value.imm().is_none() && self.has_barriers();
         // Taking a register may spill, which must not come after the place is in the scratch register.
         let card = has_barrier.then(|| self.temp(Ty::I64));
         let (storage, place) = pop_place(self);
         self.store_low(storage.size(), place, value);
         if let Some(card) = card {
-            self.asm.load_address(true, card, place);
-            self.asm.shift_right(true, false, card, CARD_SHIFT);
-            self.load_store(SCRATCH);
-            self.asm.add(true, card, in_store(CARD_BASE));
-            self.asm.store_imm(1, Address::at(card, 0), 1);
+            self.dirty_card(place, card);
         }
+    }
+
+    pub fn has_barriers(&self) -> bool {
+        self.module.engine.settings.gates.is_on(Gate::GcNursery)
+    }
+
+    /// The write barrier for a place in the heap, by way of `temp` and the scratch register.
+    pub fn dirty_card(&mut self, place: Address, temp: Reg) {
+        self.asm.load_address(true, temp, place);
+        self.asm.shift_right(true, false, temp, CARD_SHIFT);
+        self.load_store(SCRATCH);
+        self.asm.add(true, temp, in_store(CARD_BASE));
+        self.asm.store_imm(1, Address::at(temp, 0), 1);
     }
 
     /// Reads a type and a field, pops a struct, and returns that field.

@@ -2,18 +2,20 @@
 
 use std::ops::{Index, IndexMut};
 
-use breakeven_module::ModuleInfo;
+use breakeven_module::{ModuleInfo, ValType};
 
 use super::Codegen;
 use super::registers::Residents;
-use super::value::{Loc, Ty, Value};
-use crate::scan::{Access, LocalSet, Scan, Usage};
+use super::value::{Facts, Loc, Ty, Value};
+use crate::scan::{Access, LocalSet, Usage};
 use crate::target::*;
 
 /// Where a local is.
 #[derive(Clone, Copy)]
 pub struct Local {
     pub ty: Ty,
+    /// Whether it is a reference whose type rules out an `i31`.
+    pub is_no_i31: bool,
     /// Its register; or [`Reg::NONE`].
     holder: Reg,
     /// The register that a label ahead expects it in, until the access with the index `wish_end`.
@@ -32,11 +34,13 @@ impl AsMut<Usage> for Local {
 }
 
 impl Local {
-    fn new(ty: Ty) -> Self {
-        // A reference that is overwritten must reach its home, or the collector would keep the old one.
-        let usage = Usage::new(ty != Ty::REF);
+    fn new(ty: Ty, is_no_i31: bool, tracks_references: bool) -> Self {
+        // An untracked reference is a root of every call, and may be handed to another tier as one.
+        let class = ty.number() | u8::from(is_no_i31);
+        let usage = Usage::new(class, ty == Ty::REF, ty != Ty::REF || tracks_references);
         Self {
             ty,
+            is_no_i31,
             holder: Reg::NONE,
             wished: Reg::NONE,
             wish_end: 0,
@@ -91,14 +95,19 @@ impl Local {
 pub struct Locals(Vec<Local>);
 
 impl Locals {
-    /// Lists a function's locals, and scans it to find how they are used.
-    pub fn scan(&mut self, info: &ModuleInfo, func: u32, scan: &mut Scan) {
+    /// Lists a function's locals, given runs of their types, for the scan to fill in.
+    pub fn list(
+        &mut self,
+        info: &ModuleInfo,
+        types: impl Iterator<Item = (u32, ValType)>,
+        tracks_references: bool,
+    ) -> &mut [Local] {
         self.0.clear();
-        for (count, ty) in info.locals(func) {
-            let local = Local::new(Ty::of(ty, info));
+        for (count, ty) in types {
+            let local = Local::new(Ty::of(ty, info), Facts::of(ty).is_no_i31, tracks_references);
             self.0.extend(std::iter::repeat_n(local, count as usize));
         }
-        scan.run(info, func, &mut self.0);
+        &mut self.0
     }
 
     pub fn count(&self) -> u16 {
@@ -166,6 +175,7 @@ impl Codegen<'_> {
     #[inline]
     pub fn forget_all(&mut self) {
         self.forget_in(self.regs.residents.held);
+        self.regs.residents.non_null = 0;
     }
 
     #[inline]
@@ -254,6 +264,11 @@ impl Codegen<'_> {
             self.bind(access.local, reg, false);
             return self.push_reg(ty, reg);
         }
+        if self.locals[access.local].usage.bit & self.roots.tracked != 0 {
+            // Its home stops being a root when it dies, which may be before the operand is used.
+            let reg = self.in_temp(Value::new(ty, Loc::Mem(home)));
+            return self.push_reg(ty, reg);
+        }
         self.push(ty, Loc::Mem(home));
     }
 
@@ -301,6 +316,8 @@ impl Codegen<'_> {
             None if access.is_read_soon() => {
                 own.first().or_else(|| self.find_room(access, value.ty()))
             }
+            // It may yet die on the hot path, and then it need never be stored.
+            None if self.guide.is_following() => own.first(),
             suited => suited,
         };
         let Some(reg) = reg else {

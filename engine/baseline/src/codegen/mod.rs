@@ -27,11 +27,14 @@ mod depth;
 mod frame;
 mod fuel;
 mod gc;
+mod guidance;
 mod items;
 mod locals;
 mod memory;
 mod moves;
+mod nulls;
 mod numbers;
+mod ranges;
 mod registers;
 mod roots;
 mod runtime;
@@ -44,12 +47,14 @@ use breakeven_module::{BodyFacts, ModuleInfo, Reader};
 use breakeven_runtime::code::{CodeInfo, Compiled, Declined, Site};
 use breakeven_runtime::{Module, Trap};
 
-use crate::Options;
+use crate::profile::Counts;
 use crate::scan::{Cursor, Scan};
 use crate::target::*;
+use crate::{Guidance, Options};
 use control::Control;
 use frame::FrameLayout;
 use fuel::Meter;
+use guidance::Guide;
 use locals::Locals;
 use registers::Registers;
 use roots::Roots;
@@ -72,6 +77,17 @@ pub struct Buffers {
     stack: Stack,
     roots: Roots,
     control: Control,
+}
+
+impl Buffers {
+    /// Scans a function by its profile, and emits nothing.
+    pub fn scan_only(&mut self, info: &ModuleInfo, func: u32, counts: &Counts) -> &Scan {
+        let facts = info.facts(func);
+        let locals = self.locals.list(info, info.locals(func), true);
+        let (code, params) = (info.reader(facts.code_start), facts.num_params as usize);
+        self.scan.run(code, params, locals, Some(counts));
+        &self.scan
+    }
 }
 
 /// The state of compiling one function. The target's instruction selection uses the public fields.
@@ -100,6 +116,7 @@ pub struct Codegen<'a> {
     control: Control,
     meter: Meter,
     osr: Osr,
+    guide: Guide<'a>,
 }
 
 pub fn compile<'b>(
@@ -107,13 +124,21 @@ pub fn compile<'b>(
     module: &Module,
     func: u32,
     options: Options,
+    guidance: Guidance,
     at_loop: Option<u32>,
 ) -> Result<Compiled<'b>, Declined> {
     let mut expected_size = module.info.code(func).len() as usize * USUAL_EXPANSION;
     // Each new try gives up one of the target's few kinds of short branch.
     let (mut info, layout, loop_entry) = loop {
         buffers.asm.reset(expected_size);
-        let mut codegen = Codegen::new(std::mem::take(buffers), module, func, options, at_loop);
+        let mut codegen = Codegen::new(
+            std::mem::take(buffers),
+            module,
+            func,
+            options,
+            guidance,
+            at_loop,
+        );
         codegen.enter_function();
         let framed = codegen.body().and_then(|()| codegen.finish_frame());
         *buffers = codegen.into_buffers();
@@ -129,6 +154,9 @@ pub fn compile<'b>(
         }
     };
     info.roots = buffers.roots.take();
+    if let Guidance::Follow(function) = guidance {
+        function.origins.restore(&mut info, &module.info);
+    }
     Ok(Compiled {
         code: buffers.asm.code(&layout),
         fixups: buffers.asm.fixups(),
@@ -145,13 +173,34 @@ impl<'a> Codegen<'a> {
         module: &'a Module,
         func: u32,
         options: Options,
+        guidance: Guidance<'a>,
         at_loop: Option<u32>,
     ) -> Self {
-        let (info, facts) = (&module.info, module.info.facts(func));
+        let info = &module.info;
+        let rewritten = match guidance {
+            Guidance::Follow(function) => Some(function),
+            _ => None,
+        };
+        let facts = rewritten.map_or(info.facts(func), |it| &it.facts);
+        let reader = rewritten.map_or(info.reader(facts.code_start), |it| {
+            info.reader_of(it.code())
+        });
+        let at_loop =
+            at_loop.and_then(|at| rewritten.map_or(Some(at), |it| it.origins.of_loop(at)));
+        if rewritten.is_some() && options.block_layout {
+            buffers.asm.record();
+        }
         buffers.stack.clear();
         buffers.roots.clear();
         buffers.control.clear();
-        buffers.locals.scan(info, func, &mut buffers.scan);
+        let added = rewritten.iter().flat_map(|it| &it.locals);
+        let types = info.locals(func).chain(added.map(|&ty| (1, ty)));
+        buffers.scan.run(
+            reader,
+            facts.num_params as usize,
+            buffers.locals.list(info, types, rewritten.is_some()),
+            rewritten.map(|it| &it.counts),
+        );
         let frame = FrameLayout::new(module, func, options, &buffers.scan, &mut buffers.asm);
         Self {
             module,
@@ -161,7 +210,7 @@ impl<'a> Codegen<'a> {
             options,
             size_limit: (info.code(func).len() as usize * MAX_EXPANSION)
                 .clamp(1 << 20, Site::MAX_CODE_BYTES / 2),
-            reader: info.reader(facts.code_start),
+            reader,
             position: facts.code_start,
             scan: buffers.scan,
             next: Cursor::default(),
@@ -174,6 +223,7 @@ impl<'a> Codegen<'a> {
             control: buffers.control,
             meter: Meter::new(&module.engine.settings),
             osr: Osr::new(at_loop),
+            guide: Guide::new(guidance),
         }
     }
 

@@ -4,7 +4,7 @@ use breakeven_module::ops::code;
 
 use super::Codegen;
 use super::value::{Loc, Ty, Value};
-use crate::scan::Access;
+use crate::scan::{Access, LocalSet};
 use crate::target::*;
 
 /// Which locals are in which registers.
@@ -14,6 +14,8 @@ pub struct Residents {
     pub held: RegSet,
     /// Those whose local's home may be out of date.
     pub dirty: RegSet,
+    /// The tracked references that are known not to be null, wherever they are.
+    pub non_null: LocalSet,
     locals: [u16; REGISTERS],
 }
 
@@ -21,6 +23,7 @@ impl Residents {
     pub const NONE: Self = Self {
         held: RegSet::EMPTY,
         dirty: RegSet::EMPTY,
+        non_null: 0,
         locals: [0; REGISTERS],
     };
 

@@ -135,10 +135,8 @@ impl Codegen<'_> {
             let value = self.pop_storable();
             if value.ty() == Ty::V128 {
                 let vector = self.in_reg_or(value, REGS.vector_scratch);
-                self.asm.store(8, performed_operand(index), vector);
-                self.asm.store_high(performed_operand(4), vector);
+                self.pass_to_runtime(index, Ty::V128, vector);
             } else {
-                // The runtime reads all eight bytes, and would stall on a narrower store.
                 self.store_low(8, performed_operand(index), value);
             }
         }

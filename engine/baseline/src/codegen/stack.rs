@@ -48,6 +48,11 @@ impl Stack {
         &self.values[self.settled..]
     }
 
+    #[inline]
+    pub fn top_mut(&mut self) -> &mut Value {
+        self.values.last_mut().expect("an operand")
+    }
+
     pub fn unsettled_mut(&mut self) -> &mut [Value] {
         &mut self.values[self.settled..]
     }
@@ -75,7 +80,7 @@ impl Codegen<'_> {
     /// Notes that the top operand has zeros above its low 32 bits.
     #[inline]
     pub fn mark_narrow(&mut self) {
-        self.stack.values.last_mut().expect("a result").set_narrow();
+        self.stack.top_mut().set_narrow();
     }
 
     #[inline(always)]
@@ -119,6 +124,7 @@ impl Codegen<'_> {
         let value = self.pop();
         let reg = self.in_reg(value);
         self.push_reg(value.ty(), reg);
+        self.stack.top_mut().add_facts(value.facts());
         reg
     }
 

@@ -176,7 +176,7 @@ impl Codegen<'_> {
             this.load_osr_values();
             for index in 0..this.locals.count() {
                 // A local without a home is dead at every loop's head, but may be taken for a root.
-                let loc = match this.locals[index].existing_home() {
+                let loc = match this.locals[this.scan.shared(index)].existing_home() {
                     Some(home) => Loc::Mem(home),
                     None if this.locals[index].ty == Ty::REF => Loc::Const(0),
                     _ => continue,
@@ -205,19 +205,23 @@ impl Codegen<'_> {
         self.start_counting(SCRATCH);
         self.load_memory();
         let live = self.scan.scopes[self.next.scope as usize - 1].future.live;
-        for local in 0..self.locals.count() {
+        let own = self.info.facts(self.func).num_locals as u16;
+        // A shared or an inlined reference may be a root here, and have no value in the lower tier.
+        let references = (0..self.locals.count()).filter(|&it| self.locals[it].ty == Ty::REF);
+        let nulls = references.filter(|_| self.guide.is_following());
+        let mut values: Vec<_> = nulls.map(|local| (local, Loc::Const(0))).collect();
+        let sources = (0..own).filter(|&local| self.scan.occupies(local, self.next.access));
+        values.extend(sources.map(|it| (self.scan.shared(it), Loc::Mem(osr_value(it.into())))));
+        for (local, loc) in values {
             if self.locals[local].usage.is_accessed && self.locals[local].is_in(live) {
                 let home = self.home(local);
-                self.store(
-                    home,
-                    Value::new(self.locals[local].ty, Loc::Mem(osr_value(local.into()))),
-                );
+                self.store(home, Value::new(self.locals[local].ty, loc));
             }
         }
         for height in 0..self.stack.len() {
             let (slot, loc) = (
                 self.slot(height),
-                Loc::Mem(osr_value(usize::from(self.locals.count()) + height)),
+                Loc::Mem(osr_value(usize::from(own) + height)),
             );
             self.store(slot, Value::new(self.stack[height].ty(), loc));
         }

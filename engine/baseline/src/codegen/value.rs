@@ -48,6 +48,11 @@ impl Ty {
         if wide { Self::I64 } else { Self::I32 }
     }
 
+    /// An even number that tells it from the others.
+    pub fn number(self) -> u8 {
+        self.0
+    }
+
     #[inline]
     pub fn bytes(self) -> u32 {
         u32::from(self.0 & 31)
@@ -88,6 +93,13 @@ pub enum Loc {
     Flags(Cond),
 }
 
+/// What is known of a traced reference.
+#[derive(Clone, Copy, Default)]
+pub struct Facts {
+    pub is_non_null: bool,
+    pub is_no_i31: bool,
+}
+
 /// An operand: a [`Ty`] and a [`Loc`].
 #[derive(Clone, Copy, Debug)]
 pub struct Value {
@@ -102,6 +114,8 @@ impl Value {
     const MEM: u64 = 1 << 17;
     const FLAGS: u64 = 1 << 18;
     const NARROW: u64 = 1 << 24;
+    const NON_NULL: u64 = 1 << 25;
+    const NO_I31: u64 = 1 << 26;
 
     #[inline(always)]
     pub fn new(ty: Ty, loc: Loc) -> Self {
@@ -193,6 +207,18 @@ impl Value {
     /// Whether it is known to have zeros above its low 32 bits.
     pub fn is_narrow(self) -> bool {
         self.head & Self::NARROW != 0
+    }
+
+    pub fn facts(self) -> Facts {
+        Facts {
+            is_non_null: self.head & Self::NON_NULL != 0,
+            is_no_i31: self.head & Self::NO_I31 != 0,
+        }
+    }
+
+    pub fn add_facts(&mut self, facts: Facts) {
+        self.head |= (Self::NON_NULL * u64::from(facts.is_non_null))
+            | (Self::NO_I31 * u64::from(facts.is_no_i31));
     }
 
     pub fn set_narrow(&mut self) {

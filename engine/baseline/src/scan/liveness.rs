@@ -8,17 +8,22 @@ use super::{Access, Flow, Future, LocalSet, NONE, Scan, Step, Usage};
 
 impl Future {
     #[inline]
-    fn join(&mut self, other: Self) {
+    pub(super) fn join(&mut self, other: Self) {
         self.live |= other.live;
         self.soon |= other.soon;
         self.across |= other.across;
     }
-}
 
-/// All ones if the access writes its local, and otherwise zero.
-#[inline]
-fn if_written(access: Access) -> LocalSet {
-    LocalSet::from(access.flags & Access::WRITE).wrapping_neg()
+    /// Gives an access its advice, and becomes the future before it.
+    #[inline(always)]
+    pub(super) fn pass(&mut self, access: &mut Access, bit: LocalSet) {
+        access.flags |= (u8::from(bit & !self.soon == 0) * Access::SOON)
+            | (u8::from(bit & self.across != 0) * Access::ACROSS);
+        let killed = bit & access.if_written();
+        self.live = (self.live | bit) & !killed;
+        self.soon = (self.soon | bit) & !killed;
+        self.across &= !killed;
+    }
 }
 
 impl Scan {
@@ -30,17 +35,16 @@ impl Scan {
             (0..locals.len() as u16).filter(|&local| locals[usize::from(local)].as_mut().can_die),
         );
         if self.tracked.len() > BITS {
-            // Counting down from `NONE`, in a field that is not needed yet, puts the most used first.
-            for access in &self.accesses[..self.access_count as usize] {
-                locals[usize::from(access.local)].as_mut().next -= 1;
+            let mut uses = vec![0.0; locals.len()];
+            for (at, access) in self.accesses[..self.access_count as usize]
+                .iter()
+                .enumerate()
+            {
+                uses[usize::from(access.local)] += self.weight(at);
             }
-            self.tracked.select_nth_unstable_by_key(BITS, |&local| {
-                locals[usize::from(local)].as_mut().next
-            });
+            let uses = |&local: &u16| -> f32 { uses[usize::from(local)] };
+            (self.tracked).select_nth_unstable_by(BITS, |a, b| uses(b).total_cmp(&uses(a)));
             self.tracked.truncate(BITS);
-            locals
-                .iter_mut()
-                .for_each(|local| local.as_mut().next = NONE);
         }
         for (position, &local) in self.tracked.iter().enumerate() {
             locals[usize::from(local)].as_mut().bit = 1 << position;
@@ -69,11 +73,12 @@ impl Scan {
             flow,
             scope,
             accesses,
+            ..
         } in self.steps.iter().rev()
         {
             for &access in self.accesses[accesses as usize..end].iter().rev() {
                 let bit = locals[usize::from(access.local)].as_mut().bit;
-                let killed = bit & if_written(access);
+                let killed = bit & access.if_written();
                 future.live = (future.live | bit) & !killed;
                 future.soon &= !killed;
                 used |= bit;
@@ -128,6 +133,7 @@ impl Scan {
                 flow,
                 scope,
                 accesses,
+                ..
             } = self.steps[index];
             future = self.annotate_accesses(locals, accesses as usize..end, future);
             end = accesses as usize;
@@ -160,13 +166,8 @@ impl Scan {
             let usage = locals[usize::from(access.local)].as_mut();
             let bit = usage.bit;
             access.next = std::mem::replace(&mut usage.next, index as u32);
-            access.flags |= (u8::from(bit & !future.live != 0) * Access::DEAD)
-                | (u8::from(bit & !future.soon == 0) * Access::SOON)
-                | (u8::from(bit & future.across != 0) * Access::ACROSS);
-            let killed = bit & if_written(*access);
-            future.live = (future.live | bit) & !killed;
-            future.soon = (future.soon | bit) & !killed;
-            future.across &= !killed;
+            access.flags |= u8::from(bit & !future.live != 0) * Access::DEAD;
+            future.pass(access, bit);
         }
         future
     }

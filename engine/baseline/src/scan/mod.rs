@@ -1,10 +1,17 @@
 //! The quick pass before code is emitted: it lists each access to a local and each step of control
 //! flow, and [`liveness`] then works backwards through those lists.
+//!
+//! Where locals are many, they first [`coalesce`]. Given a profile, the [`advice`] follows the hot paths.
 
+mod advice;
+mod coalesce;
+mod evidence;
 mod liveness;
 mod skim;
 
-use breakeven_module::{ModuleInfo, Op};
+use breakeven_module::{Op, Reader};
+
+use crate::profile::Counts;
 
 /// A set of the 64 most used locals, one bit each. Every other local counts as a member of every set.
 pub type LocalSet = u64;
@@ -34,6 +41,16 @@ impl Access {
             flags: u8::from(is_write) * Self::WRITE,
             next: 0,
         }
+    }
+
+    pub fn is_write(self) -> bool {
+        self.flags & Self::WRITE != 0
+    }
+
+    /// All ones if it writes its local, and otherwise zero.
+    #[inline(always)]
+    fn if_written(self) -> LocalSet {
+        LocalSet::from(self.flags & Self::WRITE).wrapping_neg()
     }
 
     /// Whether nothing reads the value later.
@@ -82,6 +99,13 @@ pub struct Scope {
     pub future: Future,
     /// For a loop, its index in [`Scan::loops`].
     pub loop_index: u32,
+    /// By the profile, how often control comes to the label: in all, by the busiest way, and by tables
+    /// or exceptions.
+    pub count: f32,
+    pub busiest: f32,
+    pub from_tables: f32,
+    /// Whether a clause of a `try_table` names it.
+    is_caught_to: bool,
 }
 
 /// What happens inside a loop.
@@ -95,6 +119,8 @@ pub struct Loop {
     pub written: LocalSet,
     pub has_calls: bool,
     pub has_loops: bool,
+    /// Whether it turns less often than the function is called, by the profile.
+    pub is_rare: bool,
 }
 
 /// How a local is used.
@@ -105,17 +131,26 @@ pub struct Usage {
     /// Its next access: at first, its first.
     pub next: u32,
     pub is_accessed: bool,
+    /// Whether it is known to be written before every read, whatever its bit.
+    pub is_written_first: bool,
     can_die: bool,
+    /// Whether it is a reference that the collector traces, which no register keeps across a call.
+    is_traced: bool,
+    /// Locals of one class can share a place.
+    class: u8,
 }
 
 impl Usage {
     /// A local that has yet to be scanned. Unless it `can_die`, it is given no bit.
-    pub fn new(can_die: bool) -> Self {
+    pub fn new(class: u8, is_traced: bool, can_die: bool) -> Self {
         Self {
             bit: 0,
             next: NONE,
             is_accessed: false,
+            is_written_first: false,
             can_die,
+            is_traced,
+            class,
         }
     }
 }
@@ -134,12 +169,20 @@ enum Flow {
     LoopEnd,
 }
 
+impl Flow {
+    fn is_branch(self) -> bool {
+        matches!(self, Self::Fork | Self::MayJump | Self::Jump)
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Step {
     flow: Flow,
     scope: u32,
     /// How many accesses come before it.
     accesses: u32,
+    /// That of its opcode.
+    offset: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -167,33 +210,57 @@ pub struct Scan {
     pub entry: Future,
     pub has_calls: bool,
     pub uses_memory: bool,
+    pub uses_objects: bool,
+    /// By the profile, how often the function is called, and each access and step runs.
+    pub entries: f32,
+    weights: Vec<f32>,
+    traffic: Vec<advice::Traffic>,
+    /// One for each local, if any share.
+    intervals: Vec<coalesce::Interval>,
     steps: Vec<Step>,
+    /// The offset of the opcode being read.
+    offset: u32,
     open: Vec<(Open, u32)>,
     innermost_loop: u32,
     handler: u32,
 }
 
 impl Scan {
-    /// Scans a function, and fills in how its locals are used.
-    pub fn run(&mut self, info: &ModuleInfo, func: u32, locals: &mut [impl AsMut<Usage>]) {
-        let facts = info.facts(func);
+    /// Scans a function's code, and fills in how its locals are used. The first few are parameters.
+    pub fn run(
+        &mut self,
+        code: Reader,
+        params: usize,
+        locals: &mut [impl AsMut<Usage>],
+        counts: Option<&Counts>,
+    ) {
+        self.weights.clear();
+        self.traffic.clear();
+        self.intervals.clear();
         self.access_count = 0;
         self.scopes.clear();
         self.loops.clear();
         self.forks.clear();
         self.steps.clear();
         self.open.clear();
-        (self.has_calls, self.uses_memory) = (false, false);
+        (self.has_calls, self.uses_memory, self.uses_objects) = (false, false, false);
         (self.innermost_loop, self.handler) = (NONE, NONE);
         self.enter(Open::Block);
-        self.read(info, facts.code_start);
+        self.read(code);
+        counts.inspect(|counts| self.weigh(counts));
+        if locals.len() > LocalSet::BITS as usize {
+            self.coalesce(params, locals);
+        }
         self.track(locals);
         self.solve(locals);
+        if counts.is_some() {
+            self.advise(locals);
+        }
     }
 
-    fn read(&mut self, info: &ModuleInfo, mut offset: u32) {
+    fn read(&mut self, mut reader: Reader) {
         use breakeven_module::ops::code::*;
-        let (code, mut reader) = (info.code_at(offset), info.reader(offset));
+        let (code, mut offset) = (reader.code(), reader.offset());
         #[allow(
             non_upper_case_globals,
             reason = "opcodes are spelled as in the op table"
@@ -201,6 +268,7 @@ impl Scan {
         loop {
             offset = code.base + self.skim(code.bytes, offset - code.base);
             reader.seek(offset);
+            self.offset = offset;
             match u32::from(reader.byte()) {
                 Block => {
                     reader.block_type();
@@ -213,13 +281,13 @@ impl Scan {
                     self.call();
                 }
                 End => {
-                    self.end(info, offset);
+                    self.end(reader, offset);
                     if self.open.is_empty() {
                         return;
                     }
                 }
                 _ => {
-                    reader.seek(self.read_other(info, offset));
+                    reader.seek(self.read_other(reader.at(offset)));
                 }
             }
             offset = reader.offset();
@@ -227,11 +295,11 @@ impl Scan {
     }
 
     /// Reads any other instruction, and returns the offset of the next.
-    fn read_other(&mut self, info: &ModuleInfo, offset: u32) -> u32 {
-        let mut reader = info.reader(offset);
-        let op = reader.op();
+    fn read_other(&mut self, mut reader: Reader) -> u32 {
+        let (offset, op) = (reader.offset(), reader.op());
         let mut immediates = reader;
         reader.skip_immediates(op);
+        self.uses_objects |= op.info().prefix == Op::StructGet.info().prefix;
         match op {
             Op::LocalGet | Op::LocalSet | Op::LocalTee => {
                 self.accesses[self.access_count as usize] =
@@ -275,7 +343,7 @@ impl Scan {
             Op::MemoryCopy | Op::MemoryFill => {
                 self.uses_memory = true;
                 // A length that is a small constant makes no call. A wrong guess costs only speed.
-                if info.reader(offset - 2).peek() != Op::I32Const.info().code as u8 {
+                if reader.at(offset - 2).peek() != Op::I32Const.info().code as u8 {
                     self.clobber();
                 }
             }
@@ -293,6 +361,7 @@ impl Scan {
             flow,
             scope,
             accesses: self.access_count,
+            offset: self.offset,
         });
     }
 
@@ -364,7 +433,7 @@ impl Scan {
         self.step(Flow::Label, scope);
     }
 
-    fn end(&mut self, info: &ModuleInfo, offset: u32) {
+    fn end(&mut self, reader: Reader, offset: u32) {
         let (open, scope) = self.open.pop().expect("a block is open");
         match open {
             Open::Block => {}
@@ -382,9 +451,11 @@ impl Scan {
             Open::Try(clauses, outer) => {
                 self.step(Flow::Jump, scope);
                 self.close(scope - 1, offset);
-                let mut reader = info.reader(clauses);
+                let mut reader = reader.at(clauses);
                 for _ in 0..reader.u32() {
-                    self.step(Flow::MayJump, self.label(reader.catch().label));
+                    let label = self.label(reader.catch().label);
+                    self.scopes[label as usize].is_caught_to = true;
+                    self.step(Flow::MayJump, label);
                 }
                 self.handler = outer;
                 self.throw();

@@ -66,8 +66,8 @@ pub trait MacroAssembler {
     fn constant(&mut self, bits: u128) -> Address;
     fn load_symbol(&mut self, to: Reg, symbol: Symbol);
     fn load_address(&mut self, wide: bool, to: Reg, address: Address);
-    /// Fills a vector register with the low byte of a general one.
-    fn splat_byte(&mut self, to: Reg, from: Reg);
+    /// Fills a vector register with the low `bytes` of a register of either kind.
+    fn splat(&mut self, bytes: u32, to: Reg, from: Reg);
     /// Stores the low `bytes` of a register of either kind.
     fn store(&mut self, bytes: u32, to: Address, from: Reg);
     /// Stores the high eight bytes of a vector register.
@@ -97,10 +97,17 @@ pub trait MacroAssembler {
     /// Sets the flags to "equal" if the low byte has none of the mask's bits.
     fn test_bits(&mut self, of: impl Into<Input>, mask: u8);
 
-    // Control.
+    // Control. Jumps to labels, and direct calls, are left out if the assembler [notes](super::Assembler::note) them.
 
     fn jump(&mut self, label: Label);
     fn jump_if(&mut self, cond: Cond, label: Label);
+    /// Jumps, always or on a condition, to a label within [reach](super::Encoding::SHORT_REACH).
+    fn short_jump(&mut self, cond: Option<Cond>, label: Label) {
+        match cond {
+            Some(cond) => self.jump_if(cond, label),
+            None => self.jump(label),
+        }
+    }
     /// Jumps to the address in a register.
     fn jump_to(&mut self, target: Reg);
     /// Jumps to a defined function, in the hot section.

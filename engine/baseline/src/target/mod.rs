@@ -32,7 +32,7 @@ pub use selection::*;
 #[cfg(target_arch = "x86_64")]
 use x64 as native;
 
-pub use crate::assembler::{Assembler, Label};
+pub use crate::assembler::{Assembler, Event, Label};
 
 /// What an operand's one word can hold.
 pub trait Packed: Copy + Eq {
@@ -98,6 +98,9 @@ pub trait Encoding: Copy {
     const PROLOGUE_BYTES: usize;
     /// A byte that traps, to fill gaps with.
     const FILLER: u8;
+    /// How far a [short jump](MacroAssembler::short_jump) reaches from its start, and its size.
+    const SHORT_REACH: usize = 0;
+    const SHORT_JUMP_BYTES: usize = 0;
 
     /// Fills in the use that starts `code`, whose label lies `distance` bytes on, and says whether that is in
     /// reach. It must be, if the code is no larger than [expected](Assembler::expected_size).

@@ -6,7 +6,7 @@ mod growth;
 mod sites;
 mod snapshots;
 
-use breakeven_baseline::{Compiler, Options};
+use breakeven_baseline::{Compiler, Guidance, Options};
 use breakeven_module::{Gates, ModuleInfo, Proposals};
 use breakeven_runtime::code::{Declined, Fixup, Site};
 use breakeven_runtime::{Engine, Module, Settings};
@@ -16,6 +16,9 @@ const PINNED: Options = Options {
     repeat_dispatch: true,
     count_heat: false,
     osr: false,
+    inline: true,
+    guess_callees: true,
+    block_layout: true,
 };
 const COUNTING: Options = Options {
     count_heat: true,
@@ -50,7 +53,7 @@ fn compile(text: &str, guard_pages: &str, options: Options) -> Result<Code, Decl
     )
     .unwrap();
     let (module, mut compiler) = (Module::new(engine, info, None), Compiler::default());
-    let compiled = compiler.compile(&module, 0, options, None)?;
+    let compiled = compiler.compile(&module, 0, options, Guidance::None, None)?;
     Ok(Code {
         bytes: compiled.code.to_vec(),
         fixups: compiled.fixups.to_vec(),

@@ -58,6 +58,12 @@ pub struct BodyFacts {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct BodyFlags(pub(crate) u8);
 
+impl std::ops::BitOrAssign for BodyFlags {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
 macro_rules! flags {
     ($($(#[$doc:meta])+ $getter:ident $name:ident = $bit:literal;)+) => {
         impl BodyFlags {$(

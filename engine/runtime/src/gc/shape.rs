@@ -84,6 +84,10 @@ pub struct Shape {
     pub display: [u32; DISPLAY_LEN],
     /// Its type.
     pub id: TypeId,
+    /// How many proper supertypes it has.
+    pub depth: u32,
+    /// The address of their ids by depth, and then its own, for a cast that the display cannot decide.
+    pub supertypes: usize,
     /// What it is.
     pub kind: Kind,
     /// Whether an array's elements are traced.
@@ -121,7 +125,8 @@ impl Shape {
                 ..Self::record(Kind::Array, [], is_traced)
             },
         };
-        shape.id = def.id();
+        (shape.id, shape.depth) = (def.id(), def.depth() as u32);
+        shape.supertypes = def.supertypes.as_ptr().expose_provenance();
         for (entry, supertype) in shape.display.iter_mut().zip(&def.supertypes) {
             *entry = supertype.0;
         }
@@ -158,6 +163,8 @@ impl Shape {
         Self {
             display: [0; DISPLAY_LEN],
             id: TypeId(0),
+            depth: 0,
+            supertypes: 0,
             kind,
             traced_elements: false,
             size: end.next_multiple_of(8),

@@ -110,7 +110,7 @@ unsafe fn attempt(
                 )?;
                 target.copy_from_nonoverlapping(source.as_ptr(), source.len());
             }
-            Op::DataDrop => instance.data(x).set(&[]),
+            Op::DataDrop => instance.data(x).len.set(0),
 
             Op::TableSize => return Ok(instance.table(x).size() as u64),
             Op::TableGrow => {

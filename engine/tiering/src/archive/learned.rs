@@ -183,7 +183,12 @@ fn compile(
                 };
                 if when != When::Never {
                     let job = Job::new(module.slot(func), plan, tier, None);
-                    (policy.shared.compilers).compile_into(module, job, &mut image);
+                    (policy.shared.compilers).compile_into(
+                        module,
+                        &policy.profile,
+                        job,
+                        &mut image,
+                    );
                 }
             }
             images[index].get_or_init(|| image);

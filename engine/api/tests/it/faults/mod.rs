@@ -5,3 +5,4 @@ mod control;
 mod heap;
 mod memory;
 mod numbers;
+mod ranges;

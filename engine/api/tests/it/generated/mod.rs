@@ -44,17 +44,20 @@ pub fn seeds(count: u64) -> Range<u64> {
 }
 
 /// Each compiler alone, each entered through a loop, and tiers drawn at random.
-fn mixes(seed: u64) -> [String; 4] {
+fn mixes(seed: u64) -> [String; 5] {
     let mut random = Random(!seed);
     let tiers = [
         "baseline=eager".into(),
         "optimize=eager".into(),
+        format!("optimize=eager profile-seed={}", seed + 1),
         format!("osr=on tier-seed={}", 2 * seed + 1),
         format!("osr=on tier-seed={}", 2 * seed + 2),
     ];
     tiers.map(|tiers: String| {
         let switches = [
             "inline",
+            "block-layout",
+            "guess-callees",
             "pin-locals",
             "repeat-dispatch",
             "guard-pages",

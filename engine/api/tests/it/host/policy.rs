@@ -3,11 +3,12 @@
 use super::*;
 
 #[test]
-fn a_small_function_is_optimized_unless_its_dispatch_was_repeated() {
+fn without_profiles_a_small_function_is_optimized_unless_its_dispatch_was_repeated() {
     let dispatch = "(block (block (br_table 0 1 (i32.and (local.get 0) (i32.const 1)))) (nop))";
     let again = "(br_if 0 (local.tee 0 (i32.sub (local.get 0) (i32.const 1))))";
     let (sender, optimized) = std::sync::mpsc::channel();
     let mut config = Config::new();
+    config.gate("recompile", "off").unwrap();
     config.compile_threads(1).on_tier_event(move |event| {
         if event.tier == Tier::Optimized {
             let _ = sender.send(event.func);

@@ -7,7 +7,7 @@
 use breakeven_module::{Op, Reader};
 
 use super::Control;
-use crate::assembler::Stretch;
+use crate::assembler::{LONGEST_STRETCH, Stretch};
 use crate::codegen::Codegen;
 use crate::codegen::value::{Loc, Ty, Value};
 use crate::target::*;
@@ -50,7 +50,7 @@ struct Dispatch {
 
 /// The local that is a dispatch's index, where the loop's head does nothing but read it.
 struct Selector {
-    local: u32,
+    local: u16,
     /// The code from the head up to where the index is used.
     code: Stretch,
     /// Where each index leads, and last where any other does.
@@ -87,12 +87,15 @@ impl Codegen<'_> {
                 this.asm.table_entry(entry, label);
             }
             (count..len).for_each(|entry| this.asm.table_entry(entry, default));
+            this.asm.note(Event::Stop(0));
         });
         let selector = self.selector(depths, count);
         self.asm.compare(false, index, count as i32);
         self.asm.jump_if(Cond::ABOVE_EQ, default);
         self.asm.and(index, len as i32 - 1);
         self.asm.jump_by_table(table, index, base);
+        let copied = LONGEST_STRETCH * u32::from(self.options.repeat_dispatch);
+        self.asm.note(Event::Stop(copied));
         self.note_dispatch(selector);
         self.skip_dead_code();
     }
@@ -107,7 +110,7 @@ impl Codegen<'_> {
     }
 
     /// The code since the innermost loop's head, if that can become the loop's dispatch.
-    fn code_since_head(&self) -> Option<Stretch> {
+    fn code_since_head(&mut self) -> Option<Stretch> {
         let (block, dispatch) = (
             self.control.innermost.block,
             self.control.innermost.dispatch,
@@ -121,16 +124,17 @@ impl Codegen<'_> {
     /// The current `br_table`'s selector, given its entries.
     fn selector(&mut self, mut depths: Reader, count: u32) -> Option<Selector> {
         let code = self.code_since_head()?;
-        let mut head = self.info.reader(self.control.innermost.start);
-        let local = loop {
+        let mut head = self.reader.at(self.control.innermost.start);
+        loop {
             match head.op() {
                 Op::Block => _ = head.block_type(),
-                Op::LocalGet => break head.u32(),
+                Op::LocalGet => break,
                 _ => return None,
             }
-        };
+        }
+        head.u32();
         (head.offset() == self.position).then(|| Selector {
-            local,
+            local: self.scan.accesses[self.next.access as usize - 1].local,
             code,
             cases: (0..=count)
                 .map(|_| self.table_entry(depths.u32()))
@@ -160,7 +164,7 @@ impl Codegen<'_> {
         let (set_end, value) = self.control.dispatches.last_set;
         if let Some(Selector { local, code, cases }) = &dispatch.selector
             && set_end == self.position
-            && u32::from(self.scan.accesses[self.next.access as usize - 1].local) == *local
+            && self.scan.accesses[self.next.access as usize - 1].local == *local
             && let Some(case) = value.unsigned()
         {
             self.asm.repeat(code);

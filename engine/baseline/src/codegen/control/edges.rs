@@ -43,6 +43,18 @@ impl Target {
     }
 }
 
+/// What a label's first branch does with the locals that meet a call before they are next read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Idle {
+    /// They go home before it, so that later branches need not bring them along.
+    Stored,
+    /// Those that are at home already are left there.
+    DroppedIfClean,
+    /// The label does not expect them, and the branch has to see to that.
+    Dropped,
+    Kept,
+}
+
 /// What one branch has to do.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Edge {
@@ -55,7 +67,7 @@ struct Edge {
 
 impl Codegen<'_> {
     /// Decides what a label expects, from what is in registers now. This may emit stores.
-    pub(super) fn first_edge(&mut self, target: &mut Target, leaves_loop: bool) {
+    pub(super) fn first_edge(&mut self, target: &mut Target, treatment: Idle) {
         let scope = &self.scan.scopes[target.scope as usize];
         let (future, end) = (scope.future, scope.end.access);
         let mut expected = self.regs.residents;
@@ -68,11 +80,12 @@ impl Codegen<'_> {
         }
         expected.remove(!live);
         let mut idle = expected.held - soon;
-        // A call comes before the next read of these, so later branches need not bring them along.
-        if leaves_loop {
-            idle -= expected.dirty;
+        match treatment {
+            Idle::Stored => self.write_back(idle),
+            Idle::DroppedIfClean => idle -= expected.dirty,
+            Idle::Dropped => {}
+            Idle::Kept => idle = RegSet::EMPTY,
         }
-        self.write_back(idle);
         expected.remove(idle);
         if let (1, Some(&value)) = (target.arity, self.stack.last()) {
             let free = (self.regs.usable & value.ty().class()) - expected.held;
@@ -99,9 +112,19 @@ impl Codegen<'_> {
                 target,
                 matches!(self.control.blocks[index].kind, Kind::Loop(_)),
             );
+        } else if self.guide.is_following() {
+            self.first_edge(&mut target, Idle::Dropped);
+            self.control.blocks[index].target = target;
+            edge = self.conform(target, false);
         } else {
-            self.first_edge(&mut target, self.leaves_loop(index));
-            if certain && !self.leaves_loop(index) {
+            let leaves_loop = self.leaves_loop(index);
+            let idle = if leaves_loop {
+                Idle::DroppedIfClean
+            } else {
+                Idle::Stored
+            };
+            self.first_edge(&mut target, idle);
+            if certain && !leaves_loop {
                 edge.fills = self.anticipate_loop_head(target);
             }
             self.control.blocks[index].target = target;
@@ -133,6 +156,7 @@ impl Codegen<'_> {
             unsaved -= carried;
         }
         expected.dirty = dirty;
+        expected.non_null &= self.regs.residents.non_null;
         let live = self.scan.scopes[target.scope as usize].future.live;
         for reg in unsaved.iter() {
             edge.stores |= reg
@@ -202,31 +226,46 @@ impl Codegen<'_> {
     /// Emits a branch that is always taken.
     pub(super) fn branch(&mut self, depth: u32) {
         let index = self.block_at(depth);
+        self.pay_fuel();
+        if let Some(stub) = self.defer(index, self.guide.count()) {
+            return self.asm.jump(stub);
+        }
         self.fall_into(index);
         self.go_to(index);
     }
 
     /// Emits a branch on the flags. Its fuel has been paid.
     pub fn branch_if(&mut self, cond: Cond, depth: u32) {
-        let index = self.block_at(depth);
+        let (index, taken) = (self.block_at(depth), self.guide.taken());
+        if let Some(stub) = self.defer(index, taken) {
+            self.asm.jump_if(cond, stub);
+            return self.pass_fork();
+        }
         let (mut edge, label) = (
             self.plan(index, false),
             self.control.blocks[index].target.label,
         );
         let is_loop = matches!(self.control.blocks[index].kind, Kind::Loop(_));
-        if edge.fills.is_empty() && !edge.moves_operands && !self.leaves_loop(index) {
+        let is_frequent = match taken.zip(self.guide.count()) {
+            Some((taken, count)) => 3.0 * taken >= count,
+            None => !self.leaves_loop(index),
+        };
+        if edge.fills.is_empty() && !edge.moves_operands && is_frequent {
             self.write_back(std::mem::take(&mut edge.stores));
         }
         if edge == Edge::default() {
             self.asm.jump_if(cond, label);
-        } else if is_loop && !self.leaves_loop(index) {
+        } else if is_loop && is_frequent && !self.asm.is_recording() {
             let exit = self.asm.label();
             self.asm.jump_if(!cond, exit);
             self.emit_edge(index, edge);
             self.asm.jump(label);
             self.asm.bind(exit);
         } else {
-            self.divert(cond, label, |this| this.emit_edge(index, edge));
+            self.divert(cond, label, |this| {
+                this.asm.note(Event::Count(taken.unwrap_or(0.0)));
+                this.emit_edge(index, edge);
+            });
         }
         self.pass_fork();
     }
@@ -234,12 +273,19 @@ impl Codegen<'_> {
     /// Carries on after a conditional branch that is not taken.
     #[inline]
     pub(super) fn pass_fork(&mut self) {
-        self.forget(self.scan.forks[self.next.fork as usize]);
+        let dead = self.scan.forks[self.next.fork as usize];
+        self.forget(dead);
+        self.live_references(dead);
         self.next.fork += 1;
     }
 
     /// A place to jump to from here, which leads to a block's label.
     pub(super) fn way_to(&mut self, index: usize) -> Label {
+        let scope = &self.scan.scopes[self.control.blocks[index].target.scope as usize];
+        let count = self.guide.count().map(|_| scope.from_tables);
+        if let Some(stub) = self.defer(index, count) {
+            return stub;
+        }
         let (edge, label) = (
             self.plan(index, false),
             self.control.blocks[index].target.label,
@@ -248,6 +294,7 @@ impl Codegen<'_> {
             return label;
         }
         self.cold(|this| {
+            this.asm.note(Event::Count(count.unwrap_or(0.0)));
             this.emit_edge(index, edge);
             this.asm.jump(label);
         })
@@ -264,6 +311,7 @@ impl Codegen<'_> {
                 None => _ = self.push_slot(self.ty(ty)),
             }
         }
+        self.set_live(self.scan.scopes[target.scope as usize].future.live);
         self.control.is_reachable = true;
     }
 }

@@ -98,6 +98,7 @@ impl Codegen<'_> {
     pub(super) fn landing_pad(&mut self, pad: Label, clauses: u32, height: usize) {
         self.truncate(height);
         self.forget_all();
+        self.set_live(0);
         self.control.is_reachable = false;
         self.meter.reset();
         let pending = Address::field(STORE, offset_of!(Store, exception));
@@ -107,7 +108,7 @@ impl Codegen<'_> {
             this.load_store(STORE);
             this.asm.load(4, EXCEPTION, pending);
             this.load_from_instance(HEAP, offset_of!(Instance, heap_base));
-            let mut reader = this.info.reader(clauses);
+            let mut reader = this.reader.at(clauses);
             for _ in 0..reader.u32() {
                 if this.check_size().is_err() {
                     break;
@@ -132,6 +133,7 @@ impl Codegen<'_> {
                 None => {
                     this.asm.store_imm(4, pending, 0);
                     this.throw_loaded();
+                    this.asm.note(Event::Stop(0));
                 }
             }
         });

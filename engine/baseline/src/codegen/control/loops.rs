@@ -10,8 +10,6 @@ use crate::target::*;
 
 /// How many registers of a class a loop leaves for values that do not outlive one turn.
 const WORKING_REGISTERS: u32 = 3;
-/// How many of a loop's accesses are counted to rank its locals, so that deep nests take linear time.
-const SAMPLES: usize = 256;
 
 /// Registers that a loop's head shares out among its locals.
 #[derive(Clone, Copy)]
@@ -57,6 +55,7 @@ impl Codegen<'_> {
         );
         let summary = self.scan.loops[scope.loop_index as usize];
         self.settle(self.stack.len());
+        self.ration_registers(scope.count);
         self.open(Kind::Loop(self.control.innermost), ty);
         let (index, expected) = (
             self.control.blocks.len() - 1,
@@ -80,11 +79,13 @@ impl Codegen<'_> {
             dispatch: None,
         };
         self.wish_for_loop_head();
-        if !summary.has_loops {
+        if !summary.has_loops && !self.asm.is_recording() {
             self.asm.align_loop();
         }
         let head = self.control.blocks[index].target.label;
         self.asm.bind(head);
+        self.expect(scope.count);
+        self.set_live(scope.future.live);
         self.offer_loop_entry(head);
         self.poll();
         self.charge_loop_heat(scope.end.offset - self.position);
@@ -129,17 +130,16 @@ impl Codegen<'_> {
         end: u32,
         is_contested: bool,
     ) -> impl Iterator<Item = u16> + use<> {
-        let mut weights = [0u16; LocalSet::BITS as usize + 1];
-        if is_contested {
-            let accesses = &self.scan.accesses[self.next.access as usize..end as usize];
-            for access in accesses.iter().step_by((accesses.len() / SAMPLES) | 1) {
-                weights[self.locals[access.local].usage.bit.trailing_zeros() as usize] += 1;
-            }
-        }
-        let (mut members, len) = ([0u32; LocalSet::BITS as usize], set.count_ones() as usize);
+        let uses = is_contested.then(|| {
+            let bit = |local| self.locals[local].usage.bit;
+            self.scan.uses(self.next.access, end, bit)
+        });
+        let (mut members, len) = ([0u64; LocalSet::BITS as usize], set.count_ones() as usize);
         for member in &mut members[..len] {
             let position = set.trailing_zeros() as usize;
-            *member = u32::from(!weights[position]) << 16 | u32::from(self.scan.tracked[position]);
+            // Floats that are not negative are in the order of their bits.
+            let weight = uses.as_ref().map_or(0, |uses| uses[position].to_bits());
+            *member = u64::from(!weight) << 16 | u64::from(self.scan.tracked[position]);
             set &= set - 1;
         }
         members[..len].sort_unstable();
@@ -174,6 +174,7 @@ impl Codegen<'_> {
             .checked_sub(summary.used.count_ones())
             .filter(|_| !summary.has_calls);
         let now = &self.regs.residents;
+        head.non_null = now.non_null & !summary.written;
         let place = |head: &mut Residents, reg, local: u16| {
             let was_dirty = self.locals[local]
                 .reg()

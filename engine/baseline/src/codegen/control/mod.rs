@@ -1,6 +1,7 @@
 //! Blocks and branches, and what each label expects in registers.
 
 mod br_table;
+mod deferred;
 mod edges;
 mod exceptions;
 mod loops;
@@ -13,7 +14,8 @@ use super::registers::Residents;
 use crate::scan::Cursor;
 use crate::target::*;
 use br_table::Dispatches;
-use edges::Target;
+use deferred::Deferred;
+use edges::{Idle, Target};
 use loops::Innermost;
 
 /// Where control is.
@@ -69,6 +71,7 @@ struct Block {
     end: Cursor,
     /// The `br_table` that last went to it, by position, and the label that its entries use.
     table_entry: (u32, Label),
+    deferred: Vec<Deferred>,
 }
 
 impl Codegen<'_> {
@@ -110,6 +113,7 @@ impl Codegen<'_> {
             target,
             end,
             table_entry: (0, target.label),
+            deferred: Vec::new(),
         });
     }
 
@@ -139,7 +143,14 @@ impl Codegen<'_> {
         self.settle(self.stack.len());
         let mut other = self.next_target(self.stack.len(), 0);
         self.open(Kind::Plain, ty);
-        self.first_edge(&mut other, false);
+        self.first_edge(
+            &mut other,
+            if self.guide.is_following() {
+                Idle::Kept
+            } else {
+                Idle::Stored
+            },
+        );
         self.asm.jump_if(!cond, other.label);
         self.pass_fork();
         let block = self.control.blocks.last_mut().expect("it was just opened");
@@ -165,15 +176,19 @@ impl Codegen<'_> {
         let index = self.control.blocks.len() - 1;
         let Block { kind, target, .. } = self.control.blocks[index];
         let has_landing_pad = matches!(kind, Kind::Try { pad: Some(_), .. });
+        let has_deferred = !self.control.blocks[index].deferred.is_empty();
         let is_joined = match kind {
             Kind::Loop(outer) => {
                 self.leave_loop(outer);
                 false
             }
-            _ => index == 0 || target.is_reached() || has_landing_pad,
+            _ => index == 0 || target.is_reached() || has_landing_pad || has_deferred,
         };
         if is_joined && self.control.is_reachable {
             self.fall_into(index);
+        }
+        if has_deferred {
+            self.emit_deferred(index);
         }
         let Block { ty, target, .. } = self.control.blocks.pop().expect("a block is open");
         if let Kind::Try {
@@ -198,6 +213,7 @@ impl Codegen<'_> {
         self.next = self.control.blocks.last().expect("a block is open").end;
         self.reader.seek(self.next.offset);
         self.control.is_reachable = false;
+        self.asm.note(Event::Stop(0));
         self.meter.reset();
     }
 

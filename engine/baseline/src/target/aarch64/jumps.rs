@@ -3,6 +3,7 @@
 //! A test of a bit reaches 32 KiB, and any other conditional branch or load of a constant 1 MiB. A function that
 //! is [expected](Assembler::expected_size) to be larger takes a long form of each.
 
+use crate::target::Event;
 use breakeven_runtime::code::{Site, Symbol};
 
 use super::operand::Test;
@@ -73,12 +74,18 @@ impl Assembler {
 
     #[inline]
     pub(super) fn branch(&mut self, label: Label) {
+        if self.note(Event::Jump(None, label)) {
+            return;
+        }
         self.use_label(0, label, LabelUse::JUMP);
         self.emit(op::B);
     }
 
     #[inline]
     pub(super) fn branch_if(&mut self, cond: Cond, label: Label) {
+        if self.note(Event::Jump(Some(cond), label)) {
+            return;
+        }
         let encoding = match cond.test() {
             Test::Bit(..) => LabelUse::BIT_TEST,
             _ => LabelUse::NEAR,

@@ -7,7 +7,7 @@ use super::encode::float_immediate;
 use super::op::neon;
 use super::*;
 use crate::assembler::Literal;
-use crate::target::{FrameShape, Input};
+use crate::target::{Event, FrameShape, Input};
 
 impl Assembler {
     /// A register with an operand of `bytes` in it: its own, or else `temp`.
@@ -140,8 +140,16 @@ impl MacroAssembler for Assembler {
         self.work_out(wide, to, address);
     }
 
-    fn splat_byte(&mut self, to: Reg, from: Reg) {
-        self.op2(neon::DUP.lane(0, 0), to, from);
+    fn splat(&mut self, bytes: u32, to: Reg, from: Reg) {
+        if bytes == 16 {
+            return self.copy(to, from);
+        }
+        let opcode = if from.is_vector() {
+            neon::DUP_LANE
+        } else {
+            neon::DUP
+        };
+        self.op2(opcode.lane(bytes.ilog2() as usize, 0), to, from);
     }
 
     #[inline]
@@ -229,7 +237,9 @@ impl MacroAssembler for Assembler {
     }
 
     fn jump_to_func(&mut self, func: u32) {
-        self.branch_to_func(op::B, func);
+        if !self.note(Event::TailCall(func)) {
+            self.branch_to_func(op::B, func);
+        }
     }
 
     #[inline]
@@ -258,7 +268,9 @@ impl MacroAssembler for Assembler {
     #[inline]
     fn call_func(&mut self, func: u32) {
         self.note_call();
-        self.branch_to_func(op::BL, func);
+        if !self.note(Event::Call(func)) {
+            self.branch_to_func(op::BL, func);
+        }
     }
 
     fn trap(&mut self, position: u32, trap: Trap) {

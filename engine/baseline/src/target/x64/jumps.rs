@@ -3,19 +3,27 @@
 use breakeven_runtime::code::Symbol;
 
 use super::{Assembler, Cond, Label};
-use crate::target::Encoding;
+use crate::target::{Encoding, Event};
 
-/// Four bytes that hold the distance to a label, from this many bytes after their start.
+/// Four bytes that hold the distance to a label, from this many bytes after their start; or else [`SHORT`].
 #[derive(Clone, Copy)]
 pub struct LabelUse(pub(super) i32);
+
+/// One byte that holds the distance from its end.
+const SHORT: i32 = 1;
 
 impl Encoding for LabelUse {
     const PROLOGUE_BYTES: usize = 64;
     const FILLER: u8 = 0xcc;
+    const SHORT_REACH: usize = 126;
+    const SHORT_JUMP_BYTES: usize = 2;
 
     #[inline]
     fn resolve(self, code: &mut [u8], distance: i32) -> bool {
-        code[..4].copy_from_slice(&(distance - self.0).to_le_bytes());
+        match self.0 {
+            SHORT => code[0] = i8::try_from(distance - SHORT).expect("it is in reach") as u8,
+            bias => code[..4].copy_from_slice(&(distance - bias).to_le_bytes()),
+        }
         true
     }
 }
@@ -39,6 +47,9 @@ impl Assembler {
     /// Jumps to a label, always or on a condition.
     #[inline]
     pub(super) fn jump_on(&mut self, cond: Option<Cond>, label: Label) {
+        if self.note(Event::Jump(cond, label)) {
+            return;
+        }
         let back = self.distance_back(label) - 2;
         if (-128..0).contains(&back) {
             self.mark_unmovable();
@@ -47,6 +58,12 @@ impl Assembler {
         let (opcode, len) = cond.map_or((0xe9, 1), |cond| (0x800f | u64::from(cond.0) << 8, 2));
         self.use_label(len, label, LabelUse(4));
         self.put(opcode, len as usize + 4);
+    }
+
+    /// The same, to a label that is known to be near.
+    pub(super) fn jump_near(&mut self, cond: Option<Cond>, label: Label) {
+        self.use_label(1, label, LabelUse(SHORT));
+        self.put(short_jump(cond), 2);
     }
 
     /// Jumps over at most 127 bytes.

@@ -6,7 +6,7 @@ use breakeven_runtime::code::Symbol;
 
 use super::op::ext;
 use super::*;
-use crate::target::{FrameShape, Input};
+use crate::target::{Event, FrameShape, Input};
 
 impl Input {
     #[inline(always)]
@@ -133,9 +133,19 @@ impl MacroAssembler for Assembler {
         self.lea(wide, to, address);
     }
 
-    fn splat_byte(&mut self, to: Reg, from: Reg) {
-        self.vex2(op::MOVD, to, from);
-        self.vex2(op::PBROADCASTB, to, to);
+    fn splat(&mut self, bytes: u32, to: Reg, from: Reg) {
+        if from.is_vector() {
+            self.copy(to, from);
+        } else {
+            self.vex2(op::MOVD.wide(bytes == 8), to, from);
+        }
+        match bytes {
+            1 => self.vex2(op::PBROADCASTB, to, to),
+            2 => self.vex2(op::PBROADCASTW, to, to),
+            4 => self.vex2(op::PBROADCASTD, to, to),
+            8 => self.vex2(op::PBROADCASTQ, to, to),
+            _ => {}
+        }
     }
 
     #[inline]
@@ -215,12 +225,18 @@ impl MacroAssembler for Assembler {
         self.jump_on(Some(cond), label);
     }
 
+    fn short_jump(&mut self, cond: Option<Cond>, label: Label) {
+        self.jump_near(cond, label);
+    }
+
     fn jump_to(&mut self, target: Reg) {
         self.op(op::INDIRECT, ext::JMP, target);
     }
 
     fn jump_to_func(&mut self, func: u32) {
-        self.branch_to_func(0xe9, func);
+        if !self.note(Event::TailCall(func)) {
+            self.branch_to_func(0xe9, func);
+        }
     }
 
     #[inline]
@@ -241,7 +257,9 @@ impl MacroAssembler for Assembler {
 
     #[inline]
     fn call_func(&mut self, func: u32) {
-        self.branch_to_func(0xe8, func);
+        if !self.note(Event::Call(func)) {
+            self.branch_to_func(0xe8, func);
+        }
     }
 
     fn trap(&mut self, position: u32, trap: Trap) {

@@ -94,8 +94,7 @@ impl Lanes for Codegen<'_> {
 
     fn splat(&mut self, log: usize, value: Value) {
         let (from, to) = (self.first(value), self.vector_result());
-        let opcode = if from.is_vector() { DUP_LANE } else { DUP };
-        self.asm.op2(opcode.lane(log, 0), to, from);
+        self.asm.splat(1 << log, to, from);
     }
 
     fn shuffle(&mut self, lanes: [u8; 16], a: Reg, b: Reg) {

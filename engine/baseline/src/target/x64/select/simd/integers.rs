@@ -202,30 +202,33 @@ impl Codegen<'_> {
     /// Bytes are shifted as 16-bit lanes.
     fn shift_bytes(&mut self, shift: Shift) {
         let (count, from, temp) = (self.pop(), self.pop_reg(), self.temp(Ty::V128));
-        if shift == Shift::Left {
-            // First clear the bits that would cross into the next byte.
-            let (count, bytes) = (self.count(count, 8, 0), self.splatted(16, 0xff));
-            self.asm.load(16, temp, bytes);
-            self.shift_lanes(Shift::Right, 16, temp, temp, count);
-            self.asm.vex(PACKUSWB, temp, temp, temp);
-            self.asm.vex(PAND, temp, temp, from);
-            let to = self.vector_result();
-            return self.shift_lanes(shift, 16, to, temp, count);
+        if shift == Shift::Arithmetic {
+            let count = self.count(count, 8, 8);
+            for (half, unpack) in [(temp, PUNPCKLBW), (XMM15, PUNPCKHBW)] {
+                self.asm.vex(unpack, half, from, from);
+                self.shift_lanes(shift, 16, half, half, count);
+            }
+            return self.finish_vector(PACKSSWB, temp, XMM15);
         }
-        let count = self.count(count, 8, 8);
-        for (half, unpack) in [(temp, PUNPCKLBW), (XMM15, PUNPCKHBW)] {
-            self.asm.vex(unpack, half, from, from);
-            self.shift_lanes(shift, 16, half, half, count);
+        // The low bits of each byte are those that stay in it, before a shift left or after a shift right.
+        let count = self.count(count, 8, 0);
+        let low_bits = match count {
+            Count::Imm(count) => self.splatted(8, 0xff >> count),
+            Count::Reg(_) => {
+                let bytes = self.splatted(16, 0xff);
+                self.asm.load(16, temp, bytes);
+                self.shift_lanes(Shift::Right, 16, temp, temp, count);
+                self.asm.vex(PACKUSWB, temp, temp, temp);
+                temp.into()
+            }
+        };
+        if shift == Shift::Right {
+            self.shift_lanes(shift, 16, XMM15, from, count);
+            return self.finish_vector(PAND, XMM15, low_bits);
         }
-        self.finish_vector(
-            if shift == Shift::Right {
-                PACKUSWB
-            } else {
-                PACKSSWB
-            },
-            temp,
-            XMM15,
-        );
+        self.asm.vex(PAND, XMM15, from, low_bits);
+        let to = self.vector_result();
+        self.shift_lanes(shift, 16, to, XMM15, count);
     }
 
     /// Looks up each half of each byte in a table.
@@ -258,11 +261,15 @@ impl Codegen<'_> {
     fn extmul(&mut self, extend: Opcode, is_high: bool, multiply: Opcode) {
         let ((a, b), temp) = (self.pop_vectors(), self.temp(Ty::V128));
         for (wide, narrow) in [(temp, a), (XMM15, b)] {
-            if is_high {
-                self.asm.vex(PUNPCKHQDQ, wide, narrow, narrow);
+            match (is_high, extend) {
+                (false, _) => self.asm.vex2(extend, wide, narrow),
+                // The multiplication reads only the low half of each lane.
+                (true, PMOVZXDQ) => self.asm.vex(PUNPCKHDQ, wide, narrow, narrow),
+                (true, _) => {
+                    self.asm.vex(PUNPCKHQDQ, wide, narrow, narrow);
+                    self.asm.vex2(extend, wide, wide);
+                }
             }
-            self.asm
-                .vex2(extend, wide, if is_high { wide } else { narrow });
         }
         self.finish_vector(multiply, temp, XMM15);
     }
@@ -277,15 +284,15 @@ impl Codegen<'_> {
 
     /// Pops two vectors of signed bytes, and adds adjacent products, with saturation, into a new register.
     fn dot_bytes(&mut self) -> Reg {
-        let ((a, b), even, odd) = (self.pop_vectors(), self.temp(Ty::V128), self.temp(Ty::V128));
-        for (product, raise) in [(even, 8), (odd, 0)] {
-            for (factor, source) in [(product, a), (XMM15, b)] {
-                self.shift_lanes(Shift::Left, 16, factor, source, Count::Imm(raise));
-                self.shift_lanes(Shift::Arithmetic, 16, factor, factor, Count::Imm(8));
-            }
-            self.asm.vex(PMULLW, product, product, XMM15);
-        }
-        self.asm.vex(PADDSW, even, even, odd);
-        even
+        let ((a, b), products) = (self.pop_vectors(), self.temp(Ty::V128));
+        // The instruction takes one factor as unsigned, so that one's top bit is subtracted apart. Neither
+        // part can saturate.
+        let low_bits = self.splatted(8, 0x7f);
+        self.asm.vex(PAND, products, b, low_bits);
+        self.asm.vex(PXOR, XMM15, b, products);
+        self.asm.vex(PMADDUBSW, products, products, a);
+        self.asm.vex(PMADDUBSW, XMM15, XMM15, a);
+        self.asm.vex(PSUBSW, products, products, XMM15);
+        products
     }
 }

@@ -114,7 +114,13 @@ impl Codegen<'_> {
     }
 
     fn invert(&mut self, from: Reg) {
-        let ones = self.asm.constant(u128::MAX);
+        // Making the ones takes no load.
+        let ones = if from == XMM15 {
+            self.temp(Ty::V128)
+        } else {
+            XMM15
+        };
+        self.asm.vex(PCMPEQD, ones, ones, ones);
         self.finish_vector(PXOR, from, ones);
     }
 
