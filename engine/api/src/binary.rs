@@ -145,7 +145,9 @@ impl Binary {
                 false => self.bytes.part(range),
             };
             let engine = &self.engine;
-            let raw = match &self.archive {
+            // A component may be taken for a module, which decoding then refuses.
+            let archive = (self.archive.as_ref()).filter(|it| modules.len() < it.module_count());
+            let raw = match archive {
                 None => engine.prepare(engine.decode(bytes)?),
                 // SAFETY: the archive was opened for this engine, and its modules come in order.
                 Some(archive) => unsafe {

@@ -178,6 +178,11 @@ impl Archive {
         self.part(BINARY)
     }
 
+    /// How many core modules it has.
+    pub fn module_count(&self) -> usize {
+        (self.parts.len() - FIRST_MODULE) / MODULE_PARTS
+    }
+
     /// Makes a core module ready to run, with its code in place and none of its bodies read.
     ///
     /// # Safety

@@ -5,7 +5,7 @@
 //! | `KEY.entry` | an archive |
 //! | `KEY.seal` | its [seal](super::seal) |
 //! | `KEY.entry-draft`, `KEY.seal-draft` | one of those while it is written |
-//! | `XX.seen` | the last key with those first digits that has run once |
+//! | `XXX.seen` | the last key with those first digits that has run once |
 
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File};
@@ -52,7 +52,7 @@ impl Folder {
     }
 
     fn marker(&self, key: Key) -> PathBuf {
-        self.0.join(format!("{:02x}.seen", key.0 >> 120))
+        self.0.join(format!("{:03x}.seen", key.0 >> 116))
     }
 
     /// Whether it is this user's alone, or `None` if it is not there.
@@ -101,7 +101,7 @@ impl Folder {
             let (stem, kind) = name.split_once('.').unwrap_or_default();
             let is_ours = matches!(
                 (stem.len(), kind.trim_end_matches(DRAFT)),
-                (32, "entry" | "seal") | (2, "seen")
+                (32, "entry" | "seal") | (3, "seen")
             );
             let is_hex = stem.bytes().all(|digit| digit.is_ascii_hexdigit());
             // It may have gone since it was listed.

@@ -128,7 +128,9 @@ impl Visit {
             self.source = stamp;
             return Some(archive);
         }
-        let (settled, binary) = (source.settled(), archive.binary());
+        // `len` is of the file as it was with `stamp`.
+        let settled = source.settled().filter(|&settled| Some(settled) == stamp);
+        let binary = archive.binary();
         if !(binary.len() == len
             && source.starts_with(&binary)
             && (is_same_boot || archive.is_intact()))
