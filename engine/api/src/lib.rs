@@ -110,3 +110,9 @@ pub mod info {
         Body, BodyFacts, ExternKind, ModuleInfo, Section, Span, demangle, limits,
     };
 }
+
+/// The manual's examples, which run as doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding/embedding.md")]
+#[doc = include_str!("../../../docs/embedding/async.md")]
+mod manual {}

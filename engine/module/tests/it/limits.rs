@@ -254,7 +254,7 @@ fn memory_is_linear_on_awkward_shapes() {
 }
 
 #[test]
-#[ignore = "prints the figures of docs/running/limits.md; run it with --release and --nocapture"]
+#[ignore = "prints timings; run it with --release and --nocapture"]
 fn time_on_awkward_shapes() {
     for (name, shape) in AWKWARD {
         let [small, large] = [70_000, 700_000].map(|n| {
