@@ -36,6 +36,10 @@ struct Log {
 
 impl Learned {
     pub(crate) fn note(&self, module: &Module, job: Job, compiled: &Compiled<'_>) {
+        // Code with counters is never stored, so it is no reason to write an entry again.
+        if job.counts {
+            return;
+        }
         let mut log = self.0.lock();
         log.order.push(job.func);
         log.cost += u64::from(plan::cost(module, job.func));
