@@ -53,7 +53,7 @@ impl Comparisons for Codegen<'_> {
         let ty = chosen.ty();
         if ty == Ty::V128 {
             self.asm.choose(op::CSINV, code ^ 1, SCRATCH, ZR, ZR);
-            self.asm.splat_byte(V31, SCRATCH);
+            self.asm.splat(1, V31, SCRATCH);
             let (chosen, other, to) = (self.in_reg(chosen), self.second(other), self.output(ty));
             return self.asm.blend(to, V31, chosen, other);
         }

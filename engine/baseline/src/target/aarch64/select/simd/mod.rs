@@ -183,7 +183,7 @@ impl Codegen<'_> {
         if shift != Shift::Left {
             self.asm.op3(op::SUB, SCRATCH, ZR, SCRATCH);
         }
-        self.asm.splat_byte(V31, SCRATCH);
+        self.asm.splat(1, V31, SCRATCH);
         self.finish(
             Ty::V128,
             SSHL.unsigned(shift == Shift::Right).lanes(log),
