@@ -42,6 +42,8 @@ pub mod p0;
 pub mod p1;
 #[cfg(feature = "p2")]
 pub mod p2;
+#[cfg(feature = "p3")]
+pub mod p3;
 mod pipe;
 pub mod trace;
 mod waiting;

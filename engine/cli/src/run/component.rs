@@ -2,16 +2,20 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use breakeven::Store;
-use breakeven_component::types::{ComponentFunc, ComponentItem};
-use breakeven_component::wasm_wave::{self, untyped::UntypedFuncCall};
-use breakeven_component::{Component, ComponentExportIndex, InstancePre, Linker, Val};
-use breakeven_wasi::{I32Exit, WasiCtxView, WasiView, p2};
+use anyhow::{Context, Result, ensure};
+use breakeven::{Store, Trap};
+use breakeven_component::{Component, InstancePre, Linker, UnknownImportError, Val, wasm_wave};
+use breakeven_wasi::{I32Exit, WasiCtxView, WasiView, p2, p3};
+use tokio::runtime::{self, Runtime};
+use tokio::time::{Instant, timeout_at};
 
 use super::measures::Stopwatch;
+use super::wave::Call;
 use super::{GuestOptions, Host, Options};
 use crate::exit::{self, Usage};
+
+const RUN_P2: &str = "wasi:cli/run@0.2.0";
+const RUN_P3: &str = "wasi:cli/run@0.3.0";
 
 impl WasiView for Host {
     fn ctx(&mut self) -> WasiCtxView<'_> {
@@ -26,12 +30,8 @@ impl WasiView for Host {
 pub struct Job {
     linked: InstancePre<Host>,
     call: Option<Call>,
-}
-
-struct Call {
-    export: ComponentExportIndex,
-    args: Vec<Val>,
-    result_count: usize,
+    /// What a guest of WASI 0.3 runs on. Any other blocks its thread.
+    runtime: Option<Runtime>,
 }
 
 impl Job {
@@ -53,26 +53,27 @@ impl Job {
             .transpose()
             .map_err(|error| Usage(format!("{error:#}")))?;
         ensure!(
-            call.is_some()
-                || component
-                    .get_export_index(None, "wasi:cli/run@0.2.0")
-                    .is_some(),
-            "`{path}` is a component, but not a command: it does not export `wasi:cli/run@0.2`. \
+            call.is_some() || exports(component, RUN_P2) || exports(component, RUN_P3),
+            "`{path}` is a component, but not a command: it does not export `wasi:cli/run` 0.2 or 0.3. \
              Put --invoke 'NAME(ARGS)' before it to call a function"
         );
+        let has_network = asked.inherit_network || !options.guest.resolved_hosts.is_empty();
+        let (has_wasi, has_http) = (!asked.without_wasi, asked.http.unwrap_or(has_network));
         let mut linker = Linker::new(component.engine());
-        if !asked.without_wasi {
-            p2::add_to_linker_sync(&mut linker)?;
-        }
-        #[cfg(feature = "serve")]
-        if asked
-            .http
-            .unwrap_or(asked.inherit_network || !options.guest.resolved_hosts.is_empty())
-        {
-            p2::http::add_only_http_to_linker_sync(&mut linker)?;
-        }
+        let runtime = if uses_p3(component) {
+            define_async(&mut linker, component, has_wasi, has_http)?;
+            let runtime = runtime::Builder::new_current_thread().enable_all().build();
+            Some(runtime.context("cannot start the event loop that WASI 0.3 needs")?)
+        } else {
+            define_sync(&mut linker, has_wasi, has_http)?;
+            None
+        };
         let linked = link(linker, component, &options.guest, options.module())?;
-        Ok(Self { linked, call })
+        Ok(Self {
+            linked,
+            call,
+            runtime,
+        })
     }
 
     /// Gives the lines to print.
@@ -82,11 +83,35 @@ impl Job {
         options: &Options,
         stopwatch: &mut Stopwatch,
     ) -> Result<Vec<String>> {
-        let instance = self.linked.instantiate(&mut *store)?;
+        let deadline = options
+            .guest
+            .timeout
+            .and_then(|timeout| Instant::now().checked_add(timeout));
+        let events = self
+            .runtime
+            .as_ref()
+            .map(|runtime| EventLoop { runtime, deadline });
+        let instance = match &events {
+            Some(events) => events.run(self.linked.instantiate_async(&mut *store)),
+            None => self.linked.instantiate(&mut *store),
+        }?;
         stopwatch.instantiated(store.deferred_time());
         let Some(call) = &self.call else {
-            let command = p2::Command::new(&mut *store, &instance)?;
-            let ending = stopwatch.call(|| command.wasi_cli_run().call_run(store))?;
+            let ending = stopwatch.call(|| match &events {
+                Some(events) if exports(self.linked.component(), RUN_P3) => events.run(
+                    p3::Command::new(&mut *store, &instance)?
+                        .wasi_cli_run()
+                        .call_run_async(&mut *store),
+                ),
+                Some(events) => events.run(
+                    p2::Command::new(&mut *store, &instance)?
+                        .wasi_cli_run()
+                        .call_run_async(&mut *store),
+                ),
+                None => p2::Command::new(&mut *store, &instance)?
+                    .wasi_cli_run()
+                    .call_run(&mut *store),
+            })?;
             ending.map_err(|()| I32Exit(exit::FAILURE))?;
             return Ok(Vec::new());
         };
@@ -95,13 +120,81 @@ impl Job {
             .expect("the export is a function");
         let mut results = vec![Val::Bool(false); call.result_count];
         for _ in 0..options.calls {
-            stopwatch.call(|| func.call(&mut *store, &call.args, &mut results))?;
+            stopwatch.call(|| match &events {
+                Some(events) => events.run(func.call_async(&mut *store, &call.args, &mut results)),
+                None => func.call(&mut *store, &call.args, &mut results),
+            })?;
         }
         let text = results
             .first()
             .map_or(Ok("()".into()), wasm_wave::to_string);
         Ok(vec![text?])
     }
+}
+
+struct EventLoop<'a> {
+    runtime: &'a Runtime,
+    /// A guest that only waits meets no check of its epoch, so this ends it.
+    deadline: Option<Instant>,
+}
+
+impl EventLoop<'_> {
+    fn run<R>(&self, call: impl Future<Output = Result<R>>) -> Result<R> {
+        self.runtime.block_on(async {
+            match self.deadline {
+                Some(deadline) => timeout_at(deadline, call)
+                    .await
+                    .map_err(|_| Trap::Interrupt)?,
+                None => call.await,
+            }
+        })
+    }
+}
+
+pub fn exports(component: &Component, interface: &str) -> bool {
+    component.get_export_index(None, interface).is_some()
+}
+
+fn uses_p3(component: &Component) -> bool {
+    let is_p3 = |name: &str| name.starts_with("wasi:") && name.contains("@0.3.");
+    component.imports().any(|(name, _)| is_p3(name)) || exports(component, RUN_P3)
+}
+
+#[cfg_attr(not(feature = "serve"), expect(unused_variables))]
+fn define_sync(linker: &mut Linker<Host>, has_wasi: bool, has_http: bool) -> Result<()> {
+    if has_wasi {
+        p2::add_to_linker_sync(linker)?;
+    }
+    #[cfg(feature = "serve")]
+    if has_http {
+        p2::http::add_only_http_to_linker_sync(linker)?;
+    }
+    Ok(())
+}
+
+/// Defines WASI 0.2 for async calls, and 0.3 if the component uses it.
+#[cfg_attr(not(feature = "serve"), expect(unused_variables))]
+pub fn define_async(
+    linker: &mut Linker<Host>,
+    component: &Component,
+    has_wasi: bool,
+    has_http: bool,
+) -> Result<()> {
+    let has_p3 = uses_p3(component);
+    if has_wasi {
+        p2::add_to_linker_async(linker)?;
+    }
+    if has_wasi && has_p3 {
+        p3::add_to_linker(linker)?;
+    }
+    #[cfg(feature = "serve")]
+    if has_http {
+        p2::http::add_only_http_to_linker_async(linker)?;
+        if has_p3 {
+            p3::http::add_to_linker(linker)?;
+        }
+    }
+    Ok(())
 }
 
 /// Finds the imports of the component that came from `path`.
@@ -115,7 +208,9 @@ pub fn link(
         linker.define_unknown_imports_as_traps(component)?;
     }
     linker.instantiate_pre(component).map_err(|error| {
-        let lacks_http = error.to_string().starts_with("unknown import: `wasi:http/");
+        let lacks_http = error
+            .downcast_ref::<UnknownImportError>()
+            .is_some_and(|unknown| unknown.name().starts_with("wasi:http/"));
         let hint = if lacks_http {
             " without -S http or --allow-host"
         } else {
@@ -123,93 +218,4 @@ pub fn link(
         };
         error.context(format!("cannot instantiate `{}`{hint}", path.display()))
     })
-}
-
-impl Call {
-    fn parse(component: &Component, text: &str) -> Result<Self> {
-        let (name, args) = text.split_once('(').with_context(|| {
-            format!("a component's function is called with its arguments in WAVE, as in --invoke '{text}(1, \"a\")'")
-        })?;
-        let (export, ty) = find(component, name.trim())?;
-        let types: Vec<_> = ty.params().map(|(_, ty)| ty).collect();
-        ensure!(
-            types
-                .iter()
-                .cloned()
-                .chain(ty.results())
-                .all(|ty| ty.has_wave_text()),
-            "`{name}` has the type `{ty}`, and WAVE has no text for handles, maps or lists of a fixed length"
-        );
-        let plain = format!("call({args}");
-        let args = UntypedFuncCall::parse(&plain).and_then(|call| call.to_wasm_params(&types));
-        let args = args.map_err(|error| {
-            let at = plain.get(error.span()).unwrap_or_default();
-            anyhow::format_err!(
-                "wrong arguments for `{name}: {ty}`: {} at `{at}`",
-                error.kind()
-            )
-        })?;
-        Ok(Self {
-            export,
-            args,
-            result_count: ty.results().len(),
-        })
-    }
-}
-
-/// Finds a function by its own name, or with its interface's as in `docs:calc/sums.add@1.0.0`.
-fn find<'a>(
-    component: &'a Component,
-    wanted: &str,
-) -> Result<(ComponentExportIndex, &'a ComponentFunc)> {
-    let mut funcs = Vec::new();
-    for (outer, item) in component.exports() {
-        let export = component.get_export_index(None, outer);
-        match item {
-            ComponentItem::ComponentFunc(ty) => funcs.push((vec![outer.to_owned()], export, ty)),
-            ComponentItem::ComponentInstance(items) => {
-                let (interface, version) = outer.split_at(outer.find('@').unwrap_or(outer.len()));
-                for (name, item) in items.iter() {
-                    if let ComponentItem::ComponentFunc(ty) = item {
-                        let names = vec![
-                            format!("{interface}.{name}{version}"),
-                            format!("{interface}.{name}"),
-                            name.to_string(),
-                        ];
-                        funcs.push((names, component.get_export_index(export.as_ref(), name), ty));
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
-    let all: Vec<_> = funcs
-        .iter()
-        .map(|(names, ..)| format!("`{}`", names[0]))
-        .collect();
-    let is_exact = funcs.iter().any(|(names, ..)| names[0] == wanted);
-    funcs.retain(|(names, ..)| {
-        if is_exact {
-            names[0] == wanted
-        } else {
-            names.iter().any(|name| name == wanted)
-        }
-    });
-    match &funcs[..] {
-        [(_, Some(export), ty)] => Ok((*export, ty)),
-        [] => bail!(
-            "the component exports no function `{wanted}`; it has [{}]",
-            all.join(", ")
-        ),
-        several => {
-            let names: Vec<_> = several
-                .iter()
-                .map(|(names, ..)| format!("`{}`", names[0]))
-                .collect();
-            bail!(
-                "`{wanted}` could be any of {}; give the whole name",
-                names.join(", ")
-            )
-        }
-    }
 }

@@ -13,6 +13,8 @@ pub mod options;
 mod profile;
 pub mod wasmtime;
 mod watchdog;
+#[cfg(feature = "components")]
+mod wave;
 
 use std::fs::File;
 use std::mem::ManuallyDrop;
@@ -25,6 +27,8 @@ use breakeven_wasi::trace::{Event, Tracer};
 
 pub use guest_options::GuestOptions;
 pub use options::Options;
+#[cfg(feature = "serve")]
+pub use watchdog::timed_out;
 
 use crate::exit;
 use crate::source::{Program, Source};

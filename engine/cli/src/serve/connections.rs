@@ -20,7 +20,8 @@ use crate::exit;
 /// How long a client has to send a request's head, and to read what is left once its guest's time is up.
 const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_HEAD: usize = 128 << 10;
-const MOST_CONNECTIONS: usize = 8192;
+/// How many connections there may be beyond those whose requests are under way.
+const SPARE_CONNECTIONS: usize = 8192;
 /// How soon to accept again after failing to, as when the process is out of descriptors.
 const RETRY: Duration = Duration::from_millis(20);
 
@@ -49,7 +50,7 @@ pub async fn serve(handler: &'static Handler) -> Result<()> {
     exit::note("finishing the requests that are under way");
     let drain = async {
         shutdown.shutdown().await;
-        handler.idle().await;
+        handler.drain().await;
     };
     tokio::select! {
         () = drain => {}
@@ -73,7 +74,8 @@ fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
 async fn accept(listener: TcpListener, handler: &'static Handler, shutdown: &GracefulShutdown) {
     // The other half of the descriptors is for guests.
     let room = Arc::new(Semaphore::new(
-        (breakeven_sys::limits::descriptors() / 2).min(MOST_CONNECTIONS),
+        (breakeven_sys::limits::descriptors() / 2)
+            .min(handler.options.max_concurrent_requests as usize + SPARE_CONNECTIONS),
     ));
     while let Ok(place) = Arc::clone(&room).acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {

@@ -15,6 +15,8 @@ mod linux;
 mod memories;
 #[cfg(feature = "p2")]
 mod p2;
+#[cfg(feature = "p3")]
+mod p3;
 mod poll;
 mod process;
 mod sandbox;

@@ -1,6 +1,7 @@
 //! `serve` and `wasi:http`. Every server here is one that the test starts on loopback.
 
 mod server;
+mod service;
 mod tls;
 #[path = "../../../../wasi/tests/it/components/wit.rs"]
 mod wit;

@@ -8,19 +8,19 @@ pub(crate) mod reader;
 pub(crate) mod target;
 pub(crate) mod types;
 
-use breakeven::{Context, Result};
-use breakeven_component::{ComponentExportIndex, InstancePre};
+use breakeven::Result;
+use breakeven_component::{ComponentExportIndex, ComponentType, InstancePre};
 
 pub(crate) use allowance::Allowance;
 
 /// The function `handle` of the interface that a component exports for requests.
-pub(crate) fn find_handle<T>(
+pub(crate) fn find_handle<T, Params: ComponentType, Results: ComponentType>(
     linked: &InstancePre<T>,
     interface: &str,
 ) -> Result<ComponentExportIndex> {
     let component = linked.component();
-    component
-        .get_export_index(None, &format!("{interface}.0"))
-        .and_then(|interface| component.get_export_index(Some(&interface), "handle"))
-        .with_context(|| format!("the component does not export `{interface}`"))
+    let interface = component.require_export(None, interface)?;
+    let handle = component.require_export(Some(&interface), "handle")?;
+    linked.check_func::<Params, Results>(&handle)?;
+    Ok(handle)
 }

@@ -18,6 +18,8 @@ use crate::common::http::target::Target;
 /// Where a guest's response goes. It is sent before its body is complete.
 pub type Responder = tokio::sync::oneshot::Sender<std::result::Result<Response<Body>, ErrorCode>>;
 
+type Params = (Resource<IncomingRequest>, Resource<ResponseOutparam>);
+
 /// A linked component that exports `wasi:http/incoming-handler`.
 pub struct ProxyPre<T: 'static> {
     linked: InstancePre<T>,
@@ -29,9 +31,9 @@ impl<T: WasiView> ProxyPre<T> {
     ///
     /// # Errors
     ///
-    /// If it is missing.
+    /// If it is missing, or has another type.
     pub fn new(linked: InstancePre<T>) -> Result<Self> {
-        let handle = find_handle(&linked, "wasi:http/incoming-handler@0.2")?;
+        let handle = find_handle::<T, Params, ()>(&linked, "wasi:http/incoming-handler@0.2.0")?;
         Ok(Self { linked, handle })
     }
 
@@ -52,7 +54,6 @@ impl<T: WasiView> ProxyPre<T> {
             + Send
             + 'static,
     {
-        type Params = (Resource<IncomingRequest>, Resource<ResponseOutparam>);
         let instance = self.linked.instantiate_async(&mut *store).await?;
         let handle = instance.get_typed_func::<Params, ()>(&mut *store, self.handle)?;
         let (head, body) = request.into_parts();

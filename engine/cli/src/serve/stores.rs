@@ -1,0 +1,62 @@
+//! The store that each instance has, with its grants and limits.
+
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use breakeven::{Engine, Store, UpdateDeadline};
+use breakeven_wasi::WasiView;
+
+use super::Options;
+use crate::run::{self, Host, grants};
+
+/// How long a guest computes before other requests have a turn.
+const TIME_SLICE: Duration = Duration::from_millis(10);
+/// What one instance may hold.
+const MOST_DESCRIPTORS: usize = 128;
+const MOST_HANDLES: usize = 16_384;
+
+pub struct Stores {
+    pub options: &'static Options,
+    engine: Engine,
+}
+
+impl Stores {
+    pub fn new(engine: &Engine, options: &'static Options) -> Result<Self> {
+        // A folder that is missing is told of now, and not at each request.
+        grants::builder(&options.guest)?;
+        let ticking = engine.clone();
+        let tick = move || {
+            loop {
+                thread::sleep(TIME_SLICE);
+                ticking.increment_epoch();
+            }
+        };
+        thread::Builder::new()
+            .spawn(tick)
+            .context("cannot start the server's threads")?;
+        Ok(Self {
+            options,
+            engine: engine.clone(),
+        })
+    }
+
+    pub fn make(&self) -> Result<Store<Host>> {
+        let Options {
+            guest, component, ..
+        } = self.options;
+        let wasi = grants::builder(guest)?
+            .arg(component.file_name().unwrap_or_default())
+            .max_descriptors(guest.wasmtime.max_resources.unwrap_or(MOST_DESCRIPTORS))
+            .build();
+        let mut store = run::new_store(&self.engine, guest, wasi)?;
+        store.data_mut().ctx().table.set_max_capacity(MOST_HANDLES);
+        store.epoch_deadline_callback(|_| {
+            Ok(UpdateDeadline::YieldCustom(
+                1,
+                Box::pin(tokio::task::yield_now()),
+            ))
+        });
+        Ok(store)
+    }
+}
