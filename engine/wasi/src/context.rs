@@ -29,6 +29,8 @@ pub struct WasiCtx {
     pub(crate) shares: crate::common::Shares,
     #[cfg(feature = "p2")]
     pub(crate) bell: std::sync::Arc<crate::host::Bell>,
+    /// Drawn when a component first asks for it.
+    pub(crate) insecure_seed: Option<(u64, u64)>,
     #[cfg(feature = "http")]
     pub(crate) http: crate::common::http::Allowance,
     pub(crate) initial_cwd: Option<String>,
@@ -312,6 +314,7 @@ impl WasiCtxBuilder {
             bell: Default::default(),
             #[cfg(feature = "http")]
             http: Default::default(),
+            insecure_seed: None,
             initial_cwd: given.initial_cwd,
             network: given.network,
             clocks: given.clocks,

@@ -31,11 +31,16 @@ pub(crate) fn define<T: WasiView>(definer: &mut Definer<T>) -> breakeven::Result
         })?;
         interface.func(get_number, |call, &()| number(call))?;
     }
-    definer
-        .interface("random/insecure-seed")?
-        .func(&version.getter("insecure-seed"), |call, &()| {
-            Ok((number(call)?, number(call)?))
-        })
+    definer.interface("random/insecure-seed")?.func(
+        &version.getter("insecure-seed"),
+        |call, &()| {
+            let seed = match call.ctx.insecure_seed {
+                Some(seed) => seed,
+                None => (number(call)?, number(call)?),
+            };
+            Ok(*call.ctx.insecure_seed.insert(seed))
+        },
+    )
 }
 
 fn number(call: &mut Call) -> Result<u64> {

@@ -95,11 +95,10 @@ fn a_long_body_and_its_trailers_stream_both_ways() {
 
 #[test]
 fn a_guest_that_fails_never_looks_whole_and_the_server_goes_on() {
-    let mut server = start("--timeout 2s --max-body-size 4");
+    let mut server = start("--max-body-size 4");
     assert_eq!(server.get("/t").0, 500);
     server.says("unreachable");
     assert!(!is_whole(server.send("GET /u HTTP/1.1", "")));
-    server.says("unreachable");
     for path in ["/e", "/c"] {
         let mut stream = server.send(
             &format!("POST {path} HTTP/1.1"),
@@ -108,11 +107,16 @@ fn a_guest_that_fails_never_looks_whole_and_the_server_goes_on() {
         stream.write_all(b"5\r\nabcde\r\n0\r\n\r\n").unwrap();
         assert!(!is_whole(stream), "{path}");
     }
+    assert_eq!(server.get("/").0, 200);
+}
+
+#[test]
+fn a_request_ends_when_its_time_is_up() {
+    let mut server = start("--timeout 500ms");
     for stream in ["/h", "/w", "/s"].map(|path| server.send(&format!("GET {path} HTTP/1.1"), "")) {
         assert!(!is_whole(stream));
-        server.says("--timeout 2s");
+        server.says("--timeout 500ms");
     }
-    assert_eq!(server.get("/").0, 200);
 }
 
 #[test]

@@ -79,7 +79,7 @@ pub(super) fn define<D: Dialect, T: WasiView>(types: &mut Interface<T>) -> break
             ".create-directory-at",
             Dir::create_dir as fn(&Dir, &[u8]) -> _,
         ),
-        (".remove-directory-at", Dir::remove_dir),
+        (".remove-directory-at", remove_dir),
         (".unlink-file-at", Dir::remove_file),
     ] {
         define_one::<D, _, _, _>(types, name, move |call, (this, path): &(Handle, String)| {
@@ -145,6 +145,15 @@ pub(super) fn define<D: Dialect, T: WasiView>(types: &mut Interface<T>) -> break
         },
     )?;
     Ok(())
+}
+
+/// A final slash counts as following a symlink, which is refused as such if it leads out.
+fn remove_dir(dir: &Dir, path: &[u8]) -> std::result::Result<(), Errno> {
+    let leads_out = || path.ends_with(b"/") && dir.metadata(path, true).err() == Some(Errno::Perm);
+    match dir.remove_dir(path) {
+        Err(Errno::NotDir) if leads_out() => Err(Errno::Perm),
+        outcome => outcome,
+    }
 }
 
 fn options(lookup: PathFlags, how: OpenFlags, flags: DescriptorFlags) -> OpenOptions {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use breakeven_component::Resource;
 use hyper::body::{Body as _, Incoming};
 use hyper::header::{CONTENT_LENGTH, HOST};
-use hyper::http::uri::Scheme;
+use hyper::http::uri::{PathAndQuery, Scheme};
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -137,7 +137,14 @@ fn prepare(request: Target, message: Message) -> Result<(Server, Request<Body>)>
     {
         return Err(ErrorCode::HttpRequestBodySize(Some(0)));
     }
-    let path = request.path.map_or("/".into(), |path| path.to_string());
+    let path = request
+        .path
+        .as_deref()
+        .unwrap_or("/")
+        .parse::<PathAndQuery>();
+    let path = path
+        .map_err(|_| ErrorCode::HttpRequestUriInvalid)?
+        .to_string();
     let built = Request::builder()
         .method(request.method)
         .uri(path)

@@ -14,7 +14,8 @@ pub(crate) struct Target {
     pub method: hyper::Method,
     pub scheme: Option<uri::Scheme>,
     pub authority: Option<Authority>,
-    pub path: Option<PathAndQuery>,
+    /// With its query. It need not start with a slash until it is sent.
+    pub path: Option<String>,
 }
 
 impl Target {
@@ -31,7 +32,7 @@ impl Target {
             method: head.method.clone(),
             scheme: Some(head.uri.scheme().cloned().unwrap_or(uri::Scheme::HTTP)),
             authority: head.uri.authority().cloned().or_else(host),
-            path: head.uri.path_and_query().cloned(),
+            path: head.uri.path_and_query().map(|path| path.as_str().into()),
         }
     }
 }
@@ -69,9 +70,17 @@ pub(crate) fn define<T: WasiView, R: 'static>(
     )?;
     parts.define(
         "path-with-query",
-        |target| target.path.as_ref().map(|text| text.as_str().to_owned()),
-        |target, text| set(&mut target.path, text.as_deref().map(parse)),
+        |target| target.path.clone(),
+        |target, text| set(&mut target.path, text.as_deref().map(parse_path)),
     )
+}
+
+fn parse_path(text: &str) -> Option<String> {
+    let absolute: PathAndQuery = parse(&["/", text].concat())?;
+    Some(match &absolute.as_str()[1..] {
+        "" => "/".into(),
+        path => path.into(),
+    })
 }
 
 /// What follows the host's colon must be a port, or nothing.
