@@ -36,7 +36,8 @@ impl Handler {
     pub fn new(options: &'static Options) -> Result<Self> {
         let (engine, path) = (Engine::new(&options.guest.config()?)?, &options.component);
         let stores = Box::leak(Box::new(Stores::new(&engine, options)?));
-        let Program::Component(component) = Source::read(path, engine.config())?.decode(&engine)? else {
+        let Program::Component(component) = Source::read(path, engine.config())?.decode(&engine)?
+        else {
             bail!(
                 "`{}` is a core module, and `serve` takes a component",
                 path.display()

@@ -97,6 +97,9 @@ pub(super) struct End {
     failure: Option<oneshot::Sender<Errno>>,
 }
 
+/// An end with its own state, unless it could not be opened.
+type Opened<State> = Option<(End, State)>;
+
 impl End {
     /// An end that has no future.
     pub fn new(endpoint: Endpoint) -> Self {
@@ -111,7 +114,7 @@ impl End {
     fn open<T: WasiView, E: Item + From<Errno>, State>(
         store: &mut StoreContextMut<'_, T>,
         open: impl FnOnce(&mut Call) -> Result<(Endpoint, State)>,
-    ) -> Result<(Option<(Self, State)>, Outcome<E>)> {
+    ) -> Result<(Opened<State>, Outcome<E>)> {
         let (failure, failed) = oneshot::channel();
         let opened = match at_once(store.data_mut(), open) {
             Ok((endpoint, state)) => Some((

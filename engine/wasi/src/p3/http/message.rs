@@ -15,6 +15,7 @@ use crate::common::http::target::{self, Target};
 use crate::common::http::types::LONGEST_PART;
 use crate::common::link::{Call, Failure, Handled, Interface, Only, Result};
 use crate::p3::link::at_once;
+use crate::p3::streams::Outcome;
 
 pub(super) type Answer<R> = std::result::Result<R, ErrorCode>;
 
@@ -86,12 +87,15 @@ type Parts = (
     FutureReader<Trailers>,
 );
 
+/// A new message, and the future of its transmission.
+type Created<Line> = (Resource<Message<Line>>, Outcome<ErrorCode>);
+
 fn create<T: WasiView, Line: Send + 'static>(
     store: &mut StoreContextMut<'_, T>,
     line: Line,
     line_bytes: usize,
     (headers, contents, trailers): Parts,
-) -> Result<(Resource<Message<Line>>, FutureReader<Answer<()>>)> {
+) -> Result<Created<Line>> {
     let (content, transmission) = Content::written(store, contents, trailers)?;
     at_once(store.data_mut(), |call| {
         let mut headers = call.take(&headers)?;
