@@ -21,6 +21,7 @@ mod sync;
 pub mod thread;
 pub mod trust;
 mod word;
+mod written;
 
 pub use code::CodePages;
 pub use libc::{memmove, memset};

@@ -39,6 +39,9 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
+    /// Whether [`Self::discard`] brings back a file's contents. Elsewhere it leaves zeros.
+    pub const DISCARD_KEEPS_FILES: bool = cfg!(target_os = "linux");
+
     /// Reserves `len` inaccessible bytes.
     pub fn reserve(len: usize) -> io::Result<Self> {
         Self::map(len, libc::PROT_NONE, ANONYMOUS, -1, 0)
@@ -138,6 +141,11 @@ impl Mapping {
     /// Makes a page-aligned range readable and writable.
     pub fn commit(&self, range: Range<usize>) -> io::Result<()> {
         self.protect(range, READ_WRITE)
+    }
+
+    /// Undoes [`Self::commit`], but keeps the range's contents.
+    pub fn decommit(&mut self, range: Range<usize>) -> io::Result<()> {
+        self.protect(range, libc::PROT_NONE)
     }
 
     /// Makes a page-aligned range fault on any access, for good. Since Linux 6.13 that does not split

@@ -36,6 +36,7 @@ mod precompiled;
 mod process;
 mod profiles;
 mod references;
+mod reuse;
 mod sequences;
 #[cfg(all(feature = "baseline", feature = "optimizer", target_os = "linux"))]
 mod signals;

@@ -255,14 +255,13 @@ impl Drop for Memory {
         }
         // A new memory that can move maps only its size, so one with room to spare would wait in vain.
         if let Some(mapping) = mapping.filter(|mapping| !self.can_move || mapping.size() == len) {
-            self.pool.give(
-                mapping,
-                Form {
-                    accessible: len,
-                    image: self.image.as_ref().map_or(0, |image| image.id),
-                    can_move: self.can_move,
-                },
-            );
+            let first = committed((self.ty.min * self.ty.page_size()) as usize);
+            let form = Form {
+                accessible: if self.can_move { len } else { first },
+                image: self.image.as_ref().map_or(0, |image| image.id),
+                can_move: self.can_move,
+            };
+            self.pool.give(mapping, form, len, self.image.as_deref());
         }
     }
 }
