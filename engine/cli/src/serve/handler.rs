@@ -36,8 +36,8 @@ impl Handler {
     pub fn new(options: &'static Options) -> Result<Self> {
         let (engine, path) = (Engine::new(&options.guest.config()?)?, &options.component);
         let stores = Box::leak(Box::new(Stores::new(&engine, options)?));
-        let Program::Component(component) = Source::read(path, engine.config())?.decode(&engine)?
-        else {
+        let source = Source::read_or_map(path, &engine, options.guest.allow_precompiled)?;
+        let Program::Component(component) = source.decode()? else {
             bail!(
                 "`{}` is a core module, and `serve` takes a component",
                 path.display()
@@ -67,6 +67,10 @@ impl Handler {
             options,
             stores,
         })
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.stores.engine
     }
 
     /// Waits until no guest is running.

@@ -92,10 +92,12 @@ pub fn run(mut options: Options) -> Result<i32> {
     options.guest.wasmtime.withheld[0] = true;
 
     // It lasts as long as the process.
-    let handler = Box::leak(Box::new(Handler::new(Box::leak(Box::new(options)))?));
+    let handler = &*Box::leak(Box::new(Handler::new(Box::leak(Box::new(options)))?));
     let runtime = tokio::runtime::Runtime::new().context("cannot start the server's threads")?;
     let outcome = runtime.block_on(connections::serve(handler));
     // A lookup that is stuck must not hold the process up.
     runtime.shutdown_background();
+    // A cache that cannot be written to costs only time.
+    let _ = handler.engine().save_cache();
     outcome.map(|()| exit::SUCCESS)
 }

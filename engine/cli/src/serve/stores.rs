@@ -18,7 +18,7 @@ const MOST_HANDLES: usize = 16_384;
 
 pub struct Stores {
     pub options: &'static Options,
-    engine: Engine,
+    pub engine: Engine,
 }
 
 impl Stores {
@@ -32,8 +32,16 @@ impl Stores {
                 ticking.increment_epoch();
             }
         };
-        thread::Builder::new()
-            .spawn(tick)
+        // A server may never be let to end, so it keeps what it has learned at ever longer intervals.
+        let saving = engine.clone();
+        let save = move || {
+            for seconds in (0..).map(|round| 1 << round.min(10)) {
+                thread::sleep(Duration::from_secs(seconds));
+                let _ = saving.save_cache();
+            }
+        };
+        (thread::Builder::new().spawn(tick))
+            .and_then(|_| thread::Builder::new().spawn(save))
             .context("cannot start the server's threads")?;
         Ok(Self {
             options,
