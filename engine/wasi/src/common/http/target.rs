@@ -83,9 +83,9 @@ fn parse_path(text: &str) -> Option<String> {
     })
 }
 
-/// What follows the host's colon must be a port, or nothing.
+/// There must be a host, and what follows its colon must be a port or nothing.
 fn parse_authority(text: &str) -> Option<Authority> {
-    let authority: Authority = parse(text)?;
+    let authority = parse::<Authority>(text).filter(|parsed| !parsed.host().is_empty())?;
     let server = text.rsplit('@').next()?;
     let is_bare = matches!(server.strip_prefix(authority.host())?, "" | ":");
     (is_bare || authority.port().is_some()).then_some(authority)
