@@ -36,7 +36,7 @@ waiting() {
 
 # compare GUEST LOAD PATH
 compare() {
-    for engine in "$breakeven" "wasmtime serve -S cli"; do
+    for engine in "$breakeven" "wasmtime serve -S cli --max-concurrent-connections 10000"; do
         : >"$work/log"
         # shellcheck disable=SC2086
         $engine --addr 127.0.0.1:0 --max-concurrent-requests 10000 "$work/$1.wasm" 2>"$work/log" &
