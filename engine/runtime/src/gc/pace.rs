@@ -118,7 +118,10 @@ impl Store {
     ) -> Result<Option<(Work, usize)>, Cause> {
         let minor = self.collect_in_time(Scope::Minor)?;
         let in_steps = in_steps || self.heap.marking.is_some();
-        let full = in_steps.then(|| self.mark_a_step()).transpose()?.flatten();
+        let full = in_steps
+            .then(|| self.mark_a_step(minor))
+            .transpose()?
+            .flatten();
         let free = match full {
             Some(full) => self.set_capacity(bytes, full)?,
             None => self.free_after(bytes),

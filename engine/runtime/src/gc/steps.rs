@@ -16,11 +16,14 @@ use crate::{Store, Trap};
 pub(super) const STEPS: usize = 24;
 /// A heap of which less than one part in this many is garbage is not worth moving.
 const TOLERATED: usize = 8;
+/// How much more a step traces for each unit of work on cards. Tracing those again is the price of steps,
+/// so a guest that writes all over its heap gets few and long ones.
+const CARD_WEIGHT: usize = 32;
 
 impl Store {
     /// Takes the first or the next step of a full collection, and returns its work if that ends it. A
-    /// minor collection has just finished.
-    pub(super) fn mark_a_step(&mut self) -> Result<Option<Work>, Trap> {
+    /// `minor` collection has just finished.
+    pub(super) fn mark_a_step(&mut self, minor: Work) -> Result<Option<Work>, Trap> {
         let (base, floor, end) = (self.heap.base(), self.heap.floor, self.heap.next);
         let mut marks = match self.heap.marking.take() {
             Some(marks) => marks,
@@ -31,7 +34,7 @@ impl Store {
             }
         };
         let roots = self.reach_roots(&mut marks);
-        let bytes = (end - floor) / STEPS + 1;
+        let bytes = (end - floor) / STEPS + CARD_WEIGHT * minor.old + 1;
         // SAFETY: nothing that was reached has moved, or been freed.
         if unsafe { marks.trace(bytes, base, end, &mut self.heap.cards) }? {
             self.heap.marking = Some(marks);
