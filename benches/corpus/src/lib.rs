@@ -18,7 +18,7 @@ macro_rules! modules {
 pub static MODULES: &[(&str, &[u8])] = modules! {
     "json" "lzh" "raytrace" "script" "digest" "linalg" "routes" "gofmt"
     "simd-image" "simd-network" "gc-tree" "gc-algebra" "exceptions"
-    "gc-forest" "gc-index"
+    "gc-forest" "gc-index" "gc-query"
     "sat" "synth" "reversi"
 };
 
