@@ -10,6 +10,10 @@ pub mod fork;
 pub mod io;
 pub mod limits;
 mod mapped_bytes;
+#[cfg_attr(
+    target_os = "macos",
+    allow(dead_code, reason = "its code pages need no second view")
+)]
 mod mapping;
 mod memory_file;
 mod perf;

@@ -176,6 +176,32 @@ impl Mapping {
         }
     }
 
+    /// Whether [`Self::overlay_copy`] shares pages until one side writes to them.
+    pub const COPIES_LAZILY: bool = cfg!(target_os = "macos");
+
+    /// Puts a copy of all of `source`, which is readable, at a page-aligned offset in a committed range.
+    pub fn overlay_copy(&mut self, offset: usize, source: &Self) -> io::Result<()> {
+        let target = self.part(&(offset..offset + source.len));
+        cfg_select! {
+            target_os = "macos" => {
+                unsafe extern "C" {
+                    safe static mach_task_self_: libc::mach_port_t;
+                    fn mach_vm_copy(task: libc::mach_port_t, from: u64, len: u64, to: u64) -> libc::kern_return_t;
+                }
+                let [from, len, to] = [source.base.addr(), source.len, target.addr()].map(|it| it as u64);
+                // SAFETY: the target is ours, and `&mut self` says that nobody relies on its contents.
+                match unsafe { mach_vm_copy(mach_task_self_, from, len, to) } {
+                    libc::KERN_SUCCESS => Ok(()),
+                    code => Err(io::Error::other(format!("mach_vm_copy failed with code {code}"))),
+                }
+            }
+            _ => {
+                let _ = target;
+                Err(io::ErrorKind::Unsupported.into())
+            }
+        }
+    }
+
     /// Gives back the memory behind a page-aligned range of a shared mapping, if the system will.
     pub(crate) fn remove_shared(&mut self, range: Range<usize>) {
         self.advise(range, Advice::Remove);

@@ -39,6 +39,8 @@ pub(crate) struct Image {
 #[derive(Debug)]
 enum Backing {
     Shelf(Place),
+    /// Just the range, where the system has no memory files and copies pages lazily instead.
+    Pages(Mapping),
     /// A file that has just the range, at this offset.
     Stored(Arc<File>, u64),
 }
@@ -138,6 +140,18 @@ pub(crate) fn dense_runs(info: &ModuleInfo, mut visit: impl FnMut(Range<usize>))
     visit(run);
 }
 
+/// Writes the active segments to a new, writable mapping of the memory from `start` on.
+fn fill(contents: &Mapping, info: &ModuleInfo, start: usize) {
+    for (place, bytes) in placed(info).flatten() {
+        let place = place.start - start..place.end - start;
+        contents.expect_writes(place.clone());
+        // SAFETY: `expect_writes` has checked that the mapping covers the place.
+        unsafe {
+            (contents.base().add(place.start)).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+        };
+    }
+}
+
 impl Image {
     fn with(backing: Backing, range: Range<usize>) -> Self {
         static IDS: AtomicU64 = AtomicU64::new(1);
@@ -151,23 +165,21 @@ impl Image {
 
     fn new(module: &Module) -> Option<Self> {
         let (info, range) = (&module.info, extent(module)?);
+        if Mapping::COPIES_LAZILY {
+            let contents = Mapping::zeroed(range.len()).ok()?;
+            fill(&contents, info, range.start);
+            return Some(Self::with(Backing::Pages(contents), range));
+        }
         let place = Place::new().ok()?;
         let in_file = place.in_file(range.clone());
         if place.file().has_quota() {
             place.file().allocate(in_file.clone()).ok()?;
         }
-        let contents = Mapping::writable(place.file(), in_file).ok()?;
-        for (place, bytes) in placed(info).flatten() {
-            let place = place.start - range.start..place.end - range.start;
-            contents.expect_writes(place.clone());
-            // SAFETY: the range covers every segment, and the mapping covers the range.
-            unsafe {
-                contents
-                    .base()
-                    .add(place.start)
-                    .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
-            };
-        }
+        fill(
+            &Mapping::writable(place.file(), in_file).ok()?,
+            info,
+            range.start,
+        );
         Some(Self::with(Backing::Shelf(place), range))
     }
 
@@ -191,6 +203,7 @@ impl Image {
             Backing::Shelf(place) => {
                 mapping.overlay(range.clone(), place.file(), place.in_file(range).start)
             }
+            Backing::Pages(contents) => mapping.overlay_copy(range.start, contents),
             Backing::Stored(file, offset) => mapping.overlay(range, file, *offset),
         }?;
         Ok(mapping)

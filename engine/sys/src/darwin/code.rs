@@ -66,8 +66,8 @@ impl CodePages {
         fill: impl FnOnce(&mut [u8]) -> T,
     ) -> io::Result<T> {
         let len = range.len();
-        // SAFETY: the range is mapped, and nothing else refers to it.
         Ok(self.change(range, |start| {
+            // SAFETY: the range is mapped, and nothing else refers to it.
             fill(unsafe { slice::from_raw_parts_mut(start, len) })
         }))
     }
