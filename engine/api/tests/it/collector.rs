@@ -60,6 +60,10 @@ const WRITES: &str = r#"(memory 1)
     ;; So much is old that minor collections repay.
     (global (ref $bytes) (array.new_default $bytes (i32.const 200000)))"#;
 
+fn with_nursery(config: &mut Config) {
+    config.gate("gc-nursery", "on").unwrap();
+}
+
 #[test]
 fn an_old_object_keeps_the_young_ones_that_the_guest_writes_into_it() {
     for nursery in ["off", "on"] {
@@ -76,7 +80,7 @@ fn an_old_object_keeps_the_young_ones_that_the_guest_writes_into_it() {
 
 #[test]
 fn an_old_object_keeps_the_young_one_that_the_host_writes_into_it() {
-    each_mix(|guest| {
+    each_mix_with(with_nursery, |guest| {
         let slots = guest
             .load(WRITES)
             .instance()
@@ -107,7 +111,7 @@ fn an_old_object_keeps_the_young_one_that_the_host_writes_into_it() {
 #[test]
 fn an_old_array_keeps_the_young_objects_of_a_segment() {
     let slots = "(type $box (struct (field i32))) (type $slots (array (mut (ref null $box))))";
-    each_mix(|guest| {
+    each_mix_with(with_nursery, |guest| {
         guest.load(format!(
             r#"{slots} (type $bytes (array i8))
             (global (export "slots") (ref $slots) (array.new_default $slots (i32.const 50000)))
@@ -249,7 +253,7 @@ fn a_guest_may_keep_most_of_its_memory_limit_alive() {
 
 #[test]
 fn the_hosts_dead_values_are_dropped_although_they_grew_old() {
-    let guest = &mut chain(&Config::new());
+    let guest = &mut chain(Config::new().gate("gc-nursery", "on").unwrap());
     guest.call::<_, ()>("grow", (20_000, 0));
     let (token, mut held) = (Arc::new(()), std::collections::VecDeque::new());
     for _ in 0..100_000 {
