@@ -278,7 +278,7 @@ impl Graph {
         }
         for (step, place) in steps.iter_mut().zip(places) {
             if let Step::Jump(cond, to) = *step
-                && starts[to].abs_diff(place) < LabelUse::SHORT_REACH
+                && (0..LabelUse::SHORT_REACH).contains(&starts[to].abs_diff(place))
             {
                 *step = Step::ShortJump(cond, to);
             }
