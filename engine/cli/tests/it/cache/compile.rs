@@ -48,11 +48,12 @@ fn what_cannot_be_run_is_refused_with_the_cause() {
 fn a_sample_run_leaves_nothing_for_the_optimizer() {
     let scene = cold();
     let is_optimizing = |options| {
-        let gates = "--gate optimize-threshold=50";
+        // With a profile, what is optimized would depend on how soon a thread gets to it.
+        let gates = "--gate optimize-threshold=50 --gate recompile=off";
         scene
             .run(&format!("compile {gates} m.wasm {options}"))
             .output();
-        let line = format!("run -v --allow-precompiled {gates} --invoke spin m.cwasm 30000000");
+        let line = format!("run -v --allow-precompiled {gates} --invoke spin m.cwasm 300000000");
         let ran = scene.run(&line);
         assert_eq!(ran.stdout, "3\n");
         ran.stderr.contains("optimized func")

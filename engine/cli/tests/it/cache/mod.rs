@@ -157,7 +157,7 @@ fn other_input_is_right_and_tiers_up_and_is_added() {
     let scene = cold();
     let spin = |turns| format!("run -v --gate optimize-threshold=50 --invoke spin m.wasm {turns}");
     scene.warm_up(&spin(1));
-    let hot = scene.run(&spin(30_000_000));
+    let hot = scene.run(&spin(300_000_000));
     hot.ends(0, &["optimized func"]);
     assert_eq!(hot.hit(), "3\n");
 
