@@ -80,7 +80,7 @@ fn a_destructor_may_call_another_guest() {
 }
 
 #[test]
-#[cfg(all(feature = "baseline", target_os = "linux", target_arch = "x86_64"))]
+#[cfg(all(feature = "baseline", target_os = "linux"))]
 fn a_tier_observer_may_call_another_guest() {
     // A loop heats the function itself, and a straight run of calls heats only their callee.
     let spin = "(local i32) (loop (br_if 0 (i32.lt_u

@@ -6,6 +6,7 @@ mod calls;
 mod collector;
 mod coroutines;
 mod depth;
+mod encodings;
 mod errors;
 mod externs;
 mod faults;
@@ -44,12 +45,7 @@ mod signals;
 mod stack_memory;
 mod stacks;
 mod suspension;
-#[cfg(all(
-    feature = "baseline",
-    feature = "optimizer",
-    target_os = "linux",
-    target_arch = "x86_64"
-))]
+#[cfg(all(feature = "baseline", feature = "optimizer", target_os = "linux"))]
 mod symbols;
 mod threads;
 mod types;

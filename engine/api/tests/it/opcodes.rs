@@ -57,6 +57,8 @@ const FLOATS: [f64; 18] = [
 /// Aligned and not, inside the one page, across its end and beyond.
 const ADDRESSES: [i64; 6] = [8, 9, 65504, 65526, 65528, -8];
 const OFFSET: u32 = 8;
+/// More values of each kind than any target has registers for.
+const CROWD: usize = 24;
 const PAGE: usize = 65536;
 
 /// The values that an operand takes, as bits.
@@ -135,6 +137,12 @@ fn instructions(op: &OpInfo) -> Vec<String> {
             shuffle(|at| (at ^ 4) + at / 8 * 16),
             shuffle(|at| 8 + at / 2 + at % 2 * 16),
             shuffle(|at| at / 4 * 2 + at % 2 + at / 2 % 2 * 16),
+            shuffle(|at| at * 2 + 1),
+            shuffle(|at| at / 4 * 8 + at % 4),
+            shuffle(|at| at % 8 + at / 8 * 16),
+            shuffle(|at| 6 + at % 2),
+            shuffle(|at| at ^ 3),
+            shuffle(|at| at ^ 6),
             shuffle(|at| 8 + at / 8 * 4 + at % 4 + at / 4 % 2 * 16),
         ],
         _ => vec![],
@@ -176,12 +184,12 @@ fn cases(op: &'static OpInfo, instruction: &str) -> Vec<Case> {
         ),
     );
     // Every register holds something that is needed afterwards, and so do the operands'.
-    let crowd = each(0..15, |at| {
+    let crowd = each(0..CROWD, |at| {
         format!("(i64.load (i32.const {at})) (f64.load (i32.const {at}))")
     });
     let sum =
         "i64.reinterpret_f64 i64.add local.get $sum i64.const 1 i64.rotl i64.xor local.set $sum "
-            .repeat(15);
+            .repeat(CROWD);
     let aside: Vec<_> = (last + 1..).take(op.results.len()).collect();
     let set = each(aside.iter().rev(), |local| format!("local.set {local}"));
     let restored = each(aside, get);
@@ -319,9 +327,8 @@ fn observe(
 
 /// Whether one of [`TIERS`] names a compiler that this build has for this machine.
 fn compiles(tier: &str) -> bool {
-    let has_baseline = cfg!(all(feature = "baseline", target_arch = "x86_64"));
     cfg!(target_os = "linux")
-        && (tier.starts_with("baseline") && has_baseline
+        && (tier.starts_with("baseline") && cfg!(feature = "baseline")
             || tier.starts_with("optimize") && cfg!(feature = "optimizer"))
 }
 

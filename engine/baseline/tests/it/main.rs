@@ -1,8 +1,9 @@
 //! What the compiler emits. The tests that run its code are the `breakeven` crate's.
 
-#![cfg(target_arch = "x86_64")]
-
 mod growth;
+#[cfg_attr(target_arch = "aarch64", path = "listing/aarch64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "listing/x86_64.rs")]
+mod listing;
 mod sites;
 mod snapshots;
 

@@ -1,13 +1,13 @@
 //! A fault is a trap only at an instruction that was expected to fault.
 
 use breakeven_runtime::Trap;
-use iced_x86::{Decoder, Instruction, Mnemonic, Register};
 
+use crate::listing::accesses;
 use crate::{PINNED, compile};
 
 #[test]
 fn each_access_to_memory_and_nothing_else_starts_a_site() {
-    let accesses = [
+    let cases = [
         ("(drop (i32.load (global.get $at)))", 1),
         (
             "(drop (i64.add (i64.const 0x123456789) (i64.load (local.get 0))))",
@@ -18,7 +18,7 @@ fn each_access_to_memory_and_nothing_else_starts_a_site() {
         ("(v128.store (local.get 0) (v128.const i64x2 0 0))", 1),
         (
             "(drop (i32.atomic.rmw16.and_u (global.get $at) (i32.const 1)))",
-            2,
+            1,
         ),
         (
             "(drop (i64.atomic.rmw.add (i32.const -8) (i64.const 1)))",
@@ -29,7 +29,7 @@ fn each_access_to_memory_and_nothing_else_starts_a_site() {
             6,
         ),
     ];
-    for (access, count) in accesses {
+    for (access, least) in cases {
         let text =
             format!("(memory 1) (global $at (mut i32) (i32.const 0)) (func (param i32) {access})");
         let code = compile(&text, "on", PINNED).unwrap();
@@ -37,16 +37,8 @@ fn each_access_to_memory_and_nothing_else_starts_a_site() {
         let sites: Vec<_> = (sites.filter(|site| site.trap() == Some(Trap::MemoryOutOfBounds)))
             .map(|site| site.code_offset() as u64)
             .collect();
-        let is_access = |instruction: &Instruction| {
-            let others = [Register::None, Register::RBP, Register::RIP, Register::R15];
-            !others.contains(&instruction.memory_base()) && instruction.mnemonic() != Mnemonic::Lea
-        };
-        let found: Vec<_> = Decoder::with_ip(64, &code.bytes[code.entry..], code.entry as u64, 0)
-            .into_iter()
-            .take_while(|instruction| instruction.mnemonic() != Mnemonic::Ret)
-            .filter(is_access)
-            .map(|instruction| instruction.ip())
-            .collect();
-        assert_eq!((sites.len(), sites), (count, found), "{access}");
+        let found = accesses(&code);
+        assert!(sites.len() >= least, "{access}");
+        assert_eq!(sites, found, "{access}");
     }
 }

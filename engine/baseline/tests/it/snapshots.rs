@@ -2,68 +2,16 @@
 //!
 //! `UPDATE_EXPECT=1 cargo test -p breakeven-baseline` rewrites the files in `snapshots/`.
 
-use std::fmt::Write;
-
 use breakeven_baseline::Options;
-use iced_x86::{
-    Decoder, Formatter, Instruction, IntelFormatter, MemorySizeOptions, Mnemonic, Register,
-};
 
-use crate::{COUNTING, Code, PINNED, compile};
-
-/// Lists the code up to its data, with its symbols. Offsets into the runtime's structures are not the
-/// compiler's choice, so they are blanked out.
-fn disassemble(
-    Code {
-        bytes: code,
-        fixups,
-        entry,
-        ..
-    }: Code,
-) -> String {
-    let mut formatter = IntelFormatter::new();
-    let options = formatter.options_mut();
-    options.set_space_after_operand_separator(true);
-    options.set_branch_leading_zeros(false);
-    options.set_memory_size_options(MemorySizeOptions::Minimal);
-    let (mut listing, mut end) = (String::new(), code.len() as u64);
-    for mut instruction in Decoder::with_ip(64, &code[entry..], entry as u64, 0) {
-        if instruction.ip() >= end || instruction.mnemonic() == Mnemonic::Int3 {
-            break;
-        }
-        if instruction.is_ip_rel_memory_operand() {
-            end = end.min(instruction.ip_rel_memory_address());
-        }
-        blank_out(&mut instruction);
-        write!(listing, "{:3X}  ", instruction.ip()).unwrap();
-        formatter.format(&instruction, &mut listing);
-        let span = instruction.ip()..instruction.next_ip();
-        if let Some(fixup) = fixups
-            .iter()
-            .find(|fixup| span.contains(&fixup.offset.into()))
-        {
-            write!(listing, "  ; {:?}", fixup.symbol).unwrap();
-        }
-        listing.push('\n');
-    }
-    listing
-}
-
-fn blank_out(instruction: &mut Instruction) {
-    let is_field = ![Register::None, Register::RBP, Register::RSP, Register::RIP]
-        .contains(&instruction.memory_base());
-    if is_field
-        && instruction.memory_index() == Register::None
-        && instruction.mnemonic() != Mnemonic::Lea
-    {
-        instruction.set_memory_displacement64(0);
-    }
-}
+use crate::listing::disassemble;
+use crate::{COUNTING, PINNED, compile};
 
 #[track_caller]
 fn check(name: &str, text: &str, guard_pages: &str, options: Options) {
     let code = compile(text, guard_pages, options).unwrap();
-    expect_test::expect_file![format!("snapshots/{name}.txt")].assert_eq(&disassemble(code));
+    let path = format!("snapshots/{}/{name}.txt", std::env::consts::ARCH);
+    expect_test::expect_file![path].assert_eq(&disassemble(code));
 }
 
 const SUM: &str = "(memory 1) (func (param $at i32) (param $end i32) (result i32) (local $sum i32)
@@ -98,6 +46,25 @@ fn arithmetic() {
                 (i32.and (local.get $b) (i32.const 1)))
         (select (local.get $x) (local.get $y) (f64.lt (local.get $x) (local.get $y))))";
     check("arithmetic", text, "on", PINNED);
+}
+
+#[test]
+fn accesses_that_share_an_index() {
+    let text = "(memory 1) (func (param $at i32) (param $x i64)
+        (i64.store offset=16 (local.get $at) (i64.add (local.get $x) (i64.load offset=8 (local.get $at))))
+        (i32.store16 offset=2 (local.get $at) (i32.const 0))
+        (i32.store (i32.const 0x100010) (i32.load8_s offset=0x100001 (local.get $at))))";
+    check("accesses", text, "on", PINNED);
+}
+
+#[test]
+fn vectors() {
+    let text = "(func (param $a v128) (param $b v128) (param $count i32) (result v128 i32)
+        (v128.bitselect (i32x4.extmul_high_i16x8_u (local.get $a) (local.get $b))
+                        (i16x8.shr_s (local.get $a) (local.get $count))
+                        (f32x4.lt (local.get $a) (local.get $b)))
+        (i8x16.bitmask (i8x16.shuffle 0 16 1 17 2 18 3 19 4 20 5 21 6 22 7 23 (local.get $a) (local.get $b))))";
+    check("vectors", text, "on", PINNED);
 }
 
 #[test]
