@@ -108,10 +108,12 @@ impl Arena {
         let region = self.make_room(&mut regions, len)?;
         let pages = &mut regions[region].pages;
         let start = pages.addresses().start + self.next;
+        let (room, mut used) = (self.next..self.next + len, 0);
         // SAFETY: the range is in this module's block, after all the code that is there.
-        let used = unsafe { pages.write(self.next..self.next + len, |room| fill(room, start)) }?;
+        let written = unsafe { pages.write(room, |room| used = fill(room, start)) };
+        // Even if other cores could not be told of the code, the linker has noted its calls and veneers.
         self.next += used.next_multiple_of(ALIGNMENT);
-        Ok(start..start + used)
+        written.map(|()| start..start + used)
     }
 
     /// Leaves `len` bytes in the last block from `self.next` on, and returns its region.
