@@ -23,7 +23,7 @@ jobs:
         include:
           - os: ubuntu-latest
           - os: ubuntu-24.04
-          # The baseline compiler is for x86-64, so only the interpreter's verdict applies here.
+          # The workloads' toolchains have only been tried on x86-64, and this gate needs none of them.
           - os: ubuntu-24.04-arm
             gates: endtable
     defaults:

@@ -14,7 +14,7 @@ build=(--release --package breakeven-cli --no-default-features --features baseli
 [[ -v BREAKEVEN || $mode == execute ]] || cargo build "${build[@]}"
 aarch64=${BREAKEVEN_AARCH64:-target/aarch64/aarch64-unknown-linux-gnu/release/breakeven}
 x86_64=${BREAKEVEN:-target/release/breakeven}
-gates=(--gate optimize=off --gate parallel-compile=off --gate parallel-validate=off)
+gates=(--no-cache --gate optimize=off --gate parallel-compile=off --gate parallel-validate=off)
 
 tools=.cache/aarch64
 mkdir -p "$tools"
@@ -22,7 +22,7 @@ cc -O2 -shared -fPIC -o "$tools/counter.so" benches/aarch64/counter.c
 
 # count ARCHITECTURE COMMAND...
 count() {
-    XDG_CACHE_HOME=/dev/null "qemu-$1" -L "/usr/$1-linux-gnu" -plugin "$tools/counter.so" "${@:2}" 2>&1 >/dev/null |
+    "qemu-$1" -L "/usr/$1-linux-gnu" -plugin "$tools/counter.so" "${@:2}" 2>&1 >/dev/null |
         sed -n 's/^instructions //p'
 }
 
