@@ -73,6 +73,15 @@ impl OpenOptions {
     }
 }
 
+/// A descriptor for the same folder that can be listed. On a Linux without `openat2`, cap-std opens a path
+/// that ends in a slash with `O_PATH`, which cannot.
+fn listable(dir: OwnedFd) -> Result<OwnedFd, Errno> {
+    if sys::fs::tell(&dir).is_ok() {
+        return Ok(dir);
+    }
+    Ok(cap_std::fs::Dir::from(dir).open(".")?.into())
+}
+
 pub(crate) struct Dir {
     dir: cap_std::fs::Dir,
     pub(super) access: Access,
@@ -111,7 +120,9 @@ impl Dir {
             self.open_without_blocking(path, how, waiter)?
         };
         Ok(match filetype {
-            FileType::Directory => Resource::Dir(Self::new(fd, self.access, self.budget.clone())),
+            FileType::Directory => {
+                Resource::Dir(Self::new(listable(fd)?, self.access, self.budget.clone()))
+            }
             _ => Resource::File(File::new(fd, filetype, how.nonblocking, self.access)),
         })
     }
