@@ -13,7 +13,7 @@ use super::value::{Ty, Value};
 use crate::target::*;
 
 /// The longest constant length that is done without a call.
-const INLINE_BYTES: u64 = 128;
+const INLINE_BYTES: u64 = 64;
 
 /// Equal pieces that cover a length, which is not zero: their size, and their offsets from the last to
 /// the first. The last may overlap the one before it.

@@ -2,8 +2,10 @@
 
 use super::{Access, Scan};
 
-/// Optimized code stays well below this share of temporaries, and code with a local for every value is above it.
-const TEMPORARIES: f32 = 0.45;
+/// In optimized code up to half of the accesses are to temporaries, and after `wasm-opt --flatten` at least 63%.
+const TEMPORARIES: f32 = 0.6;
+/// A function with fewer accesses says nothing of its producer.
+const FEWEST_ACCESSES: u32 = 8;
 /// Unwinding costs about as much as this many accesses to locals.
 const CATCH_COST: f32 = 200.0;
 
@@ -13,7 +15,9 @@ impl Scan {
         let accesses: f32 = self.weights.iter().sum();
         let labels = self.scopes.iter().filter(|scope| scope.is_caught_to);
         let caught: f32 = labels.map(|scope| scope.from_tables).sum();
-        self.temporaries() > TEMPORARIES * accesses || 10.0 * CATCH_COST * caught > accesses
+        let is_unoptimized =
+            self.access_count >= FEWEST_ACCESSES && self.temporaries() > TEMPORARIES * accesses;
+        is_unoptimized || 10.0 * CATCH_COST * caught > accesses
     }
 
     /// How many of the accesses that ran only passed a value on to one read in the same straight code.
