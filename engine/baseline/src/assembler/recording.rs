@@ -32,11 +32,11 @@ pub enum Event {
 /// How much the assembler holds of each thing.
 #[derive(Clone, Copy, Default)]
 struct Extent {
-    bytes: usize,
-    uses: usize,
-    fixups: usize,
-    sites: usize,
-    safepoints: usize,
+    bytes: u32,
+    uses: u32,
+    fixups: u32,
+    sites: u32,
+    safepoints: u32,
 }
 
 /// Some code that can be moved, and what follows it.
@@ -49,11 +49,11 @@ pub(super) struct Piece {
 
 impl Piece {
     pub fn len(&self) -> usize {
-        self.end.bytes - self.start.bytes
+        (self.end.bytes - self.start.bytes) as usize
     }
 
-    fn range(&self, of: impl Fn(Extent) -> usize) -> Range<usize> {
-        of(self.start)..of(self.end)
+    fn range(&self, of: impl Fn(Extent) -> u32) -> Range<usize> {
+        of(self.start) as usize..of(self.end) as usize
     }
 }
 
@@ -107,11 +107,11 @@ impl Assembler {
 
     fn extent(&self) -> Extent {
         Extent {
-            bytes: self.current.end(),
-            uses: self.uses.len(),
-            fixups: self.fixups.len(),
-            sites: self.current.sites.len(),
-            safepoints: self.current.safepoints.len(),
+            bytes: self.current.len,
+            uses: self.uses.len() as u32,
+            fixups: self.fixups.len() as u32,
+            sites: self.current.sites.len() as u32,
+            safepoints: self.current.safepoints.len() as u32,
         }
     }
 
