@@ -18,7 +18,7 @@ pub const MIXES: &[&str] = &[
     "optimize=eager inline=off guard-pages=off",
     "optimize=eager inline=on guard-pages=on gc-stress=on",
     "baseline=hot baseline-threshold=1 optimize=hot optimize-threshold=2 osr=on inline=on",
-    "optimize=eager profile-seed=1 guard-pages=off",
+    "optimize=eager profile-seed=1 guard-pages=off block-layout=on guess-callees=on",
     "baseline=lazy optimize=hot optimize-threshold=1 profile-seed=2 gc-stress=on",
     "tier-seed=1 pin-locals=on guard-pages=on",
     "tier-seed=2 osr=on gc-stress=on",

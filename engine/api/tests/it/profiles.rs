@@ -67,7 +67,9 @@ fn inlined_calls_keep_their_results_traps_frames_and_fuel() {
     for has_fuel in [false, true] {
         let expected = observe("", has_fuel);
         for seed in 1..12 {
-            let mix = format!("optimize=eager profile-seed={seed} gc-stress=on");
+            let mix = format!(
+                "optimize=eager profile-seed={seed} gc-stress=on block-layout=on guess-callees=on"
+            );
             assert_eq!(observe(&mix, has_fuel), expected, "under {mix}");
         }
     }
@@ -78,6 +80,9 @@ fn inlined_calls_keep_their_results_traps_frames_and_fuel() {
 fn history(text: &str, func: u32, mut call: impl FnMut(&mut Guest)) -> Vec<(Tier, bool, bool)> {
     let (events, mut config) = (Arc::new(Mutex::new(Vec::new())), Config::new());
     let log = events.clone();
+    for gate in ["recompile", "block-layout", "guess-callees", "cranelift"] {
+        config.gate(gate, "on").unwrap();
+    }
     config.compile_threads(1).on_tier_event(move |event| {
         let kind = (event.tier, event.has_counters, event.is_profile_guided);
         log.lock()
