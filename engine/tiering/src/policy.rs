@@ -190,7 +190,8 @@ impl ModulePolicy {
                 Progress::Stalled(None) if at_loop.is_some() => {
                     (job.counts, job.at_loop) = (true, at_loop);
                 }
-                Progress::Stalled(entry) => return (budget.min(TICK), entry),
+                // With less, the code at that entry could ask again before it had done anything.
+                Progress::Stalled(entry) => return (TICK, entry),
                 Progress::Growing if !self.shared.plans.is_seeded() => {
                     Note::Hot.set(slot);
                     return (TICK, None);
