@@ -48,7 +48,7 @@ impl Module {
         Self::from_bytes(engine, ModuleBytes::new(bytes))
     }
 
-    /// Like [`from_vec`](Self::from_vec), for what [`read_file`] gives.
+    /// Like [`from_vec`](Self::from_vec), for what [`read_file`](crate::read_file) gives.
     pub fn from_bytes(engine: &Engine, bytes: ModuleBytes) -> Result<Self> {
         Self::load(Binary::new(engine, bytes).assemble(None)?)
     }
