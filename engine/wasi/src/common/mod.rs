@@ -36,7 +36,7 @@ macro_rules! packages {
             #[doc = concat!("The types of `", stringify!($interface), "`.")]
             pub mod $interface {
                 #[doc(hidden)]
-                pub use crate::common::linked_apart::{Host, add_to_linker};
+                pub use crate::common::linked_apart::{Host, HostWithStore, add_to_linker};
                 $($item)*
             }
         )+}
@@ -52,6 +52,11 @@ pub(crate) mod linked_apart {
     pub trait Host {}
 
     impl<T> Host for T {}
+
+    /// Nor does this.
+    pub trait HostWithStore<T>: HasData {}
+
+    impl<T, D: HasData> HostWithStore<T> for D {}
 
     /// It defines nothing.
     pub fn add_to_linker<T, D: HasData>(
